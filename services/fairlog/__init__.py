@@ -1,0 +1,1 @@
+"""A quota and fair-share scheduler for shared compute, whose whole history is a log."""

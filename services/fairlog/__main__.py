@@ -1,0 +1,3 @@
+from fairlog.cli.main import main
+
+main(prog_name="fairlog")

@@ -1,0 +1,1 @@
+"""The `fairlog` command. It only wires the other packages together."""

@@ -1,0 +1,62 @@
+"""The command group. A command's module is imported only when it runs, so that the CLI starts quickly."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fairlog.errors import FairlogError
+
+# Each is the click command of that name in the module of that name.
+SECTIONS = {
+    "Look": {
+        "get": "Show pools, queues, workloads, nodes and more",
+        "status": "Show the services and how far behind they are",
+        "ledger": "Print the live ledger",
+    },
+    "Change": {
+        "apply": "Send what differs from these files, and wait for each verdict",
+        "publish": "Send files to Kafka as they are",
+        "submit": "Submit a workload",
+    },
+    "Without a server": {
+        "demo": "Schedule a small example cluster",
+        "replay": "Decide files of events and manifests, and print the ledger",
+    },
+    "Run": {
+        "up": "Start Kafka, Redis and the services on this machine",
+        "down": "Stop what `up` started",
+        "scheduler": "Turn events into the ledger",
+        "projector": "Turn the ledger into the state in Redis",
+        "restore": "Fill an empty broker from an exported ledger",
+    },
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in SECTIONS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(import_module(f"fairlog.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(list(section.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FairlogError as error:
+            click.echo(f"fairlog: {error}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=Commands, name="fairlog", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fairlog")
+def main() -> None:
+    """A quota and fair-share scheduler whose whole history is a log."""

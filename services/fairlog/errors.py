@@ -1,0 +1,17 @@
+"""The errors that are meant for people. The CLI prints them as one line, with no traceback."""
+
+
+class FairlogError(Exception):
+    """Something that the user can mend. Its message names the cause and the cure."""
+
+    exit_status = 1
+
+
+class InputError(FairlogError):
+    """A file or an argument cannot be used."""
+
+    exit_status = 2
+
+
+class UnavailableError(FairlogError):
+    """Kafka, Redis or a service cannot be reached."""
