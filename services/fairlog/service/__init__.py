@@ -1,0 +1,1 @@
+"""What every long-running service shares: logs, signals, back-off, health and metrics."""
