@@ -1,0 +1,56 @@
+"""Where things are in Redis, and the bookkeeping that is stored beside the views."""
+
+from urllib.parse import quote
+
+from msgspec import Struct
+
+LAYOUT = 1  # part of every key: raise it when keys or views change, and a new view is built beside the old one
+WORKLOADS = "workloads"
+
+
+class Position(Struct, frozen=True, kw_only=True):
+    """How much of one ledger partition the view shows.
+
+    Every write replaces `stamp`, and succeeds only if it names the stamp before.
+    """
+
+    stamp: str
+    offset: int
+    ready: bool
+    ended_after_ms: int
+
+
+class Pulse(Struct, frozen=True):
+    """When a projector last saw where the partition ends, by Redis's clock."""
+
+    end_offset: int
+    at_ms: int
+
+
+class Keys:
+    """Users' text is percent-encoded, so that no two names share a key."""
+
+    def __init__(self, topic_prefix: str) -> None:
+        self.root = f"{quote(topic_prefix, safe='')}:view{LAYOUT}:"
+        self.log = self.root + "log"  # hash: `id` and `partitions` of the topics that the view was built from
+        self.positions = self.root + "positions"  # hash: partition -> Position
+        self.pulses = self.root + "pulses"  # hash: partition -> Pulse
+        self.pools = self.root + "pools"  # hash: pool -> PoolView
+        self.homes = self.root + "homes"  # hash: pool -> partition
+        self.owned = self.root + "owned:"  # and a partition; set: the keys below that belong to it
+
+    def table(self, pool: str, table: str) -> str:
+        """A hash: key -> view."""
+        return f"{self.root}pool:{quote(pool, safe='')}:{table}"
+
+    def index(
+        self, pool: str, state: str, queue: str | None = None, user: str | None = None, group: str | None = None
+    ) -> str:
+        """A sorted set of the `namespace/name` of the workloads that pass these filters."""
+        filters = {"queue": queue, "user": user, "group": group}
+        named = "".join(f":{label}={quote(text, safe='')}" for label, text in filters.items() if text is not None)
+        return self.table(pool, f"index:{state}{named}")
+
+    def line(self, pool: str, cluster_queue: str) -> str:
+        """A sorted set of `line_member`s."""
+        return self.table(pool, f"line:{quote(cluster_queue, safe='')}")

@@ -1,0 +1,157 @@
+"""The one interface through which views are read, wherever they are kept."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar, get_args
+
+from msgspec import Struct
+
+from fairlog.errors import FairlogError, InputError, UnavailableError
+from fairlog.readmodel.views import (
+    ConfigView,
+    LocalQueueView,
+    NodeView,
+    PoolView,
+    QueueView,
+    ReservationView,
+    TrackerView,
+    WorkloadState,
+    WorkloadView,
+)
+from fairlog_schemas.events import ConfigEvent, type_of
+
+V = TypeVar("V")
+
+STATES: tuple[WorkloadState, ...] = get_args(WorkloadState)  # in the order in which they are listed
+HOLDING_STATES: tuple[WorkloadState, ...] = ("running", "admitted", "evicting")
+ENDED_STATES: tuple[WorkloadState, ...] = ("failed", "cancelled", "succeeded")
+DEFAULT_PAGE_SIZE = 100
+MAX_PAGE_SIZE = 10_000
+_CONFIG_ORDER = (
+    "pool.set",
+    "flavor.set",
+    "priority_class.set",
+    "namespace.set",
+    "cohort.set",
+    "cluster_queue.set",
+    "local_queue.set",
+    "limits.set",
+    "placement.set",
+    "node.set",
+    "node.cordoned",
+)
+
+
+class NotFoundError(FairlogError):
+    """There is no pool, or no object, of that name."""
+
+
+class NoSuchPoolError(NotFoundError):
+    def __init__(self, pool: str) -> None:
+        super().__init__(f'pool "{pool}" not found: it has had no event yet; `fairlog get pools` lists the pools')
+
+
+class ViewNotReadyError(UnavailableError):
+    """The view is being rebuilt, or has not reached what was waited for."""
+
+
+@dataclass(frozen=True)
+class Table(Generic[V]):
+    """All of a pool's views of one kind, by key."""
+
+    name: str
+    view: type[V]
+
+
+QUEUES = Table("queues", QueueView)  # key: kind/name
+LOCAL_QUEUES = Table("local_queues", LocalQueueView)  # key: namespace/name
+NODES = Table("nodes", NodeView)
+USERS = Table("users", TrackerView)  # work without a user is under ""
+GROUPS = Table("groups", TrackerView)
+RESERVATIONS = Table("reservations", ReservationView)  # key: namespace/name
+CONFIG = Table("config", ConfigView)
+
+
+class Freshness(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How far an answer can be trusted to be the present.
+
+    `behind` counts the ledger's records that the view has yet to show. `silent_s` is set when no projector has
+    compared the view with the ledger for that long, so that it may be further behind.
+    """
+
+    seq: int | None = None
+    time: str | None = None
+    behind: int = 0
+    silent_s: int | None = None
+
+
+class Page(Struct, Generic[V], frozen=True, kw_only=True, omit_defaults=True):
+    """Views as of one entry. `next` is the `after` of the following page, if there is one."""
+
+    items: list[V]
+    total: int
+    next: str | None = None
+    view: Freshness
+
+
+class WorkloadQuery(Struct, frozen=True, kw_only=True):
+    """Which workloads to list. They come by state, then by `namespace/name`.
+
+    `queue` is a ClusterQueue or the queue that the workload named. `group` is the one that it is charged to.
+    `line` lists one ClusterQueue's line instead, from its head.
+    """
+
+    namespace: str | None = None
+    name: str | None = None
+    prefix: str = ""
+    queue: str | None = None
+    user: str | None = None
+    group: str | None = None
+    states: tuple[WorkloadState, ...] = STATES
+    line: str | None = None
+    limit: int = DEFAULT_PAGE_SIZE
+    after: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.limit <= MAX_PAGE_SIZE:
+            raise InputError(f"a page holds 1 to {MAX_PAGE_SIZE:,} workloads; ask for a limit in that range")
+        if self.group is not None and (self.queue, self.user) != (None, None):
+            raise InputError("a group cannot be combined with a queue or a user; filter by one or the other")
+        if self.name is not None and self.prefix:
+            raise InputError("a name cannot be combined with a prefix; give one or the other")
+        filters = (self.namespace, self.name, self.prefix or None, self.queue, self.user, self.group)
+        if self.line is not None and (any(given is not None for given in filters) or "waiting" not in self.states):
+            raise InputError("a line is listed whole; leave out the other filters, or filter by queue instead")
+        if self.after is not None and self.after.partition(":")[0] not in self.sections:
+            raise InputError("that is no page of this listing; pass on the last page's `next`, with the same filters")
+
+    @property
+    def sections(self) -> list[str]:
+        """The parts of the listing, in order. A page's `next` is `section:position`."""
+        return ["line"] if self.line is not None else [state for state in STATES if state in self.states]
+
+
+class Reader(ABC):
+    """Every answer shows whole entries only. Asking about a pool without entries raises NoSuchPoolError."""
+
+    @abstractmethod
+    async def pools(self) -> Page[PoolView]:
+        """All pools, by name."""
+
+    @abstractmethod
+    async def rows(self, pool: str, table: Table[V], key: str | None = None) -> Page[V]:
+        """A table's views in the order of their keys, or only the one with this key, if there is one."""
+
+    @abstractmethod
+    async def queues(self, pool: str) -> Page[QueueView | LocalQueueView]:
+        """The rows of QUEUES and then those of LOCAL_QUEUES, as of the same entry."""
+
+    @abstractmethod
+    async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:
+        """One page of workloads."""
+
+    async def config(self, pool: str) -> Page[ConfigEvent]:
+        """The events that would recreate the configuration, less queues that a rule made. They name no pool."""
+        page = await self.rows(pool, CONFIG)
+        events = sorted((row.event for row in page.items), key=lambda event: _CONFIG_ORDER.index(type_of(event)))
+        return Page(items=events, total=page.total, view=page.view)

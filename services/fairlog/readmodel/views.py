@@ -1,0 +1,166 @@
+"""The things that can be looked at. These structs are also the JSON that `fairlog get -o json` prints."""
+
+from typing import Literal
+
+from msgspec import Raw, Struct
+
+from fairlog_schemas.decisions import Assignment, QueueKind
+from fairlog_schemas.events import NO_PAYLOAD, ConfigEvent
+from fairlog_schemas.parts import Labels, PodSet, Taint
+from fairlog_schemas.quantity import Quantity, Resources
+
+WorkloadState = Literal["running", "admitted", "evicting", "waiting", "suspended", "failed", "cancelled", "succeeded"]
+
+
+class Counts(Struct, frozen=True):
+    """Workloads. `inadmissible` is the part of `waiting` that is parked until something changes."""
+
+    waiting: int
+    inadmissible: int
+    admitted: int
+    evicting: int
+
+
+class PoolView(Struct, frozen=True, kw_only=True):
+    """A pool as of the entry `seq`, whose hash is `head`."""
+
+    name: str
+    seq: int
+    time: str
+    head: str
+    cluster_queues: int
+    nodes: int
+    workloads: dict[WorkloadState, int]
+
+
+class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """A live workload, or one that ended lately.
+
+    A waiting one has a `place` in its ClusterQueue's line, from 1, or else `waits_for` says what keeps it out.
+    """
+
+    namespace: str
+    name: str
+    uid: int
+    state: WorkloadState
+    queue: str | None = None
+    cluster_queue: str | None = None
+    place: int | None = None
+    waits_for: str | None = None
+    reason: str | None = None
+    priority: int
+    user: str | None = None
+    groups: tuple[str, ...] = ()
+    charged_group: str | None = None
+    application: str | None = None
+    tags: Labels = {}
+    attempt: int
+    submitted: str
+    admitted: str | None = None
+    started: str | None = None
+    ended: str | None = None
+    max_runtime_s: int | None = None
+    requests: Resources
+    pod_sets: tuple[PodSet, ...]
+    assignments: tuple[Assignment, ...] = ()
+    executor: str | None = None
+    payload: Raw = NO_PAYLOAD
+
+
+class QuotaView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One resource of one flavor. The flavor is "" where there are no quotas, and `nominal` is then `guaranteed`."""
+
+    flavor: str
+    resource: str
+    nominal: Quantity
+    used: Quantity
+    borrowed: Quantity
+    lent: Quantity
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+
+class QueueView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A cohort or a ClusterQueue. A cohort's numbers include all below it. `inactive` says why it admits nothing."""
+
+    kind: QueueKind
+    name: str
+    parent: str | None = None
+    strategy: str | None = None
+    inactive: str | None = None
+    created_by_rule: bool = False
+    workloads: Counts
+    quotas: tuple[QuotaView, ...]
+    used: Resources
+    max: Resources | None = None
+    max_workloads: int | None = None
+    weight: Quantity
+    share: str | None = None
+
+
+class LocalQueueView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A namespace's way into a ClusterQueue. `inactive` says why its work is in no line."""
+
+    namespace: str
+    name: str
+    cluster_queue: str
+    inactive: str | None = None
+    workloads: Counts
+
+
+class NodeView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`free` is `capacity` less the amounts between the two, and never below zero."""
+
+    name: str
+    schedulable: bool
+    cordoned: bool
+    capacity: Resources
+    occupied: Resources
+    allocating: Resources
+    allocated: Resources
+    preempting: Resources
+    held: Resources
+    free: Resources
+    workloads: int
+    reserved_for: str | None = None
+    labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+
+
+class UsageView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a user or group holds in and below one queue. Headroom is the least that is left from here upward."""
+
+    kind: QueueKind
+    queue: str
+    used: Resources
+    running: int
+    max_resources: Resources = {}
+    max_workloads: int | None = None
+    headroom: Resources = {}
+    headroom_workloads: int | None = None
+    children: "tuple[UsageView, ...]" = ()
+
+
+class TrackerView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A user or a group that holds something. For a group, `users` counts each user's running workloads."""
+
+    name: str
+    queues: tuple[UsageView, ...]
+    users: dict[str, int] = {}
+
+
+class ReservationView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Room kept for a waiting workload: nodes `reserved` as it has waited long, or room `held` for a preemptor."""
+
+    workload: str
+    kind: Literal["reserved", "held"]
+    cluster_queue: str
+    user: str | None = None
+    requests: Resources
+    nodes: tuple[str, ...]
+
+
+class ConfigView(Struct, frozen=True):
+    """One piece of configuration, as the event that would make it."""
+
+    event: ConfigEvent
