@@ -1,0 +1,1 @@
+"""Kafka, Redis and the services as processes on one machine, for `fairlog up` and for tests."""
