@@ -5,26 +5,20 @@ from urllib.parse import quote
 from msgspec import Struct
 
 LAYOUT = 1  # part of every key: raise it when keys or views change, and a new view is built beside the old one
-WORKLOADS = "workloads"
+WORKLOADS = "workloads"  # the table whose values are `stored_workload`s
 
 
 class Position(Struct, frozen=True, kw_only=True):
-    """How much of one ledger partition the view shows.
+    """The view shows a ledger partition up to `offset`, unless it is not `ready`: then it is being rebuilt.
 
     Every write replaces `stamp`, and succeeds only if it names the stamp before.
     """
 
     stamp: str
-    offset: int
     ready: bool
-    ended_after_ms: int
-
-
-class Pulse(Struct, frozen=True):
-    """When a projector last saw where the partition ends, by Redis's clock."""
-
+    offset: int
     end_offset: int
-    at_ms: int
+    ended_after_ms: int
 
 
 class Keys:
@@ -34,7 +28,7 @@ class Keys:
         self.root = f"{quote(topic_prefix, safe='')}:view{LAYOUT}:"
         self.log = self.root + "log"  # hash: `id` and `partitions` of the topics that the view was built from
         self.positions = self.root + "positions"  # hash: partition -> Position
-        self.pulses = self.root + "pulses"  # hash: partition -> Pulse
+        self.pulses = self.root + "pulses"  # hash: partition -> the second of its last write, by Redis's clock
         self.pools = self.root + "pools"  # hash: pool -> PoolView
         self.homes = self.root + "homes"  # hash: pool -> partition
         self.owned = self.root + "owned:"  # and a partition; set: the keys below that belong to it
@@ -52,5 +46,15 @@ class Keys:
         return self.table(pool, f"index:{state}{named}")
 
     def line(self, pool: str, cluster_queue: str) -> str:
-        """A sorted set of `line_member`s."""
+        """A sorted set whose members are a `rank_text` followed by `namespace/name`."""
         return self.table(pool, f"line:{quote(cluster_queue, safe='')}")
+
+
+def rank_text(priority: int, uid: int) -> str:
+    """32 characters that sort as a line does. A score would not do: it is exact only to 2^53."""
+    return f"{2**63 - 1 - priority:016x}{uid:016x}"
+
+
+def stored_workload(json: str, line: str | None, rank: str) -> str:
+    """The view, after two words from which a script finds its place in line without parsing it."""
+    return f"  {json}" if line is None else f"{quote(line, safe='')} {rank} {json}"

@@ -47,8 +47,9 @@ class NotFoundError(FairlogError):
 
 
 class NoSuchPoolError(NotFoundError):
-    def __init__(self, pool: str) -> None:
+    def __init__(self, pool: str, view: "Freshness") -> None:
         super().__init__(f'pool "{pool}" not found: it has had no event yet; `fairlog get pools` lists the pools')
+        self.view = view
 
 
 class ViewNotReadyError(UnavailableError):
@@ -76,13 +77,15 @@ class Freshness(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How far an answer can be trusted to be the present.
 
     `behind` counts the ledger's records that the view has yet to show. `silent_s` is set when no projector has
-    compared the view with the ledger for that long, so that it may be further behind.
+    compared the view with the ledger for that long, so that it may be further behind. `rebuilding` is set on a list
+    of pools that lacks those being rebuilt.
     """
 
     seq: int | None = None
     time: str | None = None
     behind: int = 0
     silent_s: int | None = None
+    rebuilding: bool = False
 
 
 class Page(Struct, Generic[V], frozen=True, kw_only=True, omit_defaults=True):
