@@ -1,0 +1,1 @@
+"""Kafka: the topics, publishing events, reading the ledger, sharing partitions and keeping snapshots."""

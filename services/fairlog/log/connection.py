@@ -1,0 +1,226 @@
+"""A connection to the cluster. Every failure leaves here as one sentence, and no call waits for long."""
+
+import asyncio
+import logging
+import random
+import ssl
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from aiokafka import errors
+from aiokafka.client import AIOKafkaClient, ConnectionGroup
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.helpers import create_ssl_context
+from aiokafka.protocol.offset import OffsetRequest
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_exponential
+
+from fairlog.errors import FairlogError, InputError, UnavailableError
+from fairlog.log.names import Names
+from fairlog.log.topic_ids import DescribeTopicsRequest
+from fairlog.settings import Settings
+
+T = TypeVar("T")
+CONNECT_TIMEOUT_S = 4
+REQUEST_TIMEOUT_MS = 10_000
+_RETRY_S = 4
+_LATEST, _EARLIEST = -1, -2
+_NOT_ALLOWED = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+)
+
+# The client logs every retry, and every cause that matters is reported from here.
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+
+
+class RefusedError(FairlogError):
+    """Kafka answers, but will not let this client in or do this. Retrying does not help."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    id: str
+    leaders: dict[int, int]  # by partition; -1 while there is none
+
+
+class Kafka:
+    """Made by `connect`. Readers that wait for records should each have their own, as Kafka answers in order."""
+
+    def __init__(self, settings: Settings, client: AIOKafkaClient) -> None:
+        self.settings = settings
+        self.names = Names(settings)
+        self.client = client
+        self._topics: dict[str, Topic] = {}
+
+    async def ask(self, request: Any, node: int | None = None) -> Any:
+        """Send a request once, on a connection that no waiting fetch holds up. Call it within `retrying`."""
+        node = random.choice([*self.client.cluster.brokers()]).nodeId if node is None else node
+        return await self.client.send(node, request, group=ConnectionGroup.COORDINATION)
+
+    async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Try for a few seconds, which covers a change of leader."""
+        retry = AsyncRetrying(
+            retry=retry_if_exception(lambda error: getattr(error, "retriable", False)),
+            stop=stop_after_delay(_RETRY_S),
+            wait=wait_exponential(multiplier=0.02, max=0.5),
+            before_sleep=lambda _: self._topics.clear(),
+            reraise=True,
+        )
+
+        async def once() -> T:  # tenacity awaits only what is declared async
+            return await attempt()
+
+        with explained(self.settings):
+            return await retry(once)
+
+    async def describe(self, topics: list[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+        return await self.retrying(lambda: self._describe(topics))
+
+    async def _describe(self, topics: list[str]) -> dict[str, Topic]:
+        found = {}
+        for code, name, (high, low), _, partitions, _ in (await self.ask(DescribeTopicsRequest(topics))).topics:
+            if code != errors.UnknownTopicOrPartitionError.errno:
+                raise_for(code, name)
+                topic_id = f"{high % 2**64:016x}{low % 2**64:016x}"
+                found[name] = Topic(topic_id, {partition[1]: partition[2] for partition in partitions})
+        self._topics.update(found)
+        return found
+
+    async def by_leader(self, topic: str, partitions: Iterable[int]) -> dict[int, list[int]]:
+        """Call it within `retrying`."""
+        known = self._topics.get(topic) or (await self._describe([topic])).get(topic)
+        if known is None:
+            raise errors.LeaderNotAvailableError(f"there is no topic {topic}")
+        led = defaultdict(list)
+        for partition in partitions:
+            if known.leaders.get(partition, -1) < 0:
+                raise errors.LeaderNotAvailableError(f"partition {partition} of {topic} has no leader")
+            led[known.leaders[partition]].append(partition)
+        return led
+
+    async def end_offsets(self, topic: str, partitions: Iterable[int], *, committed: bool = False) -> dict[int, int]:
+        """The high watermarks or, with `committed`, where the first open transactions begin."""
+        return await self._offsets(topic, list(partitions), _LATEST, committed)
+
+    async def start_offsets(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        return await self._offsets(topic, list(partitions), _EARLIEST, False)
+
+    async def _offsets(self, topic: str, partitions: list[int], which: int, committed: bool) -> dict[int, int]:
+        async def attempt() -> dict[int, int]:
+            offsets = {}
+            for node, led in (await self.by_leader(topic, partitions)).items():
+                request = OffsetRequest(-1, int(committed), [(topic, [(partition, which) for partition in led])])
+                for partition, code, _, offset in (await self.ask(request, node)).topics[0][1]:
+                    raise_for(code, topic)
+                    offsets[partition] = offset
+            return offsets
+
+        return await self.retrying(attempt)
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Kafka]:
+    client = AIOKafkaClient(**client_options(settings))
+    try:
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT_S * len(client.hosts)):
+                await _bootstrap(client, settings)
+        except (errors.KafkaError, OSError) as error:
+            raise _cannot_connect(settings, error) from None
+        yield Kafka(settings, client)
+    finally:
+        await client.close()
+
+
+async def _bootstrap(client: AIOKafkaClient, settings: Settings) -> None:
+    """Only a bare connection says why it failed, and it lets a server that is silent be passed over quickly."""
+    failures: list[Exception] = []
+    for host, port, _ in collect_hosts(settings.kafka):
+        try:
+            probe = await create_conn(host, port, request_timeout_ms=CONNECT_TIMEOUT_S * 900, **_security(settings))
+        except (errors.KafkaError, OSError) as error:
+            failures.append(error)
+        else:
+            probe.close()
+            await client.bootstrap()
+            return
+    raise failures[0]
+
+
+def client_options(settings: Settings) -> dict[str, Any]:
+    """What every aiokafka client is made with."""
+    return {
+        "bootstrap_servers": settings.kafka.split(","),
+        "client_id": "fairlog",
+        "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        **_security(settings),
+    }
+
+
+@cache
+def _security(settings: Settings) -> dict[str, Any]:
+    transport = "SSL" if settings.kafka_tls else "PLAINTEXT"
+    return {
+        "security_protocol": f"SASL_{transport}" if settings.kafka_username else transport,
+        "ssl_context": _tls(settings) if settings.kafka_tls else None,
+        "sasl_mechanism": settings.kafka_sasl_mechanism,
+        "sasl_plain_username": settings.kafka_username,
+        "sasl_plain_password": settings.kafka_password,
+    }
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    files = {"cafile": settings.kafka_ca_file, "certfile": settings.kafka_cert_file, "keyfile": settings.kafka_key_file}
+    try:
+        context: ssl.SSLContext = create_ssl_context(**files, password="")  # never prompt
+    except OSError as error:
+        raise InputError(f"Kafka's TLS files cannot be used ({error}); give PEM files, the key unencrypted") from None
+    return context
+
+
+def _cannot_connect(settings: Settings, error: Exception) -> FairlogError:
+    where = f"Kafka at {settings.kafka}"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return RefusedError(f"{where} is not trusted ({error.verify_message}); check FAIRLOG_KAFKA_CA_FILE")
+    if isinstance(error, errors.SaslAuthenticationFailed | errors.AuthenticationFailedError):
+        return RefusedError(f"{where} refused the login; check FAIRLOG_KAFKA_USERNAME and FAIRLOG_KAFKA_PASSWORD")
+    if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
+        return RefusedError(f"{where} takes no {settings.kafka_sasl_mechanism} login; check the SASL settings")
+    if isinstance(error, ConnectionRefusedError):
+        return UnavailableError(f"cannot reach {where} (connection refused); run `fairlog up`, or check FAIRLOG_KAFKA")
+    return UnavailableError(
+        f"cannot reach {where} ({_cause(error)}); check FAIRLOG_KAFKA and its TLS and SASL settings"
+    )
+
+
+@contextmanager
+def explained(settings: Settings) -> Iterator[None]:
+    """Turn the client's errors into fairlog's."""
+    try:
+        yield
+    except _NOT_ALLOWED as error:
+        raise RefusedError(
+            f"Kafka does not allow this ({_cause(error)}); give this user the topics, groups and transactional ids "
+            f"that begin with {settings.topic_prefix}."
+        ) from None
+    except (errors.KafkaError, TimeoutError, ConnectionError) as error:
+        raise UnavailableError(f"Kafka at {settings.kafka} failed ({_cause(error)}); check its brokers") from error
+
+
+def raise_for(code: int, subject: str) -> None:
+    if code:
+        error = errors.for_code(code)(subject)
+        if isinstance(error, errors.UnknownTopicOrPartitionError):
+            error.retriable = True  # a new topic reaches the brokers one by one
+        raise error
+
+
+def _cause(error: Exception) -> str:
+    return "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__

@@ -1,0 +1,175 @@
+"""Sharing a topic's partitions among the members of a consumer group."""
+
+import asyncio
+import os
+import secrets
+import socket
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.client import CoordinationType
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
+from aiokafka.errors import KafkaError
+from aiokafka.protocol.admin import DescribeGroupsRequest
+from aiokafka.protocol.coordination import FindCoordinatorRequest
+
+from fairlog.log.assignment import sticky_assignor
+from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, RefusedError, client_options, explained, raise_for
+from fairlog.settings import Settings
+
+Work = Callable[[int], Coroutine[Any, Any, None]]
+_HEARTBEAT_MS = 250  # a member learns of a rebalance at its next heartbeat
+_LEAVE_TIMEOUT_S = 2
+_INVALID_SESSION_TIMEOUT = 26
+logger = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    host: str
+    partitions: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Group:
+    stable: bool  # false during a rebalance, and without members
+    members: tuple[Member, ...]
+
+
+async def describe_group(kafka: Kafka, role: str) -> Group:
+    group_id = kafka.names.group(role)
+
+    async def attempt() -> Group:
+        found = await kafka.ask(FindCoordinatorRequest(group_id, CoordinationType.GROUP))
+        raise_for(found.error_code, group_id)
+        response = await kafka.ask(DescribeGroupsRequest([group_id]), found.coordinator_id)
+        code, _, state, _, _, members, *_ = response.groups[0]
+        raise_for(code, group_id)
+        described = (Member(name, host.lstrip("/"), _partitions(held)) for _, name, host, _, held in members)
+        return Group(state == "Stable", tuple(sorted(described, key=lambda member: member.name)))
+
+    return await kafka.retrying(attempt)
+
+
+def _partitions(assignment: bytes) -> tuple[int, ...]:
+    held = ConsumerProtocolMemberAssignment.decode(assignment).partitions() if assignment else ()
+    return tuple(sorted(one.partition for one in held))
+
+
+class Membership:
+    """Runs `work(partition)` for each partition that this process is given, and cancels it when that moves away.
+
+    Work goes on through a rebalance, so a partition that comes straight back notices nothing. For a moment, or after
+    a pause, two members may therefore work on one partition: its writes must be fenced or conditional.
+    """
+
+    def __init__(self, settings: Settings, role: str, topic: str) -> None:
+        self.name = f"{role}-{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.partitions: frozenset[int] = frozenset()
+        self.joined = asyncio.Event()
+        self._settings = settings
+        self._role = role
+        self._topic = topic
+        self._changed = asyncio.Event()
+
+    async def run(self, work: Work) -> None:
+        """Until cancelled, or until some work raises. The topic must exist. Outages of the broker are ridden out."""
+        tasks: dict[int, asyncio.Task[None]] = {}
+        member = asyncio.create_task(self._stay_in_group())
+        member.add_done_callback(lambda _: self._changed.set())
+        try:
+            while True:
+                await self._changed.wait()
+                self._changed.clear()
+                for task in (member, *tasks.values()):
+                    if task.done():
+                        task.result()
+                await _cancel([tasks.pop(partition) for partition in tasks.keys() - self.partitions])
+                for partition in sorted(self.partitions - tasks.keys()):
+                    tasks[partition] = asyncio.create_task(work(partition))
+                    tasks[partition].add_done_callback(lambda _: self._changed.set())
+        finally:
+            await _cancel(tasks.values())
+            await _cancel([member])  # last, so that the next owner finds no write under way
+
+    async def confirm(self, kafka: Kafka, partition: int) -> None:
+        """Wait until the broker says that the partition is ours. A member that was paused may only think so."""
+        while True:
+            members = (await describe_group(kafka, self._role)).members
+            if any(member.name == self.name and partition in member.partitions for member in members):
+                return
+            await asyncio.sleep(_HEARTBEAT_MS / 1000)
+
+    def _assigned(self, partitions: frozenset[int]) -> None:
+        if partitions != self.partitions or not self.joined.is_set():
+            logger.info("partitions assigned", member=self.name, partitions=sorted(partitions))
+        self.partitions = partitions
+        self.joined.set()
+        self._changed.set()
+
+    async def _stay_in_group(self) -> None:
+        while True:
+            consumer = self._consumer()
+            try:
+                with explained(self._settings):
+                    await self._poll(consumer)
+            finally:
+                with suppress(KafkaError, TimeoutError):
+                    await asyncio.wait_for(consumer.stop(), _LEAVE_TIMEOUT_S)
+            await asyncio.sleep(1)
+
+    async def _poll(self, consumer: AIOKafkaConsumer) -> None:
+        """The consumer fetches nothing, but reports its errors only to those who poll it."""
+        try:
+            await consumer.start()
+            consumer.subscribe([self._topic], listener=_Listener(consumer, self._assigned))
+            while True:
+                await consumer.getmany(timeout_ms=1000)
+        except KafkaError as error:
+            if getattr(error, "errno", None) == _INVALID_SESSION_TIMEOUT:
+                raise RefusedError(
+                    "Kafka refuses FAIRLOG_SESSION_TIMEOUT_MS; keep it within the brokers' "
+                    "group.min.session.timeout.ms and group.max.session.timeout.ms"
+                ) from None
+            if "Authorization" in type(error).__name__:
+                raise
+
+    def _consumer(self) -> AIOKafkaConsumer:
+        session_ms = self._settings.session_timeout_ms
+        # A join is answered only when the rebalance is over, which may take a whole session.
+        options = {"client_id": self.name, "request_timeout_ms": session_ms + REQUEST_TIMEOUT_MS}
+        return AIOKafkaConsumer(
+            **client_options(self._settings) | options,
+            group_id=f"{self._settings.topic_prefix}.{self._role}",
+            enable_auto_commit=False,
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=_HEARTBEAT_MS,
+            partition_assignment_strategy=[sticky_assignor(lambda: self.partitions)],
+        )
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: AIOKafkaConsumer, assigned: Callable[[frozenset[int]], None]) -> None:
+        self._consumer = consumer
+        self._assigned = assigned
+
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        """Every partition is revoked at every rebalance. Only the next assignment tells which are gone."""
+
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # or it asks the broker where to start
+        self._consumer.pause(*assigned)
+        self._assigned(frozenset(one.partition for one in assigned))
+
+
+async def _cancel(tasks: Iterable[asyncio.Task[None]]) -> None:
+    tasks = list(tasks)
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,103 @@
+"""Reading the ledger: whole entries, in order, with their chain checked."""
+
+from collections.abc import AsyncIterator, Mapping
+from typing import NamedTuple
+
+from fairlog.log.connection import Kafka, connect
+from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, read_link
+from fairlog.log.names import home_partition
+from fairlog.log.reader import WAIT_MS, Fetched, Reader
+from fairlog.log.topics import count_partitions
+from fairlog.settings import Settings
+from fairlog_schemas.ledger import Source
+
+# A commit shows within moments. A transaction that stays open is a dead scheduler's, and no part of the ledger.
+_OPEN_TRANSACTION_PATIENCE_S = 3.0
+
+
+class LedgerLine(NamedTuple):
+    pool: str
+    seq: int
+    line: bytes  # the entry as `fairlog ledger` prints it, without the newline
+    partition: int
+    next_offset: int  # where to resume after this entry
+    source: Source | None
+
+
+class LedgerReader:
+    """Reads the partitions in `offsets`, each from its offset.
+
+    `heads` gives the seq and hash of each pool's last entry before those offsets. Without it, the first entry that
+    is seen of a pool is taken on trust, unless its partition is read from the start. After an UnavailableError the
+    reader can go on where it was.
+    """
+
+    def __init__(
+        self,
+        kafka: Kafka,
+        offsets: Mapping[int, int],
+        *,
+        pool: str | None = None,
+        heads: Mapping[str, tuple[int, str]] | None = None,
+    ) -> None:
+        self.offsets = dict(offsets)  # where to resume: never inside an entry, and past transaction markers
+        self.ends: dict[int, int] = {}  # the committed ends, as of the last read
+        self._kafka = kafka
+        self._key = pool and pool.encode()
+        self._reader = Reader(kafka, kafka.names.ledger, offsets)
+        self._joiners = {partition: Joiner() for partition in offsets}
+        self._trusted = {partition for partition, offset in offsets.items() if offset and heads is None}
+        self._chain = Chain(heads)
+
+    async def read(self, wait_ms: int = WAIT_MS) -> list[LedgerLine]:
+        """The next entries, or none after `wait_ms`."""
+        return [line for fetched in await self._reader.read(wait_ms) for line in self._lines(fetched)]
+
+    async def read_to_end(
+        self, patience_s: float | None = _OPEN_TRANSACTION_PATIENCE_S
+    ) -> AsyncIterator[list[LedgerLine]]:
+        """At least every entry that was committed before this call."""
+        ends = await self._kafka.end_offsets(self._kafka.names.ledger, self.offsets)
+        async for fetched in self._reader.read_to(ends, patience_s):
+            if lines := self._lines(fetched):
+                yield lines
+
+    def _lines(self, fetched: Fetched) -> list[LedgerLine]:
+        partition, joiner = fetched.partition, self._joiners[fetched.partition]
+        records = [one for one in fetched.records if one.key == self._key] if self._key else fetched.records
+        may_join = partition in self._trusted
+        lines = []
+        for line, next_offset in joiner.join(records):
+            try:
+                link = read_link(line)
+                self._chain.add(link, line, may_join=may_join)
+            except DamagedLedgerError as error:
+                raise DamagedLedgerError(
+                    f"the ledger is damaged at offset {next_offset - 1} of partition {partition}: {error}; only "
+                    "schedulers may write to it, and `fairlog restore` fills new topics from a backup"
+                ) from None
+            lines.append(LedgerLine(link.pool, link.seq, line, partition, next_offset, link.source))
+        if joiner.is_between_entries:
+            self.offsets[partition] = fetched.next_offset
+        elif lines:
+            self.offsets[partition] = lines[-1].next_offset
+        self.ends[partition] = fetched.committed_end
+        return lines
+
+
+async def read_ledger(
+    settings: Settings, *, pool: str | None = None, offsets: Mapping[int, int] | None = None, follow: bool = False
+) -> AsyncIterator[list[LedgerLine]]:
+    """The entries of one pool or of all, a list at a time. A partition that `offsets` leaves out starts at 0."""
+    async with connect(settings) as kafka:
+        count = await count_partitions(kafka, kafka.names.ledger)
+        partitions = range(count) if pool is None else [home_partition(pool, count)]
+        starts = {partition: (offsets or {}).get(partition, 0) for partition in partitions}
+        if follow:
+            reader = LedgerReader(kafka, starts, pool=pool)
+            while True:
+                if lines := await reader.read():
+                    yield lines
+        for partition, offset in starts.items():  # one by one, so that the same ledger always prints the same
+            async for lines in LedgerReader(kafka, {partition: offset}, pool=pool).read_to_end():
+                yield lines

@@ -1,0 +1,192 @@
+"""Making the topics, and refusing any that would lose or reorder history."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+
+import msgspec
+from aiokafka import errors
+from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+
+from fairlog.errors import FairlogError, UnavailableError
+from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, Topic, raise_for
+from fairlog.log.names import Names
+from fairlog.log.reader import read_range
+from fairlog.log.writer import open_writer
+
+_RECORD_BYTES = 1_048_588  # Kafka's default, which holds the largest event
+_TOPIC_RESOURCE = 2
+_SAFE = {"unclean.leader.election.enable": "false"}
+_FOR_EVER = {**_SAFE, "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 * 1024 * 1024)}
+_START_OVER = "export the ledger with `fairlog ledger`, and `fairlog restore` it under another FAIRLOG_TOPIC_PREFIX"
+
+
+class UnsafeTopicError(FairlogError):
+    """A topic would lose or reorder history."""
+
+
+@dataclass(frozen=True)
+class Log:
+    """One creation of the topics. Offsets mean something only together with its `id`."""
+
+    id: str
+    partitions: int
+    restoring: bool = False
+    notes: int = 1  # it grows when a restore begins or ends
+
+
+class _Note(msgspec.Struct, frozen=True):
+    """A record of the meta topic."""
+
+    events: str
+    ledger: str
+    partitions: int
+    restoring: bool = False
+
+
+async def open_log(kafka: Kafka) -> Log:
+    """Make the topics that are missing, and check them all. Services call it when they start."""
+    names = kafka.names
+    topics = await _make_missing(kafka)
+    await _check_settings(kafka)
+    if not (notes := await _read_notes(kafka, topics)):
+        _check_partitions(names, topics, len(topics[names.events].leaders))
+        await write_note(kafka, restoring=False)
+        notes = await _read_notes(kafka, topics)
+    _check_partitions(names, topics, notes[0].partitions)
+    log_id = sha256(f"{notes[0].events}{notes[0].ledger}".encode()).hexdigest()[:16]
+    return Log(log_id, notes[0].partitions, notes[-1].restoring, len(notes))
+
+
+async def count_partitions(kafka: Kafka, topic: str, *, create: bool = False) -> int:
+    """It needs no right to any other topic, unless this one has to be made."""
+    if found := (await kafka.describe([topic])).get(topic):
+        return len(found.leaders)
+    if create:
+        return (await open_log(kafka)).partitions
+    raise UnavailableError(f"Kafka has no topic {topic}; start `fairlog scheduler`, or check FAIRLOG_TOPIC_PREFIX")
+
+
+async def write_note(kafka: Kafka, *, restoring: bool) -> None:
+    names = kafka.names
+    topics = await kafka.describe([names.events, names.ledger])
+    note = _Note(topics[names.events].id, topics[names.ledger].id, len(topics[names.events].leaders), restoring)
+    async with open_writer(kafka.settings) as writer:
+        await writer.write({(names.meta, 0): [(None, msgspec.json.encode(note), ())]})
+
+
+def _required(names: Names) -> dict[str, dict[str, str]]:
+    return {
+        names.events: {**_FOR_EVER, "message.timestamp.type": "LogAppendTime"},
+        names.ledger: _FOR_EVER,
+        names.meta: _FOR_EVER,
+        names.positions: {**_SAFE, "cleanup.policy": "compact"},
+    }
+
+
+def _wanted(names: Names) -> dict[str, dict[str, str]]:
+    return {
+        **_required(names),
+        names.positions: _SAFE | _COMPACTED,
+        names.dead: _FOR_EVER,
+        names.snapshots("scheduler"): _COMPACTED,
+        names.snapshots("projector"): _COMPACTED,
+    }
+
+
+async def _make_missing(kafka: Kafka) -> dict[str, Topic]:
+    wanted = _wanted(kafka.names)
+    for _ in range(100):
+        topics = await kafka.describe(list(wanted))
+        if len(topics) == len(wanted):
+            return topics
+        await _create(kafka, {name: wanted[name] for name in wanted if name not in topics}, topics)
+        await asyncio.sleep(0.05)
+    raise UnavailableError("Kafka does not show the topics that it has made; check its brokers")
+
+
+async def _create(kafka: Kafka, missing: Mapping[str, Mapping[str, str]], present: Mapping[str, Topic]) -> None:
+    settings, names = kafka.settings, kafka.names
+    first = present.get(names.events) or present.get(names.ledger)
+    partitions = len(first.leaders) if first else settings.partitions
+    replication = settings.replication or max(min(len(kafka.client.cluster.brokers()), 3), settings.min_isr or 1)
+    shared = {"min.insync.replicas": str(settings.min_isr or replication // 2 + (replication != 2))}
+    shared["max.message.bytes"] = str(_RECORD_BYTES)
+    new: list[tuple[object, ...]] = [
+        (name, 1 if name in (names.meta, names.dead) else partitions, replication, [], [*{**config, **shared}.items()])
+        for name, config in missing.items()
+    ]
+
+    async def attempt() -> None:
+        response = await kafka.ask(CreateTopicsRequest(new, REQUEST_TIMEOUT_MS, False))
+        for name, code, message in response.topic_errors:
+            if code == errors.InvalidReplicationFactorError.errno:
+                raise UnavailableError(
+                    f"cannot make {name}: {message} Start more brokers, or lower FAIRLOG_REPLICATION"
+                )
+            if code != errors.TopicAlreadyExistsError.errno:
+                raise_for(code, f"{name}: {message}")
+
+    await kafka.retrying(attempt)
+
+
+async def _check_settings(kafka: Kafka) -> None:
+    required = _required(kafka.names)
+
+    async def attempt() -> dict[str, dict[str, str]]:
+        response = await kafka.ask(DescribeConfigsRequest([(_TOPIC_RESOURCE, name, None) for name in required]))
+        for code, _, _, name, _ in response.resources:
+            raise_for(code, name)
+        return {name: {entry[0]: entry[1] for entry in entries} for *_, name, entries in response.resources}
+
+    problems = []
+    for name, config in (await kafka.retrying(attempt)).items():
+        if wrong := dict(_wrong_settings(config, required[name], kafka.settings.min_isr)):
+            has = ", ".join(f"{key}={config[key]}" for key in wrong)
+            cure = ",".join(f"{key}={value}" for key, value in wrong.items())
+            problems.append(
+                f"topic {name} could lose or reorder history, as it has {has}; run `kafka-configs.sh "
+                f"--bootstrap-server {kafka.settings.kafka} --alter --topic {name} --add-config {cure}`"
+            )
+    if problems:
+        raise UnsafeTopicError(". Also, ".join(problems))
+
+
+def _wrong_settings(
+    config: Mapping[str, str], required: Mapping[str, str], min_isr: int | None
+) -> Iterator[tuple[str, str]]:
+    yield from ((key, value) for key, value in required.items() if config.get(key, value) != value)
+    for key, least in (("max.message.bytes", _RECORD_BYTES), ("min.insync.replicas", min_isr or 1)):
+        if int(config.get(key, least)) < least:
+            yield key, str(least)
+
+
+def _check_partitions(names: Names, topics: Mapping[str, Topic], partitions: int) -> None:
+    for name in (names.events, names.ledger, names.positions):
+        if (count := len(topics[name].leaders)) != partitions:
+            raise UnsafeTopicError(
+                f"topic {name} has {count} partitions, but the log began with {partitions}, and pools cannot move "
+                f"between partitions; {_START_OVER}"
+            )
+
+
+async def _read_notes(kafka: Kafka, topics: Mapping[str, Topic]) -> list[_Note]:
+    names = kafka.names
+    start = (await kafka.start_offsets(names.meta, [0]))[0]
+    end = (await kafka.end_offsets(names.meta, [0]))[0]
+    ours = []
+    for record in await read_range(kafka, names.meta, 0, start, end):
+        try:
+            note = msgspec.json.decode(record.value or b"", type=_Note)
+        except msgspec.DecodeError:
+            continue
+        if note.events == topics[names.events].id:
+            if note.ledger != topics[names.ledger].id:
+                raise UnsafeTopicError(
+                    f"topic {names.ledger} was deleted, so every event would be decided a second time; "
+                    "`fairlog restore` a backup under another FAIRLOG_TOPIC_PREFIX"
+                )
+            ours.append(note)
+    return ours

@@ -1,0 +1,107 @@
+"""Writing records in full batches, with a bound on every wait."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from aiokafka.producer import sender
+
+from fairlog.log.connection import client_options, explained
+from fairlog.settings import Settings
+
+Message = tuple[bytes | None, bytes, Sequence[tuple[str, bytes]]]  # key, value, headers
+Destination = tuple[str, int]  # topic, partition
+
+PART_BYTES = 900_000  # with its key and headers, this fits Kafka's default limit
+TIMEOUT_S = 15  # long enough for a dead broker's partitions to get new leaders
+_BATCH_BYTES = 256 * 1024
+_TRANSACTION_TIMEOUT_MS = 20_000
+_RETRY_MS = 5
+
+# A transaction begun right after another is told to retry. The client has no option for this pause, of 20 ms.
+sender.BACKOFF_OVERRIDE = 0.002
+
+
+class Writer:
+    """Made by `open_writer`. After an error nothing is known of the last write, and the writer is of no more use."""
+
+    def __init__(self, settings: Settings, producer: AIOKafkaProducer) -> None:
+        self._settings = settings
+        self._producer = producer
+
+    async def write(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
+        """Return the offsets that the messages took, once Kafka has acknowledged them all."""
+        with explained(self._settings):
+            async with asyncio.timeout(TIMEOUT_S):
+                return await self._send(messages)
+
+    async def commit(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
+        """Write all of the messages or none."""
+        with explained(self._settings):
+            async with asyncio.timeout(TIMEOUT_S):
+                await self._producer.begin_transaction()
+                offsets = await self._send(messages)  # first, as a commit succeeds even if a send has failed
+                await self._producer.commit_transaction()
+                return offsets
+
+    async def _send(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
+        sent: list[tuple[Destination, int, asyncio.Future[Any]]] = []
+        try:
+            for (topic, partition), wanted in messages.items():
+                for batch in self._batches(wanted):
+                    future = await self._producer.send_batch(batch, topic, partition=partition)
+                    sent.append(((topic, partition), batch.record_count(), future))
+            offsets: dict[Destination, list[range]] = {}
+            for destination, count, future in sent:
+                first = (await future).offset
+                offsets.setdefault(destination, []).append(range(first, first + count))
+            return offsets
+        finally:
+            for *_, future in sent:
+                if not future.cancel() and not future.cancelled():
+                    future.exception()  # one failure is reported; asyncio would print each of the rest
+
+    def _batches(self, messages: Iterable[Message]) -> Iterable[Any]:
+        batch = self._producer.create_batch()
+        for key, value, headers in messages:
+            if batch.append(timestamp=None, key=key, value=value, headers=[*headers]) is None:
+                yield batch
+                batch = self._producer.create_batch()  # an empty batch takes a record of any size
+                batch.append(timestamp=None, key=key, value=value, headers=[*headers])
+        if batch.record_count():
+            batch.close()
+            yield batch
+
+
+@asynccontextmanager
+async def open_writer(settings: Settings, transactional_id: str | None = None) -> AsyncIterator[Writer]:
+    """Opening a transactional id fences its last holder, and waits until that one's transaction has ended."""
+    producer = AIOKafkaProducer(
+        **client_options(settings),
+        enable_idempotence=True,
+        transactional_id=transactional_id,
+        transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
+        compression_type="lz4",
+        max_batch_size=_BATCH_BYTES,
+        retry_backoff_ms=_RETRY_MS,
+    )
+    try:
+        with explained(settings):
+            async with asyncio.timeout(TIMEOUT_S):
+                await producer.start()
+        yield Writer(settings, producer)
+    finally:
+        await _abandon(producer)
+
+
+async def _abandon(producer: AIOKafkaProducer) -> None:
+    """`stop` alone waits for what is unsent, which is for ever while the broker is away."""
+    if task := producer._sender.sender_task:
+        while not task.done():
+            task.cancel()  # once for the sender, and once more for a request that it waits on
+            await asyncio.wait([task], timeout=0.05)
+    with suppress(KafkaError):
+        await producer.stop()
