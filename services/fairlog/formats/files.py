@@ -1,29 +1,113 @@
 """From the files that a person names to records, in order."""
 
+import re
+import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from io import BytesIO
+from itertools import chain, count
+from json import detect_encoding
 from os import PathLike
 from pathlib import Path
+from typing import BinaryIO
 
 from fairlog.errors import InputError
-from fairlog.formats.lines import read_lines
+from fairlog.formats.dispatch import read_documents
+from fairlog.formats.documents import read_json, read_yaml
+from fairlog.formats.fields import Warn
+from fairlog.formats.lines import is_event_line, read_lines
+from fairlog.formats.manifests import NameAfter
+from fairlog.formats.statements import Statement
+from fairlog_schemas.diagnosis import show
+from fairlog_schemas.events import Batch, PoolDeleted, PoolSet
+from fairlog_schemas.parts import NAME_PATTERN
 from fairlog_schemas.records import Record
+
+Paths = Iterable[str | PathLike[str]]
+Advance = Callable[[int], object]
+
+_LONGEST_PREFIX = 240
 
 
 def read_files(
-    paths: Iterable[str | PathLike[str]],
+    paths: Paths,
     *,
     pool: str | None = None,
-    warn: Callable[[str], None] = lambda _: None,
+    warn: Warn = lambda _: None,
     live: bool = True,
-    advance: Callable[[int], object] = lambda _: None,
+    advance: Advance = lambda _: None,
 ) -> Iterator[Record]:
-    """The events in these files. `-` is standard input, and `pool` is for events that name none."""
+    """The events in these files, or an InputError that names the file, the line and the cause.
+
+    `-` is standard input. `pool` is for events that name none. `advance` is told of the bytes that are read.
+    Records that are not `live` start from empty pools, and are the same each time, even with `generateName`.
+    """
+    settings: dict[str, PoolSet] = {}
+    for statement in read_statements(paths, pool=pool, warn=warn, live=live, advance=advance):
+        record = statement.record
+        if statement.settings is not None:
+            known = settings.get(record.pool)
+            if known is None and live:
+                warn(f"{statement.place}: this resets the other settings of pool {record.pool}; apply keeps them")
+            record = statement.keeping(known or PoolSet())
+            if known and known.nodes and isinstance(record.event, PoolSet):
+                continue
+        for event in record.event.events if isinstance(record.event, Batch) else (record.event,):
+            if isinstance(event, PoolSet | PoolDeleted):
+                settings[record.pool] = event if isinstance(event, PoolSet) else PoolSet()
+        yield record
+
+
+def read_statements(
+    paths: Paths, *, pool: str | None, warn: Warn, live: bool = True, advance: Advance = lambda _: None
+) -> Iterator[Statement]:
+    """As `read_files`, for a caller that knows each pool's settings and wants to say where an event came from."""
+    if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
+        raise InputError(f"{show(ascii(pool)[1:-1])} cannot name a pool; write a name that matches {NAME_PATTERN}")
+    suffixes = iter(lambda: secrets.token_hex(4), None) if live else (f"{number:05}" for number in count(1))
+
+    def name_after(prefix: str) -> str:
+        return f"{prefix[:_LONGEST_PREFIX]}{next(suffixes)}"
+
     for path in map(str, paths):
+        file = "standard input" if path == "-" else path
         try:
-            with sys.stdin.buffer if path == "-" else Path(path).open("rb") as stream:
-                for _, record in read_lines(stream, path, pool):
-                    advance(len(record.json) + 1)
-                    yield record
+            with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+                yield from read_stream(stream, file, pool, warn, name_after, advance)
         except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
+            raise InputError(
+                f"{file}: {error.strerror}; name a file that can be read, or - for standard input"
+            ) from None
+
+
+def read_stream(
+    stream: BinaryIO, file: str, pool: str | None, warn: Warn, name_after: NameAfter, advance: Advance
+) -> Iterable[Statement]:
+    """The name's ending gives the format; without a known one, the first line does."""
+    head = [stream.readline()]
+    if not (encoding := detect_encoding(head[0])).startswith("utf-8"):
+        stream, head = BytesIO(_decoded(head[0] + stream.read(), encoding, file).encode()), []
+    while not (first := b"".join(head[-1:]).removeprefix(b"\xef\xbb\xbf").strip()) and (line := stream.readline()):
+        head.append(line)
+    suffix = Path(file).suffix.lower()
+    is_yaml = suffix in (".yaml", ".yml")
+    if suffix in (".jsonl", ".ndjson") or (not is_yaml and is_event_line(first)):
+        return read_lines(chain(head, stream), file, pool, advance)
+    data = b"".join(head) + stream.read()
+    is_json = not is_yaml and first.startswith((b"{", b"["))
+    documents = (read_json if is_json else read_yaml)(_decoded(data, "utf-8-sig", file), file)
+    warnings: list[str] = []
+    statements = read_documents(documents, file, pool, warnings.append, name_after)
+    for warning in dict.fromkeys(warnings):
+        warn(warning)
+    advance(len(data))
+    return statements
+
+
+def _decoded(data: bytes, encoding: str, file: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}, line {line}: it is not text in {error.encoding.upper()}; save it as UTF-8") from None

@@ -1,0 +1,41 @@
+"""Nodes, Namespaces and priority classes."""
+
+from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.metadata import labels_in, metadata, name_of, spec_of
+from fairlog.formats.kubernetes.selectors import taints
+from fairlog_schemas.events import NamespaceSet, NodeSet, PriorityClassSet
+
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+def node_set(node: Fields) -> NodeSet:
+    """A node that is not ready needs no rule here: Kubernetes taints it."""
+    spec = spec_of(node, "taints", "unschedulable", "podCIDR", "podCIDRs", "providerID", "configSource", "externalID")
+    status = node.child("status")
+    room = status.resources("allocatable" if "allocatable" in status else "capacity")
+    if not room:
+        status.warn("allocatable", "missing, so no pod fits on this node")
+    return NodeSet(
+        name=name_of(node),
+        # No workload asks for `pods`, so it would only water down how full the node looks.
+        capacity={name: amount for name, amount in room.items() if amount.milli and name != "pods"},
+        labels=labels_in(metadata(node), "labels"),
+        taints=taints(spec, "taints"),
+        schedulable=not spec.flag("unschedulable"),
+    )
+
+
+def namespace_set(namespace: Fields) -> NamespaceSet:
+    """With the label that the API server gives every namespace."""
+    spec_of(namespace, "finalizers")
+    name = name_of(namespace)
+    return NamespaceSet(name=name, labels=labels_in(metadata(namespace), "labels") | {NAMESPACE_NAME_LABEL: name})
+
+
+def priority_class_set(manifest: Fields) -> PriorityClassSet:
+    """A PriorityClass or a WorkloadPriorityClass. Like Kueue, fairlog does not read `preemptionPolicy`."""
+    manifest.only("apiVersion", "kind", "metadata", "value", "description", "globalDefault", "preemptionPolicy")
+    if manifest.flag("globalDefault"):
+        manifest.refuse("globalDefault", "a default priority class", "name the class in each Job")
+    manifest.required("value")
+    return PriorityClassSet(name=name_of(manifest), value=manifest.number("value") or 0)

@@ -1,0 +1,95 @@
+"""A Workload: submitted if it waits, and adopted if Kueue has admitted it."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.jobs import refuse_unsupported_marks
+from fairlog.formats.kubernetes.metadata import has_condition, namespace_of, optional_reference, reference, spec_of
+from fairlog.formats.kubernetes.pods import pod_set
+from fairlog_schemas.events import Batch, WorkloadAdopted, WorkloadSubmitted, WorkloadUpdated
+from fairlog_schemas.parts import PodSet, RunningPodSet
+
+_WORKLOAD_KEYS = (
+    *("podSets", "queueName", "priority", "priorityClassRef", "priorityClassName", "priorityClassSource", "active"),
+    *("maximumExecutionTimeSeconds", "preemptionGates"),
+)
+_TOPOLOGY_HINTS = ("podIndexLabel", "subGroupIndexLabel", "subGroupCount")  # Kueue adds these to every Job's Workload
+
+
+def workload_has_ended(workload: Fields) -> bool:
+    return has_condition(workload, "Finished")
+
+
+def is_admitted(workload: Fields) -> bool:
+    return "admission" in workload.child("status")
+
+
+def workload_event(workload: Fields, name: str) -> WorkloadSubmitted | WorkloadAdopted | Batch:
+    spec = spec_of(workload, *_WORKLOAD_KEYS)
+    refuse_unsupported_marks(workload)
+    spec.refuse("preemptionGates", "preemption gates")
+    namespace, admission = namespace_of(workload), workload.child("status").child("admission")
+    common: dict[str, Any] = {
+        "namespace": namespace,
+        "name": name,
+        "queue": reference(spec, "queueName"),
+        "max_runtime_s": spec.number("maximumExecutionTimeSeconds", least=1),
+        **_priority(spec),
+    }
+    assignments = {each.text("name") or "main": each for each in admission.children("podSetAssignments")}
+    pod_sets = _pod_sets(workload, assignments)
+    arrival: WorkloadSubmitted | WorkloadAdopted
+    if is_admitted(workload):
+        running = tuple(_running(pods, assignments.get(pods.name)) for pods in pod_sets)
+        arrival = WorkloadAdopted(**common, cluster_queue=reference(admission, "clusterQueue"), pod_sets=running)
+    else:
+        arrival = WorkloadSubmitted(**common, pod_sets=pod_sets)
+    if spec.flag("active", default=True):
+        return arrival
+    return Batch(events=(arrival, WorkloadUpdated(namespace=namespace, name=name, active=False)))
+
+
+def _priority(spec: Fields) -> dict[str, Any]:
+    """Kueue schedules by `priority`, which it fills in from the class."""
+    if "priority" in spec:
+        return {"priority": spec.number("priority")}
+    named = optional_reference(spec.child("priorityClassRef"), "name")
+    return {"priority_class": named or optional_reference(spec, "priorityClassName")}
+
+
+def _pod_sets(workload: Fields, assignments: dict[str, Fields]) -> tuple[PodSet, ...]:
+    """Without the pods that are done, and without the sets that have none."""
+    reclaimable = workload.child("status").children("reclaimablePods")
+    done = {each.text("name"): each.number("count", least=0) or 0 for each in reclaimable}
+    pod_sets = []
+    for each in workload.child("spec").children("podSets"):
+        name, count = each.text("name") or "main", _count(each, 1)
+        _refuse_what_is_unsupported(each, count)
+        admitted = _count(assignments[name], count) if name in assignments else count
+        if (left := min(admitted, count - done.get(name, 0))) > 0:
+            pod_sets.append(pod_set(each.child("template"), left, name))
+    if not pod_sets:
+        raise workload.child("spec").error("podSets", "there is no pod left to run; add one, or remove the Workload")
+    return tuple(pod_sets)
+
+
+def _count(fields: Fields, default: int) -> int:
+    count = fields.number("count", least=0)
+    return default if count is None else count
+
+
+def _refuse_what_is_unsupported(pods: Fields, count: int) -> None:
+    pods.only("name", "count", "template", "minCount", "topologyRequest")
+    if pods.number("minCount") != count:
+        pods.refuse("minCount", "partial admission")
+    topology = pods.child("topologyRequest")
+    for key in topology:
+        if key not in _TOPOLOGY_HINTS:
+            topology.refuse(key, "topology-aware scheduling")
+
+
+def _running(pods: PodSet, assignment: Fields | None) -> RunningPodSet:
+    flavors = assignment.labels("flavors") if assignment else {}
+    return RunningPodSet(**asdict(pods), flavors={name: flavors[name] for name in pods.requests if name in flavors})

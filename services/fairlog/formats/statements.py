@@ -1,0 +1,48 @@
+"""What the readers of all formats yield: a record, where it was written, and the pool settings that it implies."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fairlog.errors import InputError
+from fairlog.formats.fields import Fields
+from fairlog_schemas.codec import encode
+from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.events import DEFAULT_POOL, AnyEvent, Batch, PoolSet
+from fairlog_schemas.records import Record, read_record
+
+
+class Statement(Struct, frozen=True):
+    """With `settings`, the record's `pool.set` comes from a format that can express only those."""
+
+    record: Record
+    file: str
+    line: int
+    settings: dict[str, Any] | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+    def keeping(self, current: PoolSet) -> Record:
+        """The record, with the pool's other settings as they are now."""
+        if self.settings is None:
+            return self.record
+        merged = replace(current, pool=None, id=None, actor=None, time=None, **self.settings)
+        if isinstance(batch := self.record.event, Batch):
+            events = tuple(merged if isinstance(event, PoolSet) else event for event in batch.events)
+            return record_of(replace(batch, events=events), self.record.pool)
+        return record_of(merged, self.record.pool)
+
+
+def record_of(event: AnyEvent, pool: str | None) -> Record:
+    return read_record(encode(replace(event, pool=None if pool == DEFAULT_POOL else pool)))
+
+
+def translated(event: AnyEvent, pool: str | None, source: Fields, settings: dict[str, Any] | None = None) -> Statement:
+    """An event made from another format. If it is not valid, that is a fault of the file."""
+    record = record_of(event, pool)
+    if isinstance(record.event, Rejected):
+        raise InputError(f"{source.file}, line {source.line}: {source.subject}: {record.event.message}")
+    return Statement(record, source.file, source.line, settings)

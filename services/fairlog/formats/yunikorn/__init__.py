@@ -1,0 +1,1 @@
+"""YuniKorn's queues.yaml as one batch of events per partition."""

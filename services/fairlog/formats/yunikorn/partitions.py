@@ -1,0 +1,131 @@
+"""A partition is a pool, and its configuration is one batch."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from fairlog.formats.documents import read_yaml
+from fairlog.formats.fields import Fields
+from fairlog.formats.statements import Statement, translated
+from fairlog.formats.yunikorn.limits import read_limits
+from fairlog.formats.yunikorn.properties import PreemptionPolicy
+from fairlog.formats.yunikorn.rules import read_rules
+from fairlog.formats.yunikorn.tree import Queue, read_bounds, read_tree
+from fairlog.formats.yunikorn.values import acl
+from fairlog_schemas.diagnosis import show
+from fairlog_schemas.events import (
+    DEFAULT_POOL,
+    Batch,
+    ClusterQueueSet,
+    CohortSet,
+    LimitsSet,
+    PlacementSet,
+    PoolSet,
+    SingleEvent,
+)
+from fairlog_schemas.parts import NAME_PATTERN, Acl, ChildTemplate
+
+_FILE_KEY = "queues.yaml"
+_PARTITION_KEYS = ("name", "queues", "placementrules", "limits", "preemption", "nodesortpolicy", "usergroupresolver")
+
+
+def read_config_map(config_map: Fields, pool: str | None) -> Iterator[Statement]:
+    config_map.child("binaryData").refuse(f"{_FILE_KEY}.gz", "a compressed queues.yaml", "unpack it")
+    data = config_map.child("data")
+    if _FILE_KEY not in data:
+        config_map.warn("", f"skipped: it holds no {_FILE_KEY}")
+        return
+    for key in data:
+        if key != _FILE_KEY:
+            data.warn(key, "no counterpart, so it is ignored")
+    documents = read_yaml(data.text(_FILE_KEY), data.file, first_line=data.line_of(_FILE_KEY) + 1)
+    if len(documents) != 1 or not isinstance(documents[0].value, dict):
+        raise data.error(_FILE_KEY, "write one YAML document with the key partitions")
+    yield from read_partitions(replace(data, values=documents[0].value, line=documents[0].line).about(""), pool)
+
+
+def read_partitions(document: Fields, pool: str | None) -> Iterator[Statement]:
+    """`pool` takes the place of the default partition."""
+    partitions = document.only("partitions", "checksum").children("partitions")
+    if not partitions:
+        raise document.error("partitions", "missing; add at least one")
+    pools = [_pool_of(partition, pool) for partition in partitions]
+    document.distinct("partitions", [name.lower() for name in pools], "partition")
+    for name, fields in zip(pools, partitions, strict=True):
+        partition = fields.about(f"partition {fields.text('name') or DEFAULT_POOL}").only(*_PARTITION_KEYS)
+        settings = _settings(partition)
+        yield translated(Batch(events=(PoolSet(**settings), *_events(partition))), name, partition, settings)
+
+
+def _pool_of(partition: Fields, default: str | None) -> str:
+    name = partition.text("name")
+    if name.lower() in ("", DEFAULT_POOL):
+        return default or DEFAULT_POOL
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise partition.error("name", f"{show(name)} cannot name a pool; write a name that matches {NAME_PATTERN}")
+    return name
+
+
+def _settings(partition: Fields) -> dict[str, Any]:
+    resolver = partition.child("usergroupresolver").only("type")
+    if resolver.text("type"):
+        resolver.warn("type", "no counterpart: give each workload its groups when you submit it")
+    policy = partition.child("nodesortpolicy").only("type", "resourceweights")
+    if policy.resources("resourceweights"):
+        policy.warn("resourceweights", "no counterpart: each resource of a node weighs the same")
+    return {
+        "nodes": True,
+        "node_order": "spread" if policy.choice("type", "fair", "binpacking") == "fair" else "binpack",
+    }
+
+
+def _events(partition: Fields) -> Iterator[SingleEvent]:
+    """Every queue gets its limits, even none, so that a later file takes away what an earlier one set."""
+    root = read_tree(partition)
+    limits, rules = read_limits(partition, root), read_rules(partition, root)
+    policy = PreemptionPolicy(partition, root)
+    templates: dict[Queue | None, ChildTemplate] = {None: ChildTemplate()}
+    for queue in root.walk():
+        above = queue.parent.path if queue.parent else None
+        if queue.is_parent:
+            templates[queue] = _template(queue, policy)
+            own = None if templates[queue] == templates[queue.parent] else templates[queue]
+            yield CohortSet(parent=above, child_template=own, **_queue_fields(queue))
+            yield LimitsSet(cohort=queue.path, limits=limits[queue.path])
+        else:
+            if _has_template(queue):
+                queue.fields.warn("childtemplate", "ignored, as in YuniKorn: the queue is a leaf; add parent: true")
+            preemption = policy.of_leaf(queue, queue.fields, has_guarantee=False)
+            yield ClusterQueueSet(cohort=above, preemption=preemption, **_queue_fields(queue))
+            yield LimitsSet(cluster_queue=queue.path, limits=limits[queue.path])
+    yield PlacementSet(rules=rules)
+
+
+def _queue_fields(queue: Queue) -> dict[str, Any]:
+    nobody = None if queue.parent else Acl()  # YuniKorn denies by default, and fairlog only where an ACL is set
+    return {
+        "name": queue.path,
+        "guaranteed": queue.bounds.guaranteed or None,
+        "max": queue.bounds.max or None,
+        "max_workloads": queue.bounds.max_applications or None,
+        "submit_acl": acl(queue.fields, "submitacl") or nobody,
+        "admin_acl": acl(queue.fields, "adminacl"),
+    }
+
+
+def _has_template(queue: Queue) -> bool:
+    return bool(queue.fields.child("childtemplate").values)
+
+
+def _template(queue: Queue, policy: PreemptionPolicy) -> ChildTemplate:
+    """The nearest template, with the right to reclaim that a leaf made here would have."""
+    owner = next(filter(_has_template, queue.upward()), queue)
+    fields = owner.fields.child("childtemplate").only("maxapplications", "properties", "resources")
+    bounds = read_bounds(fields)
+    return ChildTemplate(
+        guaranteed=bounds.guaranteed or None,
+        max=bounds.max or None,
+        max_workloads=bounds.max_applications or None,
+        preemption=policy.of_leaf(queue, fields, has_guarantee=bool(bounds.guaranteed)),
+    )
