@@ -3,6 +3,7 @@
 import os
 from contextlib import closing, contextmanager
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +29,8 @@ def require(*finders):
 
 @cache
 def has_docker_engine():
+    if not os.environ.get("DOCKER_HOST") and not Path("/var/run/docker.sock").exists():
+        return False
     import docker
 
     try:

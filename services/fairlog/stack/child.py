@@ -11,7 +11,7 @@ from typing import Self
 from fairlog.errors import UnavailableError
 
 STOP_GRACE_S = 30.0
-_POLL_S = 0.05
+POLL_S = 0.05
 _TAIL_LINES = 8
 
 
@@ -72,7 +72,7 @@ class Child:
                 raise UnavailableError(self.describe_exit())
             if time.monotonic() > deadline:
                 raise UnavailableError(f"{self.name} was not ready after {timeout_s:g} s. {self._quote_log()}")
-            time.sleep(_POLL_S)
+            time.sleep(POLL_S)
 
     def stop(self, grace_s: float = STOP_GRACE_S) -> int | None:
         """SIGTERM, then SIGKILL once the grace is over. Returns the exit status."""
@@ -102,10 +102,12 @@ class Child:
             log.seek(self._log_start)
             return log.read().decode(errors="replace")
 
-    def describe_exit(self) -> str:
+    def how_it_ended(self) -> str:
         status = self.process.returncode
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        return f"{self.name} {how}. {self._quote_log()}"
+        return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+    def describe_exit(self) -> str:
+        return f"{self.name} {self.how_it_ended()}. {self._quote_log()}"
 
     def _quote_log(self) -> str:
         lines = [line for line in self.output().splitlines() if line and not line.startswith("\tat ")]

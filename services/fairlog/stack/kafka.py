@@ -70,7 +70,8 @@ class KafkaBroker(Child):
         if self._security:
             user = f"[name={self._security.username},password={self._security.password}]"
             command += [f"--add-scram={mechanism}={user}" for mechanism in _SCRAM_MECHANISMS]
-        result = subprocess.run(command, capture_output=True, text=True)
+        # In a session of its own, so that Ctrl-C cannot leave the folder half made.
+        result = subprocess.run(command, capture_output=True, text=True, start_new_session=True)
         if result.returncode != 0:
             raise UnavailableError(f"Kafka could not prepare {self._folder}: {result.stdout}{result.stderr}".strip())
 

@@ -13,7 +13,7 @@ _handed_out: set[int] = set()
 def is_free(port: int) -> bool:
     try:
         socket.create_server((LOOPBACK, port)).close()
-    except OSError:
+    except (OSError, OverflowError):
         return False
     return True
 

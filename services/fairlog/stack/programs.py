@@ -27,6 +27,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fairlog"
 
 
+def fetch_all() -> None:
+    """Name everything that is missing at once, so that one install is enough."""
+    missing = []
+    for find in (java, kafka_jars, redis_server):
+        try:
+            find()
+        except MissingProgramError as error:
+            missing.append(str(error))
+    if missing:
+        raise MissingProgramError("\n".join(dict.fromkeys(missing)))
+
+
 def redis_server() -> Path:
     found = shutil.which("redis-server")
     cure = "`apt install redis-server` or `brew install redis`"
@@ -35,7 +47,8 @@ def redis_server() -> Path:
 
 @cache
 def java() -> Path:
-    for found in (shutil.which("java", path=f"{os.environ.get('JAVA_HOME')}/bin"), shutil.which("java")):
+    java_home = os.environ.get("JAVA_HOME")
+    for found in (java_home and shutil.which(f"{java_home}/bin/java"), shutil.which("java")):
         if found and _java_version(found) >= _OLDEST_JAVA:
             return Path(found)
     cure = f"`apt install default-jre-headless` or `brew install openjdk` (Kafka needs Java {_OLDEST_JAVA} or later)"
@@ -49,6 +62,7 @@ def kafka_jars() -> Path:
         pom = shutil.copy(Path(__file__).with_name("pom.xml"), folder)
         options = [f"-Dkafka.version={KAFKA_VERSION}", f"-DoutputDirectory={folder}", "-DincludeScope=runtime"]
         _run_fetch(
+            folder,
             [str(_maven()), "--batch-mode", "--quiet", "--strict-checksums", "--file", str(pom), _COPY_JARS, *options],
             f"Maven could not fetch Kafka {KAFKA_VERSION}. Check the network, or name a mirror in ~/.m2/settings.xml.",
             JAVA_HOME=_java_property(str(java()), "java.home"),
@@ -68,6 +82,7 @@ def from_conda_forge(package: str, program: str, cure: str) -> Path:
             )
         folder.rmdir()  # conda refuses a folder that it did not make
         _run_fetch(
+            folder,
             [client, "create", "-qy", "--prefix", str(folder), "--override-channels", "-c", "conda-forge", package],
             f"{package} could not be fetched from conda-forge. Install it with {cure}.",
         )
@@ -100,7 +115,6 @@ def _cached(name: str, fetch: Callable[[Path], None]) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / f"{name}.lock"):
         if not done.exists():
-            print(f"Fetching {name} into {folder}", file=sys.stderr)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             fetch(folder)
@@ -108,7 +122,8 @@ def _cached(name: str, fetch: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _run_fetch(command: list[str], failure: str, **env: str) -> None:
+def _run_fetch(folder: Path, command: list[str], failure: str, **env: str) -> None:
+    print(f"Fetching {folder.name} into {folder.parent}, once...", file=sys.stderr)
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=os.environ | env)
     if result.returncode != 0:
         said = (result.stdout + result.stderr).strip().splitlines()[:5]

@@ -19,6 +19,7 @@ class RedisServer(Child):
         self, folder: Path, *, port: int | None = None, persistent: bool = False, security: Security | None = None
     ) -> None:
         self.port = port or free_port()
+        self._folder = folder
         self._security = security
         options = {"bind": LOOPBACK, "port": self.port, "dir": folder, "save": "300 1" if persistent else ""}
         if security:
@@ -40,6 +41,10 @@ class RedisServer(Child):
             return f"redis://{LOOPBACK}:{self.port}"
         password, ca_file = quote(self._security.password, safe=""), quote(str(self._security.ca_file))
         return f"rediss://:{password}@{LOOPBACK}:{self.port}?ssl_ca_certs={ca_file}"
+
+    def launch(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        super().launch()
 
     def is_ready(self) -> bool:
         return "ready to accept connections" in self.output().lower()
