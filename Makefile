@@ -1,0 +1,67 @@
+# Every target sets itself up. All that it needs is Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: help demo up down test check format bench chaos schemas lock setup
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+demo: $(VENV)/.runtime ## Schedule a small example cluster, with no server
+	@$(BIN)/fairlog demo $(ARGS)
+
+up: $(VENV)/.runtime ## Start Kafka, Redis and the services; ARGS=--detach returns when they are ready
+	@echo "To have the fairlog command in another shell, run: . $(BIN)/activate" >&2
+	@$(BIN)/fairlog up $(ARGS)
+
+down: $(VENV)/.runtime ## Stop what `make up` started
+	@$(BIN)/fairlog down
+
+test: setup ## Run every test; ARGS='-m "not live"' leaves out those that need a server
+	$(BIN)/python -m pytest $(ARGS)
+
+check: setup ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup ## Mend what `make check` can mend
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: setup ## Run the benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: setup ## Kill brokers and services at random, and check that nothing is lost
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+schemas: setup ## Write the JSON Schema and AsyncAPI files again
+	$(BIN)/python schemas/generate.py
+
+# It must work while the lock files are out of date, so it does not depend on `setup`.
+lock: | $(BIN)/python ## Bring the lock files in line with pyproject.toml; ARGS=--upgrade takes newer versions
+	@test -x $(BIN)/uv || $(PIP) install uv
+	$(LOCK) $(ARGS) pyproject.toml requirements/build.in --extra dev -o requirements/dev.txt
+	$(LOCK) $(ARGS) pyproject.toml --constraint requirements/dev.txt -o requirements/runtime.txt
+	$(LOCK) $(ARGS) requirements/build.in --constraint requirements/dev.txt -o requirements/build.txt
+
+setup: $(VENV)/.dev ## Install fairlog and the development tools into .venv
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fairlog needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.runtime: pyproject.toml requirements/runtime.txt requirements/build.txt | $(BIN)/python
+	@echo "Installing fairlog into $(VENV)..." >&2
+	@$(PIP) install --no-compile --require-hashes -r requirements/runtime.txt -r requirements/build.txt
+	@$(PIP) install --no-deps --no-build-isolation --editable .
+	@touch $@
+
+$(VENV)/.dev: requirements/dev.txt $(VENV)/.runtime
+	@echo "Installing the development tools into $(VENV)..." >&2
+	@$(PIP) install --no-compile --require-hashes -r requirements/dev.txt
+	@touch $@

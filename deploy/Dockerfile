@@ -1,0 +1,23 @@
+# Build from the top of the repository: docker build -f deploy/Dockerfile -t fairlog .
+FROM python:3.13-slim AS build
+WORKDIR /src
+COPY requirements requirements
+RUN pip install --no-cache-dir --require-hashes -r requirements/build.txt \
+ && python -m venv /opt/fairlog \
+ && /opt/fairlog/bin/pip install --no-cache-dir --require-hashes -r requirements/runtime.txt
+COPY pyproject.toml README.md LICENSE ./
+COPY schemas schemas
+COPY services services
+RUN python -m hatchling build -t wheel \
+ && /opt/fairlog/bin/pip install --no-cache-dir --no-deps dist/*.whl
+
+FROM python:3.13-slim
+RUN useradd --uid 10001 --user-group --create-home fairlog
+COPY --from=build /opt/fairlog /opt/fairlog
+ENV PATH=/opt/fairlog/bin:$PATH PYTHONUNBUFFERED=1
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+WORKDIR /home/fairlog
+EXPOSE 9100
+ENTRYPOINT ["fairlog"]
+CMD ["--help"]

@@ -1,0 +1,123 @@
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from fairlog.stack.home import Home
+from fairlog.stack.members import SERVICES, Service
+from fairlog.stack.ports import free_port
+from tests.docs.pages import Command, File, Script, matches, read_steps
+from tests.support import eventually
+from tests.support.commands import ROOT, environment
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+STARTS_A_STACK = re.compile(r"\bfairlog up (--detach|-d)")
+NEEDS_A_STACK = re.compile(r"\bfairlog (get|status|ledger|apply|publish|submit|restore)\b(?!.*(--help|--from))")
+ONLY_LOOKS = re.compile(r"fairlog (get|status|ledger)\b")
+
+
+def needs(page):
+    text = page.read_text()
+    commands = "".join(step.text for step in read_steps(text) if isinstance(step, Command))
+    notes = re.findall(r"^<!-- (live|offline) -->$", text, re.MULTILINE)
+    if STARTS_A_STACK.search(commands):
+        return "own_stack"
+    if "live" in notes or (NEEDS_A_STACK.search(commands) and "offline" not in notes):
+        return "running_stack"
+    return "no_stack"
+
+
+@pytest.fixture
+def no_stack(offline):
+    return offline.settings
+
+
+@pytest.fixture
+def own_stack(local_programs, offline):
+    yield offline.settings
+    offline("down", check=True)
+
+
+@pytest.fixture
+def running_stack(stack_env, tmp_path):
+    services = [Service(name, free_port(), Home(tmp_path), environment(stack_env)) for name in SERVICES]
+    with ExitStack() as stack:
+        for service in services:
+            service.launch()
+            stack.callback(service.stop)
+        for service in services:
+            service.wait_until(service.is_ready)
+        yield stack_env
+
+
+class Terminal:
+    def __init__(self, folder, settings):
+        self.folder = folder
+        self.env = environment(settings)
+        self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
+        self.exports = ""
+
+    def follow(self, step):
+        match step:
+            case File():
+                (self.folder / step.name).parent.mkdir(parents=True, exist_ok=True)
+                (self.folder / step.name).write_text(step.text)
+            case Script():
+                result = self.run(sys.executable, "-c", step.text)
+                assert result.returncode == 0, f"{step.text}\n{result.stdout}"
+            case Command() if step.text.startswith("export "):
+                self.exports += step.text
+            case Command() if ONLY_LOOKS.match(step.text):
+                eventually(lambda: self.check(step), timeout_s=20, interval_s=0.5)  # the view may lag
+            case Command():
+                self.check(step)
+
+    def check(self, command):
+        result = self.run("bash", "-o", "pipefail", "-c", self.exports + command.text)
+        report = f"$ {command.text}exited {result.returncode}, printing:\n{result.stdout}\nshown:\n{command.shown}"
+        assert result.returncode == command.exit_status, report
+        assert matches(command.shown, result.stdout), report
+        return True
+
+    def run(self, *command):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.run(command, cwd=self.folder, env=self.env, text=True, timeout=240, **streams)
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=name_of(page), marks=() if needs(page) == "no_stack" else pytest.mark.live)
+        for page in PAGES
+        if read_steps(page.read_text())
+    ],
+)
+def test_the_examples_do_what_the_page_shows(page, request, tmp_path):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    if (ROOT / "examples").exists():
+        shutil.copytree(ROOT / "examples", folder / "examples")
+    terminal = Terminal(folder, request.getfixturevalue(needs(page)))
+    for step in read_steps(page.read_text()):
+        terminal.follow(step)
+
+
+@pytest.mark.parametrize("command", [Command("echo yes\n", "no\n"), Command("false | cat\n")])
+def test_a_wrong_example_fails(command, tmp_path):
+    with pytest.raises(AssertionError, match="exited"):
+        Terminal(tmp_path, {}).follow(command)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_files_that_exist(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
