@@ -1,12 +1,17 @@
 """From the bytes of a fetch to its committed records.
 
-aiokafka's consumer stops for good at a record whose header name is not UTF-8, so the batches are opened here.
+aiokafka's consumer stops for good at a record whose header name is not UTF-8, and unpacks a batch of any size,
+so the batches are opened here.
 """
 
+import gzip
+import mmap
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from io import BytesIO
 from typing import Any, NamedTuple, Protocol
 
+import cramjam
 from aiokafka import codec
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import DefaultRecordBatch
@@ -15,7 +20,8 @@ from aiokafka.record.util import decode_varint_py
 _SIZE = struct.Struct(">8xI")  # after the first offset: how many bytes follow
 _HEADER_BYTES = 61
 _ABORT_KEY = b"\0\0\0\0"
-_DECOMPRESS = {0: bytes, 1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
+_CODEC_BYTE = 22
+MOST_UNPACKED_BYTES = 64 * 1024 * 1024
 
 
 class Stored(Protocol):
@@ -42,9 +48,9 @@ class PlainRecord(NamedTuple):
 
 
 def committed_records(
-    data: bytes, aborted: Sequence[tuple[int, int]], offset: int, most: int
+    data: bytes, aborted: Sequence[tuple[int, int]], offset: int, most_bytes: int
 ) -> tuple[list[Stored], int]:
-    """The records from `offset` on, to the end of the batch that makes them `most`, and the offset after those.
+    """The records from `offset` on, to the end of the batch that makes them `most_bytes`, and the offset after those.
 
     `aborted` holds the producer and the first offset of each aborted transaction.
     """
@@ -61,10 +67,11 @@ def committed_records(
             if batch.producer_id in aborting and any(marker.key == _ABORT_KEY for marker in batch):
                 aborting.remove(batch.producer_id)
         elif not (batch.is_transactional and batch.producer_id in aborting):
-            found = _records(batch, raw)
+            found, size_bytes = _records(batch, raw)
+            most_bytes -= size_bytes
             records += found if batch.base_offset >= offset else [one for one in found if one.offset >= offset]
         offset = max(offset, batch.next_offset)
-        if len(records) >= most:
+        if most_bytes <= 0:
             break
     return records, offset
 
@@ -79,19 +86,50 @@ def _whole_batches(data: bytes) -> Iterator[bytes]:
         start = end
 
 
-def _records(batch: Any, raw: bytes) -> list[Stored]:
+def _records(batch: Any, raw: bytes) -> tuple[list[Stored], int]:
+    """The records, and their size in bytes. Those that cannot be had come without a value."""
     try:
-        return list(batch)
-    except Exception:  # each codec has errors of its own
+        body = _DECOMPRESS[batch.compression_type](raw[_HEADER_BYTES:])
         try:
-            return list(_without_headers(batch, raw))
-        except Exception:
-            offsets = range(batch.base_offset, batch.next_offset)
-            return [PlainRecord(offset, batch.max_timestamp, None, None) for offset in offsets]
+            return list(DefaultRecordBatch(_plain_header(raw, len(body)) + body)), len(body)
+        except UnicodeDecodeError:
+            return list(_without_headers(batch, body)), len(body)
+    except Exception:  # each codec has errors of its own
+        offsets = range(batch.base_offset, batch.next_offset)
+        return [PlainRecord(offset, batch.max_timestamp, None, None) for offset in offsets], MOST_UNPACKED_BYTES
 
 
-def _without_headers(batch: Any, raw: bytes) -> Iterator[Stored]:
-    body = bytes(_DECOMPRESS[batch.compression_type](raw[_HEADER_BYTES:]))
+def _plain_header(raw: bytes, body_bytes: int) -> bytes:
+    header = bytearray(raw[:_HEADER_BYTES])
+    header[8:12] = (_HEADER_BYTES - _SIZE.size + body_bytes).to_bytes(4)
+    header[_CODEC_BYTE] &= ~0b111
+    return bytes(header)
+
+
+def _gunzip(data: bytes) -> bytes:
+    with gzip.open(BytesIO(data)) as stream:
+        body = stream.read(MOST_UNPACKED_BYTES + 1)
+    if len(body) > MOST_UNPACKED_BYTES:
+        raise ValueError("the batch is too large")
+    return body
+
+
+def _unzstd(data: bytes) -> bytes:
+    with mmap.mmap(-1, MOST_UNPACKED_BYTES) as room:  # only the pages that are written cost anything
+        return room[: cramjam.zstd.decompress_into(data, room)]
+
+
+# Snappy and LZ4 cannot pack enough into one batch to exhaust memory. Gzip and Zstandard can.
+_DECOMPRESS: dict[int, Callable[[bytes], bytes]] = {
+    0: bytes,
+    1: _gunzip,
+    2: lambda data: bytes(codec.snappy_decode(data)),
+    3: lambda data: bytes(codec.lz4_decode(data)),
+    4: _unzstd,
+}
+
+
+def _without_headers(batch: Any, body: bytes) -> Iterator[Stored]:
     start = 0
     while start < len(body):
         size, start = decode_varint_py(body, start)

@@ -28,7 +28,7 @@ CONNECT_TIMEOUT_S = 4
 REQUEST_TIMEOUT_MS = 10_000
 _RETRY_S = 4
 _LATEST, _EARLIEST = -1, -2
-_NOT_ALLOWED = (
+NOT_ALLOWED = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
@@ -205,7 +205,7 @@ def explained(settings: Settings) -> Iterator[None]:
     """Turn the client's errors into fairlog's."""
     try:
         yield
-    except _NOT_ALLOWED as error:
+    except NOT_ALLOWED as error:
         raise RefusedError(
             f"Kafka does not allow this ({_cause(error)}); give this user the topics, groups and transactional ids "
             f"that begin with {settings.topic_prefix}."

@@ -13,18 +13,26 @@ import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.client import CoordinationType
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
-from aiokafka.errors import KafkaError
+from aiokafka.errors import InvalidSessionTimeoutError, KafkaError
 from aiokafka.protocol.admin import DescribeGroupsRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from fairlog.log.assignment import sticky_assignor
-from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, RefusedError, client_options, explained, raise_for
+from fairlog.log.connection import (
+    NOT_ALLOWED,
+    REQUEST_TIMEOUT_MS,
+    Kafka,
+    RefusedError,
+    client_options,
+    explained,
+    raise_for,
+)
+from fairlog.log.names import Names
 from fairlog.settings import Settings
 
 Work = Callable[[int], Coroutine[Any, Any, None]]
 _HEARTBEAT_MS = 250  # a member learns of a rebalance at its next heartbeat
 _LEAVE_TIMEOUT_S = 2
-_INVALID_SESSION_TIMEOUT = 26
 logger = structlog.get_logger()
 
 
@@ -130,13 +138,13 @@ class Membership:
             consumer.subscribe([self._topic], listener=_Listener(consumer, self._assigned))
             while True:
                 await consumer.getmany(timeout_ms=1000)
-        except KafkaError as error:
-            if getattr(error, "errno", None) == _INVALID_SESSION_TIMEOUT:
+        except (KafkaError, OSError) as error:
+            if isinstance(error, InvalidSessionTimeoutError):
                 raise RefusedError(
                     "Kafka refuses FAIRLOG_SESSION_TIMEOUT_MS; keep it within the brokers' "
                     "group.min.session.timeout.ms and group.max.session.timeout.ms"
                 ) from None
-            if "Authorization" in type(error).__name__:
+            if isinstance(error, NOT_ALLOWED):
                 raise
 
     def _consumer(self) -> AIOKafkaConsumer:
@@ -145,7 +153,7 @@ class Membership:
         options = {"client_id": self.name, "request_timeout_ms": session_ms + REQUEST_TIMEOUT_MS}
         return AIOKafkaConsumer(
             **client_options(self._settings) | options,
-            group_id=f"{self._settings.topic_prefix}.{self._role}",
+            group_id=Names(self._settings).group(self._role),
             enable_auto_commit=False,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=_HEARTBEAT_MS,

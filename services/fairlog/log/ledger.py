@@ -1,6 +1,6 @@
 """Reading the ledger: whole entries, in order, with their chain checked."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import NamedTuple
 
 from fairlog.log.connection import Kafka, connect
@@ -87,7 +87,7 @@ class LedgerReader:
 
 async def read_ledger(
     settings: Settings, *, pool: str | None = None, offsets: Mapping[int, int] | None = None, follow: bool = False
-) -> AsyncIterator[list[LedgerLine]]:
+) -> AsyncGenerator[list[LedgerLine], None]:
     """The entries of one pool or of all, a list at a time. A partition that `offsets` leaves out starts at 0."""
     async with connect(settings) as kafka:
         count = await count_partitions(kafka, kafka.names.ledger)

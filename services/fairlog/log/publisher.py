@@ -27,6 +27,10 @@ class NoVerdictError(UnavailableError):
     """The events are in Kafka, and will be decided, but no scheduler has answered yet."""
 
 
+class UnacknowledgedError(UnavailableError):
+    """Kafka failed during a send. The events that `progress` was told of are stored; later ones may or may not be."""
+
+
 class Receipt(NamedTuple):
     """Where an event is. Its entry's `source` says the same."""
 
@@ -50,7 +54,10 @@ class Publisher:
             messages: dict[Destination, list[Message]] = defaultdict(list)
             for home, record in zip(homes, chunk, strict=True):
                 messages[home].append((record.pool.encode(), record.json, ()))
-            written = await self._writer.write(messages)
+            try:
+                written = await self._writer.write(messages)
+            except UnavailableError as error:
+                raise UnacknowledgedError(str(error)) from error
             offsets = {home: (offset for batch in batches for offset in batch) for home, batches in written.items()}
             receipts += (Receipt(home[1], next(offsets[home])) for home in homes)
             if progress:

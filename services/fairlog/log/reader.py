@@ -16,7 +16,7 @@ T = TypeVar("T")
 WAIT_MS = 500
 _PARTITION_BYTES = 512 * 1024  # a larger batch still comes whole
 _FETCH_BYTES = 4 * 1024 * 1024
-_MOST_RECORDS = 20_000
+_UNPACKED_BYTES = 8 * 1024 * 1024
 _READ_COMMITTED = 1
 
 
@@ -89,7 +89,7 @@ class Reader:
                     "the topic was made again; `fairlog restore` fills new topics from a backup"
                 )
             raise_for(code, self._topic)
-            records, next_offset = committed_records(data or b"", aborted or (), offset, _MOST_RECORDS)
+            records, next_offset = committed_records(data or b"", aborted or (), offset, _UNPACKED_BYTES)
             results.append(Fetched(partition, records, next_offset, committed_end, end))
         return results
 

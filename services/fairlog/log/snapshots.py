@@ -73,6 +73,9 @@ class SnapshotStore:
             manifest, end = found
             if (manifest.log, manifest.version) != (self._log_id, self._version):
                 break
+            ledger_ends = await self._kafka.end_offsets(self._kafka.names.ledger, [self._partition])
+            if manifest.ledger_offset > ledger_ends[self._partition]:  # the brokers have lost entries
+                break
             if (data := await self._read_chunks(manifest, end)) is not None:
                 self._slot = 0 if manifest.slot else 1
                 return Snapshot(manifest.ledger_offset, data)

@@ -7,7 +7,7 @@ from fairlog.log.connection import Kafka, connect
 from fairlog.log.group import Group, describe_group
 from fairlog.log.positions import read_position
 from fairlog.log.reader import read_range
-from fairlog.log.topics import count_partitions, open_log
+from fairlog.log.topics import no_topic_error, read_log
 from fairlog.settings import Settings
 
 _COUNTED_EXACTLY = 1000
@@ -34,8 +34,8 @@ class LogStatus:
 async def read_status(settings: Settings) -> LogStatus:
     async with connect(settings) as kafka:
         names = kafka.names
-        await count_partitions(kafka, names.events)  # looking must not make a log
-        log = await open_log(kafka)
+        if (log := await read_log(kafka)) is None:
+            raise no_topic_error(names.events)
         partitions = range(log.partitions)
         ends = await kafka.end_offsets(names.events, partitions, committed=True)
         lags = await asyncio.gather(*(_lag(kafka, log.id, partition, ends[partition]) for partition in partitions))

@@ -34,7 +34,7 @@ class Log:
     id: str
     partitions: int
     restoring: bool = False
-    notes: int = 1  # it grows when a restore begins or ends
+    restores: int = 0  # how many have begun
 
 
 class _Note(msgspec.Struct, frozen=True):
@@ -48,16 +48,26 @@ class _Note(msgspec.Struct, frozen=True):
 
 async def open_log(kafka: Kafka) -> Log:
     """Make the topics that are missing, and check them all. Services call it when they start."""
-    names = kafka.names
     topics = await _make_missing(kafka)
     await _check_settings(kafka)
-    if not (notes := await _read_notes(kafka, topics)):
-        _check_partitions(names, topics, len(topics[names.events].leaders))
-        await write_note(kafka, restoring=False)
-        notes = await _read_notes(kafka, topics)
+    if log := await read_log(kafka):
+        return log
+    _check_partitions(kafka.names, topics, len(topics[kafka.names.events].leaders))
+    await write_note(kafka, restoring=False)
+    if log := await read_log(kafka):
+        return log
+    raise UnavailableError("Kafka does not show the topics that it has made; check its brokers")
+
+
+async def read_log(kafka: Kafka) -> Log | None:
+    """The log as it stands, or None if it is yet to be made. Nothing is written."""
+    names = kafka.names
+    topics = await kafka.describe(list(_required(names)))
+    if len(topics) < len(_required(names)) or not (notes := await _read_notes(kafka, topics)):
+        return None
     _check_partitions(names, topics, notes[0].partitions)
     log_id = sha256(f"{notes[0].events}{notes[0].ledger}".encode()).hexdigest()[:16]
-    return Log(log_id, notes[0].partitions, notes[-1].restoring, len(notes))
+    return Log(log_id, notes[0].partitions, notes[-1].restoring, sum(note.restoring for note in notes))
 
 
 async def count_partitions(kafka: Kafka, topic: str, *, create: bool = False) -> int:
@@ -66,12 +76,16 @@ async def count_partitions(kafka: Kafka, topic: str, *, create: bool = False) ->
         return len(found.leaders)
     if create:
         return (await open_log(kafka)).partitions
-    raise UnavailableError(f"Kafka has no topic {topic}; start `fairlog scheduler`, or check FAIRLOG_TOPIC_PREFIX")
+    raise no_topic_error(topic)
+
+
+def no_topic_error(topic: str) -> UnavailableError:
+    return UnavailableError(f"Kafka has no topic {topic}; start `fairlog scheduler`, or check FAIRLOG_TOPIC_PREFIX")
 
 
 async def write_note(kafka: Kafka, *, restoring: bool) -> None:
     names = kafka.names
-    topics = await kafka.describe([names.events, names.ledger])
+    topics = await _make_missing(kafka)
     note = _Note(topics[names.events].id, topics[names.ledger].id, len(topics[names.events].leaders), restoring)
     async with open_writer(kafka.settings) as writer:
         await writer.write({(names.meta, 0): [(None, msgspec.json.encode(note), ())]})
@@ -97,12 +111,14 @@ def _wanted(names: Names) -> dict[str, dict[str, str]]:
 
 
 async def _make_missing(kafka: Kafka) -> dict[str, Topic]:
-    wanted = _wanted(kafka.names)
+    wanted, events = _wanted(kafka.names), kafka.names.events
     for _ in range(100):
         topics = await kafka.describe(list(wanted))
         if len(topics) == len(wanted):
             return topics
-        await _create(kafka, {name: wanted[name] for name in wanted if name not in topics}, topics)
+        # The events topic comes first, so that the rest take its partition count whoever made it.
+        missing = [name for name in wanted if name not in topics] if events in topics else [events]
+        await _create(kafka, {name: wanted[name] for name in missing}, topics)
         await asyncio.sleep(0.05)
     raise UnavailableError("Kafka does not show the topics that it has made; check its brokers")
 
@@ -113,7 +129,8 @@ async def _create(kafka: Kafka, missing: Mapping[str, Mapping[str, str]], presen
     partitions = len(first.leaders) if first else settings.partitions
     replication = settings.replication or max(min(len(kafka.client.cluster.brokers()), 3), settings.min_isr or 1)
     shared = {"min.insync.replicas": str(settings.min_isr or replication // 2 + (replication != 2))}
-    shared["max.message.bytes"] = str(_RECORD_BYTES)
+    # With the broker's own time on every record, it never refuses one for a writer's wrong clock.
+    shared |= {"max.message.bytes": str(_RECORD_BYTES), "message.timestamp.type": "LogAppendTime"}
     new: list[tuple[object, ...]] = [
         (name, 1 if name in (names.meta, names.dead) else partitions, replication, [], [*{**config, **shared}.items()])
         for name, config in missing.items()

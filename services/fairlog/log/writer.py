@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import InvalidProducerEpoch, KafkaError, ProducerFenced
 from aiokafka.producer import sender
 
+from fairlog.errors import UnavailableError
 from fairlog.log.connection import client_options, explained
 from fairlog.settings import Settings
 
@@ -23,6 +24,10 @@ _RETRY_MS = 5
 
 # A transaction begun right after another is told to retry. The client has no option for this pause, of 20 ms.
 sender.BACKOFF_OVERRIDE = 0.002
+
+
+class FencedError(UnavailableError):
+    """Another writer has opened the same transactional id."""
 
 
 class Writer:
@@ -41,11 +46,16 @@ class Writer:
     async def commit(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
         """Write all of the messages or none."""
         with explained(self._settings):
-            async with asyncio.timeout(TIMEOUT_S):
-                await self._producer.begin_transaction()
-                offsets = await self._send(messages)  # first, as a commit succeeds even if a send has failed
-                await self._producer.commit_transaction()
-                return offsets
+            try:
+                async with asyncio.timeout(TIMEOUT_S):
+                    await self._producer.begin_transaction()
+                    offsets = await self._send(messages)  # first, as a commit succeeds even if a send has failed
+                    await self._producer.commit_transaction()
+                    return offsets
+            except (ProducerFenced, InvalidProducerEpoch):
+                raise FencedError("a scheduler has taken over this partition of the ledger; try again") from None
+            except AssertionError as error:  # how the client says that its sender has failed
+                raise KafkaError("the producer has failed") from error
 
     async def _send(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
         sent: list[tuple[Destination, int, asyncio.Future[Any]]] = []

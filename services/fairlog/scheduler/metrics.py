@@ -1,0 +1,51 @@
+"""The scheduler's Prometheus metrics. Only what is committed is counted."""
+
+from collections import Counter as Tally
+from contextlib import suppress
+
+from prometheus_client import Counter, Gauge
+
+from fairlog.log.reader import Fetched
+from fairlog.scheduler.partition import Transaction, shows_engine_failure
+from fairlog_schemas.decisions import Admitted, Evicted, Rejected
+
+_LAG = Gauge("fairlog_scheduler_lag", "Offsets of the events topic that are not yet decided", ["partition"])
+_HELD_BACK = Gauge("fairlog_scheduler_held_back", "Offsets behind a producer's open transaction", ["partition"])
+_EVENTS = Counter("fairlog_events", "Events that were written to the ledger", ["pool"])
+_ADMISSIONS = Counter("fairlog_admissions", "Attempts that were admitted", ["pool"])
+_EVICTIONS = Counter("fairlog_evictions", "Attempts that were evicted", ["pool", "reason"])
+_REJECTIONS = Counter("fairlog_rejections", "Events that were rejected", ["pool", "reason"])
+_FAILURES = Counter("fairlog_engine_failures", "Events on which the engine met a bug", ["pool"])
+_FORWARDED = Counter("fairlog_forwarded_records", "Records that were sent on to their pool's partition")
+_DEAD = Counter("fairlog_dead_records", "Records that could not be read")
+
+
+def count_committed(transaction: Transaction) -> None:
+    tally: Tally[tuple[Counter, tuple[str, ...]]] = Tally()
+    for entry, _ in transaction.entries:
+        tally[_EVENTS, (entry.pool,)] += 1
+        for decision in entry.decisions:
+            if type(decision) is Admitted:
+                tally[_ADMISSIONS, (entry.pool,)] += 1
+            elif type(decision) is Evicted:
+                tally[_EVICTIONS, (entry.pool, decision.reason)] += 1
+            elif type(decision) is Rejected:
+                tally[_REJECTIONS, (entry.pool, decision.reason)] += 1
+        if shows_engine_failure(entry):
+            tally[_FAILURES, (entry.pool,)] += 1
+    for (counter, labels), count in tally.items():
+        counter.labels(*labels).inc(count)
+    _FORWARDED.inc(len(transaction.forwards))
+    _DEAD.inc(len(transaction.dead))
+
+
+def measure_lag(offset: int, fetched: Fetched) -> None:
+    _LAG.labels(fetched.partition).set(max(fetched.committed_end - offset, 0))
+    _HELD_BACK.labels(fetched.partition).set(fetched.end - fetched.committed_end)
+
+
+def forget(partition: int) -> None:
+    """Its next owner reports it."""
+    for gauge in (_LAG, _HELD_BACK):
+        with suppress(KeyError):
+            gauge.remove(str(partition))

@@ -1,0 +1,142 @@
+"""All that a scheduler decides about one partition. There is no I/O here, and time is an argument."""
+
+import msgspec
+
+from fairlog.engine.pool import RULES
+from fairlog.log.batches import Stored
+from fairlog.log.dead import DeadRecord
+from fairlog.log.names import home_partition
+from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES, Pools
+from fairlog.scheduler.ticks import ACTOR, Ticks
+from fairlog_schemas.decisions import PassFailed, Rejected
+from fairlog_schemas.events import ClockTicked
+from fairlog_schemas.ledger import FORMAT, Entry, Source
+from fairlog_schemas.records import MAX_RECORD_BYTES, Record, UnreadableRecordError, read_record
+from fairlog_schemas.times import format_time
+
+SNAPSHOT_VERSION = f"1.{FORMAT}.{RULES}"
+_EXCERPT_BYTES = 200
+_LARGEST_READ_BYTES = 4 * MAX_RECORD_BYTES  # compression lets in more, but finding its pool could take seconds
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Which partition this is."""
+
+    log: str
+    partition: int
+    partitions: int
+
+
+class Forward(msgspec.Struct, frozen=True):
+    home: int
+    pool: str
+    event: bytes
+    offset: int
+
+
+class Transaction(msgspec.Struct):
+    """What to write, all or none. `position` is set if the last record left no entry to say how far we are."""
+
+    entries: list[tuple[Entry, bytes]] = []
+    forwards: list[Forward] = []
+    dead: list[DeadRecord] = []
+    ticks: list[tuple[str, bytes]] = []
+    position: int | None = None
+    size_bytes: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.size_bytes or self.ticks)
+
+
+class _Saved(msgspec.Struct):
+    position: int
+    pools: dict[str, bytes]
+
+
+class Partition:
+    """Make one from a snapshot or from nothing, `apply` the ledger after that, `start`, and then `take` records.
+
+    It runs ahead of what is committed, so after any failed commit throw it away and make another.
+    """
+
+    def __init__(
+        self, place: Place, snapshot: bytes | None = None, smallest_tail_bytes: int = SMALLEST_TAIL_BYTES
+    ) -> None:
+        saved = _Saved(0, {}) if snapshot is None else msgspec.msgpack.decode(snapshot, type=_Saved)
+        self.place = place
+        self.position = saved.position  # the offset of the next record to take
+        self.pools = Pools(saved.pools, smallest_tail_bytes)
+        self.pending = Transaction()
+        self.ticks: Ticks
+
+    def apply(self, pool: str, line: bytes) -> None:
+        source = self.pools.apply(pool, line).source
+        if source and source.log == self.place.log:
+            self.position = max(self.position, source.offset + 1)
+
+    def start(self, stored_position: int, now_ms: int, *, after_stop: bool = False) -> None:
+        self.position = max(self.position, stored_position)
+        self.ticks = Ticks(self.pools, now_ms, after_stop=after_stop)
+
+    def take(self, stored: Stored, now_ms: int) -> None:
+        """Decide, forward or bury the next record of the events partition."""
+        place, pending = self.place, self.pending
+        source = Source(place.log, place.partition, stored.offset)
+        late = self.ticks.is_late(stored.timestamp, now_ms)
+        record = _read(stored.value)
+        if isinstance(record, str):
+            pending.dead.append(_dead(stored, source, record))
+            pending.size_bytes += 2 * _EXCERPT_BYTES
+            pending.position = stored.offset + 1
+        elif (home := home_partition(record.pool, place.partitions)) != place.partition:
+            pending.forwards.append(Forward(home, record.pool, record.json, stored.offset))
+            pending.size_bytes += len(record.json)
+            pending.position = stored.offset + 1
+        else:
+            entry, line = self.pools.decide(record, stored.timestamp, source, late)
+            pending.entries.append((entry, line))
+            pending.size_bytes += len(line)
+            pending.position = None
+            self.ticks.decided(record.pool, late)
+            if isinstance(record.event, ClockTicked) and record.event.actor == ACTOR:
+                failed = entry.refusal is not None or shows_engine_failure(entry)
+                self.ticks.came_back(record.pool, stored.timestamp, now_ms, failed)
+        self.position = stored.offset + 1
+
+    def drain(self, now_ms: int | None) -> Transaction:
+        """All that has gathered since the last call. Given the time, also the ticks that are due."""
+        transaction, self.pending = self.pending, Transaction()
+        if now_ms is not None:
+            transaction.ticks = self.ticks.take(now_ms)
+        return transaction
+
+    def snapshot(self) -> bytes | None:
+        """Take it while nothing is pending, and save it once all that was drained is committed."""
+        pools = self.pools.snapshot()
+        return None if pools is None else msgspec.msgpack.encode(_Saved(self.position, pools))
+
+
+def shows_engine_failure(entry: Entry) -> bool:
+    last = entry.decisions[-1] if entry.decisions else None
+    return isinstance(last, PassFailed) or (isinstance(last, Rejected) and last.reason == "internal_error")
+
+
+def _read(value: bytes | None) -> Record | str:
+    """The record, or why there is none."""
+    if not value:
+        return "it has no value, or is in a batch that cannot be unpacked; send each event as a JSON object"
+    if len(value) > _LARGEST_READ_BYTES:
+        return f"it is far above the limit of {MAX_RECORD_BYTES:,} bytes; split the batch or shorten the payload"
+    try:
+        return read_record(value)
+    except UnreadableRecordError as error:
+        return str(error)
+    except Exception as error:
+        return f"reading it failed with {type(error).__name__}; please report this bug"
+
+
+def _dead(stored: Stored, source: Source, cause: str) -> DeadRecord:
+    value = stored.value or b""
+    excerpt = value[:_EXCERPT_BYTES].decode(errors="backslashreplace")
+    cause = cause[:1000].encode(errors="backslashreplace").decode()
+    return DeadRecord(source, format_time(stored.timestamp), cause, len(value), excerpt)

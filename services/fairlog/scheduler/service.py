@@ -1,0 +1,131 @@
+"""The scheduler as a member of its group: a session for each partition, begun again after every failure."""
+
+import asyncio
+
+import structlog
+
+from fairlog.engine.pool import NewerLedgerError
+from fairlog.errors import FairlogError, UnavailableError
+from fairlog.log.connection import RefusedError, connect
+from fairlog.log.group import Membership
+from fairlog.log.names import Names
+from fairlog.log.topics import Log, UnsafeTopicError, open_log, read_log
+from fairlog.log.writer import FencedError, open_writer
+from fairlog.scheduler import metrics
+from fairlog.scheduler.kafka_log import KafkaPartitionLog
+from fairlog.scheduler.partition import Place
+from fairlog.scheduler.session import Session
+from fairlog.service.health import Health, Outage
+from fairlog.settings import DEFAULT_PARTITIONS, Settings
+
+_WATCH_S = 2
+_STOPPED_RETRY_S = 60
+# Another scheduler may do better, so this one exits and its partitions move.
+_FATAL = (NewerLedgerError, RefusedError, UnsafeTopicError)
+logger = structlog.get_logger()
+
+
+async def run_scheduler(settings: Settings, health: Health) -> None:
+    """Until cancelled."""
+    _ = settings.kafka  # no address is a mistake, not an outage
+    outage = Outage("Kafka", health)
+    while True:
+        health.problems["group"] = "not joined yet"
+        log = await outage.ride_out(lambda: _open(settings))
+        await _Scheduler(settings, log, health, outage).run()
+
+
+async def _open(settings: Settings) -> Log:
+    async with connect(settings) as kafka:
+        log = await open_log(kafka)
+    if settings.partitions not in (log.partitions, DEFAULT_PARTITIONS):
+        logger.warning("FAIRLOG_PARTITIONS is ignored, as the topics exist", partitions=log.partitions)
+    return log
+
+
+class _Scheduler:
+    """Works on one log, and returns when that is made anew or a restore of it begins or ends."""
+
+    def __init__(self, settings: Settings, log: Log, health: Health, outage: Outage) -> None:
+        self._settings = settings
+        self._log = log
+        self._health = health
+        self._outage = outage
+        self._group = Membership(settings, "scheduler", Names(settings).events)
+        self._fetched_ms: dict[int, int] = {}  # when each partition's last session last heard from Kafka
+
+    async def run(self) -> None:
+        tasks = [asyncio.create_task(self._outage.ride_out(self._watch_log))]
+        if self._log.restoring:
+            self._health.problems["group"] = "waiting for `fairlog restore` to finish; if it failed, run it again"
+            logger.warning(self._health.problems["group"])
+        else:
+            tasks.append(asyncio.create_task(self._group.run(self._own)))
+        joined = asyncio.create_task(self._note_joining())
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in (*tasks, joined):
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _note_joining(self) -> None:
+        await self._group.joined.wait()
+        await asyncio.sleep(0.05)  # by then each partition says for itself whether it is ready
+        del self._health.problems["group"]
+
+    async def _watch_log(self) -> None:
+        async with connect(self._settings) as kafka:
+            if await read_log(kafka) != self._log:
+                return
+            self._outage.over()
+            while True:
+                await asyncio.sleep(_WATCH_S)
+                if await read_log(kafka) != self._log:
+                    return
+
+    async def _own(self, partition: int) -> None:
+        structlog.contextvars.bind_contextvars(partition=partition)
+        subject = f"partition {partition}"
+        try:
+            while True:
+                self._health.problems.setdefault(subject, "restoring")
+                try:
+                    await self._run_session(Place(self._log.id, partition, self._log.partitions))
+                except FencedError:
+                    logger.info("fenced by another scheduler; going on only if the partition is still ours")
+                except UnavailableError as error:
+                    await self._outage.wait(error)
+                except _FATAL:
+                    raise
+                except Exception as error:
+                    self._health.problems[subject] = f"stopped: {error}"
+                    is_bug = not isinstance(error, FairlogError)
+                    logger.error("this partition is stopped; the others go on", cause=str(error), exc_info=is_bug)
+                    await asyncio.sleep(_STOPPED_RETRY_S)
+        finally:
+            self._health.problems.pop(subject, None)
+            self._fetched_ms.pop(partition, None)
+            metrics.forget(partition)
+
+    async def _run_session(self, place: Place) -> None:
+        async with connect(self._settings) as kafka:
+            await self._group.confirm(kafka, place.partition)  # or we would fence its rightful owner
+            async with open_writer(self._settings, kafka.names.transactional_id(place.partition)) as writer:
+                if await read_log(kafka) != self._log:
+                    await asyncio.sleep(_WATCH_S)  # the watcher will end this
+                    return
+                session = Session(place, KafkaPartitionLog(place, kafka, writer))
+                ready = asyncio.create_task(self._note_working(place, session))
+                try:
+                    await session.run(away_since_ms=self._fetched_ms.get(place.partition))
+                finally:
+                    ready.cancel()
+                    if session.fetched_ms is not None:
+                        self._fetched_ms[place.partition] = session.fetched_ms
+
+    async def _note_working(self, place: Place, session: Session) -> None:
+        await session.working.wait()
+        self._health.problems.pop(f"partition {place.partition}", None)
+        self._outage.over()

@@ -1,0 +1,190 @@
+"""One tenure of one partition: restore, then decide and commit side by side until something fails."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Protocol
+
+import structlog
+
+from fairlog.errors import FairlogError
+from fairlog.log.ledger import LedgerLine
+from fairlog.log.reader import Fetched
+from fairlog.log.snapshots import Snapshot
+from fairlog.scheduler.partition import Partition, Place, Transaction
+from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
+from fairlog.scheduler.ticks import STOP_MS
+
+_SLICE_MS = 2  # then other partitions, commits and heartbeats get their turn
+_MOST_PENDING_BYTES = 2 * 1024 * 1024
+_LAST_COMMIT_S = 2
+_LOOK_UP_MS = 1000
+logger = structlog.get_logger()
+
+
+class PartitionLog(Protocol):
+    """All that a session asks of the world. Whoever opened it has fenced the partition's former owners."""
+
+    async def load_snapshot(self) -> Snapshot | None: ...
+
+    async def save_snapshot(self, snapshot: Snapshot) -> None: ...
+
+    def read_ledger(self, offset: int) -> AsyncIterator[list[LedgerLine]]:
+        """Every committed entry from `offset` on."""
+
+    async def stored_position(self) -> int:
+        """The last `Transaction.position` that was committed, or 0."""
+
+    async def fetch(self, offset: int) -> Fetched:
+        """Committed events from `offset` on. If there are none, it waits for well under a second."""
+
+    async def commit(self, transaction: Transaction) -> int | None:
+        """Return the ledger's offset after the last entry, if there is one. An error leaves the outcome unknown."""
+
+
+def wall_clock_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Session:
+    def __init__(
+        self,
+        place: Place,
+        log: PartitionLog,
+        clock_ms: Callable[[], int] = wall_clock_ms,
+        smallest_tail_bytes: int = SMALLEST_TAIL_BYTES,
+    ) -> None:
+        self.working = asyncio.Event()  # set once it has committed something, or found nothing to do
+        self.fetched_ms: int | None = None
+        self._place = place
+        self._log = log
+        self._clock_ms = clock_ms
+        self._smallest_tail_bytes = smallest_tail_bytes
+        self._gathered = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._stopping = False
+        self._saving: asyncio.Task[None] | None = None
+
+    async def run(self, away_since_ms: int | None = None) -> None:
+        """Until it is cancelled or fails. Either way, what was decided is still committed if that is quick.
+
+        `away_since_ms` is the `fetched_ms` of this process's last session, if the partition has been ours since.
+        """
+        try:
+            partition = await self._restore()
+            position, now_ms = await self._log.stored_position(), self._clock_ms()
+            partition.start(position, now_ms, after_stop=now_ms - (away_since_ms or now_ms) > STOP_MS)
+            await self._work(partition)
+        finally:
+            await _cancel(self._saving)
+
+    async def _work(self, partition: Partition) -> None:
+        deciding = asyncio.create_task(self._decide(partition))
+        committing = asyncio.create_task(self._commit(partition))
+        try:
+            done, _ = await asyncio.wait([deciding, committing], return_when=asyncio.FIRST_COMPLETED)
+            (deciding if deciding in done else committing).result()
+        finally:
+            deciding.cancel()
+            self._stopping = True
+            self._gathered.set()
+            try:
+                await asyncio.wait([committing], timeout=_LAST_COMMIT_S)  # an open transaction holds up readers
+            finally:
+                await _cancel(deciding, committing)
+
+    async def _restore(self) -> Partition:
+        started_ms = sliced_ms = self._clock_ms()
+        partition, offset = self._open(await self._log.load_snapshot())
+        from_snapshot, applied = offset > 0, 0
+        async for lines in self._log.read_ledger(offset):
+            for line in lines:
+                partition.apply(line.pool, line.line)
+                if abs(self._clock_ms() - sliced_ms) >= _SLICE_MS:
+                    await asyncio.sleep(0)
+                    sliced_ms = self._clock_ms()
+            offset, applied = lines[-1].next_offset, applied + len(lines)
+        if partition.pools.wants_snapshot:
+            self._save(offset, partition.snapshot())
+        if pools := len(partition.pools.names):
+            took_ms = self._clock_ms() - started_ms
+            logger.info("restored", pools=pools, from_snapshot=from_snapshot, entries=applied, took_ms=took_ms)
+        return partition
+
+    def _open(self, snapshot: Snapshot | None) -> tuple[Partition, int]:
+        if snapshot:
+            try:
+                return Partition(self._place, snapshot.data, self._smallest_tail_bytes), snapshot.offset
+            except Exception as error:  # whatever is wrong with it, the ledger has it all
+                logger.warning("passing over a snapshot that cannot be used", cause=str(error))
+        return Partition(self._place, None, self._smallest_tail_bytes), 0
+
+    async def _decide(self, partition: Partition) -> None:
+        offset = partition.position
+        while True:
+            asked_ms = self._clock_ms()
+            fetched = await self._log.fetch(offset)
+            self.fetched_ms = asked_ms
+            sliced_ms = now_ms = self._clock_ms()
+            for record in fetched.records:
+                partition.take(record, now_ms)
+                if abs((now_ms := self._clock_ms()) - sliced_ms) >= _SLICE_MS:
+                    await self._let_others_run(partition)
+                    sliced_ms = now_ms = self._clock_ms()
+            offset = fetched.next_offset
+            last_appended_ms = fetched.records[-1].timestamp if fetched.records else None
+            partition.ticks.fetched(asked_ms, now_ms, offset >= fetched.end, last_appended_ms)
+            await self._let_others_run(partition)
+
+    async def _let_others_run(self, partition: Partition) -> None:
+        self._gathered.set()
+        await asyncio.sleep(0)
+        while partition.pending.size_bytes > _MOST_PENDING_BYTES:
+            self._drained.clear()
+            await self._drained.wait()
+
+    async def _commit(self, partition: Partition) -> None:
+        """Whatever is decided during one commit goes into the next, so batches grow with the load."""
+        while not self._stopping:
+            self._gathered.clear()
+            transaction = partition.drain(self._clock_ms())
+            self._drained.set()
+            if not transaction:
+                if partition.ticks.is_caught_up:
+                    self.working.set()
+                await self._rest(partition.ticks.wait_ms(self._clock_ms()))
+                continue
+            is_due = transaction.entries and partition.pools.wants_snapshot and not self._is_saving()
+            snapshot = partition.snapshot() if is_due else None
+            offset = await self._log.commit(transaction)
+            self.working.set()
+            if offset is not None:
+                self._save(offset, snapshot)
+        if transaction := partition.drain(None):
+            await self._log.commit(transaction)
+
+    async def _rest(self, wait_ms: int | None) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if wait_ms is None else min(wait_ms, _LOOK_UP_MS) / 1000):
+                await self._gathered.wait()
+
+    def _is_saving(self) -> bool:
+        return self._saving is not None and not self._saving.done()
+
+    def _save(self, offset: int, data: bytes | None) -> None:
+        async def save(snapshot: Snapshot) -> None:
+            try:
+                await self._log.save_snapshot(snapshot)
+            except FairlogError as error:
+                logger.warning("a snapshot was not saved, so a restart will take longer", cause=str(error))
+
+        if data is not None:
+            self._saving = asyncio.create_task(save(Snapshot(offset, data)))
+
+
+async def _cancel(*tasks: asyncio.Task[None] | None) -> None:
+    running = [task for task in tasks if task]
+    for task in running:
+        task.cancel()
+    await asyncio.gather(*running, return_exceptions=True)
