@@ -56,7 +56,7 @@ $(BIN)/python:
 	@$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.runtime: pyproject.toml requirements/runtime.txt requirements/build.txt | $(BIN)/python
-	@echo "Installing fairlog into $(VENV)..." >&2
+	@echo "Installing fairlog into $(VENV); later runs skip this..." >&2
 	@$(PIP) install --no-compile --require-hashes -r requirements/runtime.txt -r requirements/build.txt
 	@$(PIP) install --no-deps --no-build-isolation --editable .
 	@touch $@

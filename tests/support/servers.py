@@ -86,7 +86,8 @@ def _container(image, port, host_port, ready_line, env):
     from testcontainers.core.container import DockerContainer
     from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
-    container = DockerContainer(image).with_envs(**env).with_bind_ports(port, (LOOPBACK, host_port))
+    container = DockerContainer(image).with_envs(**env)
+    container.ports[str(port)] = (LOOPBACK, host_port)  # with_bind_ports would listen on every interface
     return container.waiting_for(LogMessageWaitStrategy(ready_line).with_startup_timeout(180))
 
 
