@@ -2,10 +2,12 @@
 
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 import click
 from tqdm import tqdm
 
+from fairlog.cli.output import printable
 from fairlog.engine.pool import Pool
 from fairlog.formats.files import read_files
 
@@ -35,7 +37,7 @@ def replay(files: tuple[str, ...], default_pool: str | None) -> None:
             _flush(output)
 
 
-def _progress_bar(files: tuple[str, ...]) -> "tqdm[None]":
+def _progress_bar(files: tuple[str, ...]) -> "tqdm[NoReturn]":
     total_bytes = sum(path.stat().st_size for path in map(Path, files) if path.is_file())
     # Entries that scroll by on the terminal are progress enough, and a bar would be drawn across them.
     hidden = sys.stdout.isatty() or not sys.stderr.isatty()
@@ -50,4 +52,4 @@ def _flush(output: bytearray) -> None:
 
 
 def _warn(message: str) -> None:
-    tqdm.write(f"fairlog: warning: {message}", file=sys.stderr)
+    tqdm.write(f"fairlog: warning: {printable(message)}", file=sys.stderr)

@@ -20,6 +20,13 @@ _BYTES_PER_VALUE = 8
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _ORDINARY_TAGS = {None, "!", *(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "seq", "map"))}
 _NOT_BLANK = re.compile(r"[^ \t\r\n]")
+_CURES = {
+    "```": "remove the Markdown fence",
+    "\t": "indent with spaces, not tabs",
+    "\u00a0": "replace the no-break spaces there with ordinary ones",
+    "{{": "render the template first",
+    "": "check the indentation, and put text that has any of * : { # in quotes",
+}
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep; flatten it"
 
 
@@ -50,7 +57,10 @@ def read_yaml(text: str, file: str, first_line: int = 1) -> list[Document]:
         cause = " ".join(filter(None, (error.problem, error.context)))
         if error.context_mark and error.context_mark.line != line:
             cause += f" that starts on line {first_line + error.context_mark.line}"
-        cure = "indent with spaces, not tabs, and put text that has any of * : { # in quotes"
+        if "nesting depth" in cause:  # the parser looks ahead, so its own limit can come before ours
+            raise InputError(f"{file}, line {first_line + line}: {_TOO_DEEP}") from None
+        nearby = "\n".join(text.split("\n")[max(0, line - 1) : line + 1])
+        cure = next(cure for sign, cure in _CURES.items() if sign in nearby)
         raise InputError(f"{file}, line {first_line + line}: it is not YAML ({cause}); {cure}") from None
     except yaml.reader.ReaderError as error:
         line = first_line + text.encode()[: error.position].count(b"\n")
@@ -179,7 +189,7 @@ class _YamlReader:
             if key in mapping.lines:
                 raise self._error(
                     event,
-                    f"the key {show(key)} is given twice, first on line {mapping.lines[key]}; "
+                    f"the key {show(str(key))} is given twice, first on line {mapping.lines[key]}; "
                     "keep one, or put --- between two documents",
                 )
             mapping.lines[str(key)] = self._line(event)

@@ -71,7 +71,7 @@ def read_statements(
         return f"{prefix[:_LONGEST_PREFIX]}{next(suffixes)}"
 
     for path in map(str, paths):
-        file = "standard input" if path == "-" else path
+        file = name_of_file(path)
         try:
             with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
                 yield from read_stream(stream, file, pool, warn, name_after, advance)
@@ -79,6 +79,10 @@ def read_statements(
             raise InputError(
                 f"{file}: {error.strerror}; name a file that can be read, or - for standard input"
             ) from None
+
+
+def name_of_file(path: str) -> str:
+    return "standard input" if path == "-" else path
 
 
 def read_stream(
@@ -90,12 +94,14 @@ def read_stream(
         stream, head = BytesIO(_decoded(head[0] + stream.read(), encoding, file).encode()), []
     while not (first := b"".join(head[-1:]).removeprefix(b"\xef\xbb\xbf").strip()) and (line := stream.readline()):
         head.append(line)
+    if not first:
+        warn(f"{file} is empty")
     suffix = Path(file).suffix.lower()
     is_yaml = suffix in (".yaml", ".yml")
     if suffix in (".jsonl", ".ndjson") or (not is_yaml and is_event_line(first)):
         return read_lines(chain(head, stream), file, pool, advance)
     data = b"".join(head) + stream.read()
-    is_json = not is_yaml and first.startswith((b"{", b"["))
+    is_json = suffix == ".json" or (not is_yaml and first.startswith((b"{", b"[")))
     documents = (read_json if is_json else read_yaml)(_decoded(data, "utf-8-sig", file), file)
     warnings: list[str] = []
     statements = read_documents(documents, file, pool, warnings.append, name_after)

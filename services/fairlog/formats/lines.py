@@ -18,8 +18,9 @@ _UTF8_MARK = b"\xef\xbb\xbf"  # also in mid-file, where files were joined
 
 def is_event_line(line: bytes) -> bool:
     """Whether a file that starts with this line holds an event on each."""
+    line = line.partition(b"\r")[0].rstrip()
     try:
-        keys = _FIELDS.decode(line.splitlines()[0] if line else line).keys()
+        keys = _FIELDS.decode(line).keys()
     except (ValueError, RecursionError):
         return line.startswith(b"{") and line.endswith(b"}")  # a broken one, which is reported with its line
     return "type" in keys or not keys & {"apiVersion", "kind", "partitions"}

@@ -1,6 +1,7 @@
 """Sends each Kubernetes manifest of a file to the reader of its kind."""
 
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs
@@ -90,7 +91,9 @@ class ManifestReader:
 def _named(manifest: Fields) -> Fields:
     kind, names = manifest.required("kind"), manifest.child("metadata")
     name = names.text("name") or names.text("generateName")
-    return manifest.about(f"{kind if kind.isalnum() else show(kind)} {show(name) if name else 'without a name'}")
+    return manifest.about(
+        f"{kind if kind.isalnum() and len(kind) < 80 else show(kind)} {show(name) if name else 'without a name'}"
+    )
 
 
 def _with_kind(item: Fields, document: Fields) -> Fields:
@@ -114,8 +117,9 @@ def _is_ours(manifest: Fields) -> bool:
         return True
     if kind in _UNSUPPORTED:
         raise manifest.error("kind", f"fairlog does not support {_UNSUPPORTED[kind]}")
+    is_misspelt = not (kind.isascii() and kind.isalnum()) or get_close_matches(kind.title(), _VERSIONS, cutoff=0.85)
+    if is_misspelt or "kueue." in version or kind.endswith("List"):
+        raise manifest.error("kind", f"{show(kind)} is not read here; {suggest(kind, _VERSIONS)}")
     if jobs.names_a_queue(manifest):
         raise manifest.error("kind", "fairlog cannot queue this kind; describe its pods in a Job or a Workload")
-    if "kueue." in version or kind.lower() in map(str.lower, _VERSIONS) or kind.endswith("List"):
-        raise manifest.error("kind", f"{show(kind)} is not read here; {suggest(kind, _VERSIONS)}")
     return False

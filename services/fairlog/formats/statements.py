@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fairlog.errors import InputError
 from fairlog.formats.fields import Fields
+from fairlog.formats.plain import plain
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.events import DEFAULT_POOL, AnyEvent, Batch, PoolSet
@@ -37,7 +38,7 @@ class Statement(Struct, frozen=True):
 
 
 def record_of(event: AnyEvent, pool: str | None) -> Record:
-    return read_record(encode(replace(event, pool=None if pool == DEFAULT_POOL else pool)))
+    return read_record(encode(plain(replace(event, pool=None if pool == DEFAULT_POOL else pool))))
 
 
 def translated(event: AnyEvent, pool: str | None, source: Fields, settings: dict[str, Any] | None = None) -> Statement:

@@ -1,0 +1,98 @@
+"""`fairlog apply`."""
+
+import asyncio
+import sys
+
+import click
+from tqdm import tqdm
+
+from fairlog.cli.output import note, printable
+from fairlog.configuration.applying import carry_out, make_plans
+from fairlog.configuration.plan import Plan, by_pool
+from fairlog.configuration.report import plan_lines
+from fairlog.errors import FairlogError, InputError
+from fairlog.formats.files import name_of_file, read_statements
+from fairlog.formats.statements import Statement
+from fairlog.log.publisher import open_publisher
+from fairlog.settings import Settings
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="FILE...")
+@click.option("-f", "--filename", "more_files", multiple=True, hidden=True)  # a kubectl user's habit
+@click.option("--pool", metavar="NAME", help="The pool of events and manifests that name none.")
+@click.option("--dry-run", is_flag=True, help="Show the difference, and send nothing.")
+@click.option("--prune", is_flag=True, help="Delete the configuration that the files no longer name.")
+@click.option("-y", "--yes", is_flag=True, help="Prune without asking.")
+def apply(
+    files: tuple[str, ...], more_files: tuple[str, ...], pool: str | None, dry_run: bool, prune: bool, yes: bool
+) -> None:
+    """Send what differs from these files, and wait for each verdict.
+
+    A FILE holds fairlog events, Kueue manifests or YuniKorn's queues.yaml; - is standard input.
+    A pool's configuration changes all or not at all. A rejection is exit status 1.
+    Nodes, namespaces, workloads and queues that a rule made are never pruned.
+    """
+    if not (files := more_files + files):
+        raise click.UsageError("Missing argument 'FILE...'.")
+    if not (pools := by_pool(read_statements(files, pool=pool, warn=_warn))):
+        raise InputError("the files hold nothing to apply; check their names")
+    if prune:
+        _refuse_empty_files(files, pools)
+    settings = Settings.from_environment()
+    plans = asyncio.run(make_plans(settings, pools, prune=prune))
+    for plan in plans:
+        click.echo("\n".join(map(printable, plan_lines(plan, in_full=dry_run))))
+        for warning in plan.warnings:
+            _warn(warning)
+    if not any(plan.steps for plan in plans):
+        click.echo("nothing to send")
+    elif dry_run:
+        click.echo("dry run: nothing was sent")
+    else:
+        if not yes and (count := sum(len(plan.pruned) for plan in plans)):
+            _confirm_pruning(count, can_ask="-" not in files)
+            if _changes(asyncio.run(make_plans(settings, pools, prune=prune))) != _changes(plans):
+                raise FairlogError("the configuration has changed since it was shown, so nothing was sent; apply again")
+        if asyncio.run(_send(settings, plans)):
+            sys.exit(FairlogError.exit_status)
+
+
+def _refuse_empty_files(files: tuple[str, ...], pools: dict[str, list[Statement]]) -> None:
+    """A failed export leaves one, and what it should have held would be pruned."""
+    heard = {statement.file for statements in pools.values() for statement in statements}
+    if empty := [name for name in map(name_of_file, files) if name not in heard]:
+        raise InputError(f"{empty[0]} holds nothing to apply; if that is meant, leave it out when you prune")
+
+
+def _changes(plans: list[Plan]) -> list[object]:
+    return [step.changes for plan in plans for step in plan.configuration]
+
+
+def _confirm_pruning(count: int, *, can_ask: bool) -> None:
+    question = f"Prune {count:,} {'object' if count == 1 else 'objects'}?"
+    try:
+        if can_ask and click.confirm(question, err=True):
+            return
+    except click.Abort:
+        note("")
+    raise FairlogError("pruning was not confirmed, so nothing was sent; answer y, or add --yes")
+
+
+async def _send(settings: Settings, plans: list[Plan]) -> int:
+    total = sum(len(plan.steps) for plan in plans)
+    async with open_publisher(settings) as publisher:
+        with tqdm(total=total, unit=" events", delay=1, leave=False, disable=None) as bar:
+            return sum([await carry_out(publisher, plan, _say, _complain, bar.update) for plan in plans])
+
+
+def _say(line: str) -> None:
+    tqdm.write(printable(line))
+
+
+def _complain(line: str) -> None:
+    tqdm.write(f"fairlog: {printable(line)}", file=sys.stderr)
+
+
+def _warn(message: str) -> None:
+    _complain(f"warning: {message}")

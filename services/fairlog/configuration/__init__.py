@@ -1,0 +1,1 @@
+"""Configuration as code: what files say, less what a pool has already."""

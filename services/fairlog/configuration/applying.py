@@ -1,0 +1,46 @@
+"""Making plans against the live pools, and carrying them out."""
+
+from collections.abc import Callable
+
+from fairlog.configuration.current import read_current, wait_for_the_present
+from fairlog.configuration.plan import Plan, Step, make_plan, workloads_named
+from fairlog.configuration.report import rejection_line, verdict_lines
+from fairlog.formats.statements import Statement
+from fairlog.log.publisher import Progress, Publisher
+from fairlog.readmodel.redis_reader import RedisReader
+from fairlog.settings import Settings
+from fairlog_schemas.decisions import Rejected
+
+Say = Callable[[str], None]
+
+
+async def make_plans(settings: Settings, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
+    plans = []
+    async with RedisReader.open(settings) as reader:
+        for pool, statements in pools.items():
+            await wait_for_the_present(settings, reader, pool)
+            configuration, live = await read_current(reader, pool, workloads_named(statements))
+            plans.append(make_plan(statements, configuration, live, prune=prune))
+    return plans
+
+
+async def carry_out(publisher: Publisher, plan: Plan, say: Say, complain: Say, progress: Progress) -> int:
+    """The number of rejections. Work is not sent into a configuration that was rejected."""
+
+    async def send(steps: list[Step]) -> int:
+        rejections = 0
+        entries = await publisher.publish_and_wait([step.record for step in steps], progress)
+        for step, entry in zip(steps, entries, strict=True):
+            if rejection := next((each for each in entry.decisions if isinstance(each, Rejected)), None):
+                complain(rejection_line(step, rejection))
+                rejections += 1
+            else:
+                for line in verdict_lines(step, entry.seq, entry.decisions):
+                    say(line)
+        return rejections
+
+    for sent, step in enumerate(plan.configuration):
+        if await send([step]):
+            complain(f"pool {plan.pool}: " + ("the remaining changes were not made" if sent else "nothing was changed"))
+            return 1
+    return await send(plan.work) if plan.work else 0
