@@ -1,0 +1,152 @@
+"""Applies an accepted event. What it leaves to decide goes on the agenda."""
+
+from fairlog.engine.applying.attempts import begin_span, new_attempt, restart_clock
+from fairlog.engine.applying.books import book, rebooked
+from fairlog.engine.applying.configuration import apply_config
+from fairlog.engine.applying.lining_up import PREEMPTION_MEMORY_MS, advance, join_route, leave_route, line_up
+from fairlog.engine.lifecycle import Phase
+from fairlog.engine.reported import adopted_pods, remaining_pods
+from fairlog.engine.shapes import Shape, shape_of
+from fairlog.engine.state import State
+from fairlog.engine.workloads import Attempt, Workload
+from fairlog_schemas import events as ev
+
+
+def apply_event(state: State, event: ev.AnyEvent) -> None:
+    if event.id is not None:
+        state.remember_id(event.id, state.seq)
+    if isinstance(event, ev.WorkloadSubmitted):
+        workload = _arrive(state, event, shape_of(event.pod_sets))
+        if not state.catalog.rules:
+            join_route(state, workload)
+        line_up(state, workload)
+    elif isinstance(event, ev.WorkloadReport):
+        _apply_report(state, state.workloads[f"{event.namespace}/{event.name}"], event)
+    elif isinstance(event, ev.Batch):
+        state.agenda.is_batch = True
+        for inner in event.events:
+            apply_event(state, inner)
+    elif isinstance(event, ev.WorkloadAdopted):
+        _adopt(state, event)
+    elif isinstance(event, ev.ClockTicked):
+        _tick(state, event)
+    else:
+        apply_config(state, event)
+
+
+def _arrive(state: State, event: ev.WorkloadArrival, shape: Shape) -> Workload:
+    named = event.priority_class
+    priority = event.priority if named is None else state.catalog.priority_classes[named].value
+    state.last_uid += 1
+    workload = Workload(event, shape, state.last_uid, priority, state.time_ms)
+    state.workloads[workload.key] = state.by_uid[workload.uid] = workload
+    return workload
+
+
+def _adopt(state: State, event: ev.WorkloadAdopted) -> None:
+    shape, assignments = adopted_pods(state.catalog, event)
+    workload = _arrive(state, event, shape)
+    if (workload.namespace, workload.queue) not in state.catalog.local_queues:
+        workload.placed_in = event.cluster_queue
+    attempt = new_attempt(state, workload, event.cluster_queue, assignments)
+    attempt.started_ms, attempt.late = state.time_ms, False
+    book(state, attempt, 1)
+    advance(workload, "workload.adopted")
+    join_route(state, workload)
+    line_up(state, workload)
+    state.agenda.adopted[workload.uid] = None
+    state.agenda.workloads[workload.uid] = workload
+    state.wakeups.changed_trees[attempt.queue.root] = None  # it may have taken quota that was reserved
+    state.wakeups.config_changed()
+
+
+def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) -> None:
+    agenda, attempt = state.agenda, workload.attempt
+    agenda.workloads[workload.uid] = workload
+    advance(workload, ev.type_of(event))
+    match event:
+        case ev.WorkloadFinished():
+            workload.outcome = event.outcome
+            agenda.stopped[workload.uid] = "finished"
+            del state.workloads[workload.key]  # a later event of the same batch may take the name
+        case ev.WorkloadCancelled():
+            workload.outcome = "cancelled"
+            if attempt is None:
+                del state.workloads[workload.key]
+        case ev.WorkloadReleased():
+            agenda.stopped[workload.uid] = "released"
+        case ev.WorkloadLost():
+            workload.avoid_nodes = workload.avoid_nodes.union(event.avoid_nodes)
+            agenda.stopped[workload.uid] = "lost"
+        case ev.WorkloadUpdated():
+            _update(state, workload, event)
+        case ev.WorkloadStarted() if attempt is not None and attempt.started_ms is None:
+            _start(state, attempt)
+        case ev.WorkloadResized() if attempt is not None:
+            _resize(state, attempt, event)
+    line_up(state, workload)
+
+
+def _update(state: State, workload: Workload, event: ev.WorkloadUpdated) -> None:
+    if event.active is not None:
+        workload.active = event.active
+    if event.priority is not None and event.priority != workload.priority:
+        claims = [claim for claim in (workload.attempt, workload.claim) if claim is not None]
+        with rebooked(state, claims):
+            workload.priority = event.priority
+            for claim in claims:
+                claim.priority = event.priority
+    if workload.phase is Phase.WAITING:
+        if event.pod_sets is not None:
+            workload.shape = shape_of(event.pod_sets)
+        if event.queue is not None:
+            workload.queue, workload.placed_in = event.queue, None
+            (leave_route if state.catalog.rules else join_route)(state, workload)
+        line_up(state, workload, afresh=True)
+
+
+def _start(state: State, attempt: Attempt) -> None:
+    if attempt.late:
+        restart_clock(state, attempt)
+    with rebooked(state, [] if attempt.workload.max_runtime_s is None else [attempt]):
+        attempt.started_ms = state.time_ms
+
+
+def _resize(state: State, attempt: Attempt, event: ev.WorkloadResized) -> None:
+    shape, assignments = remaining_pods(attempt.shape, attempt.assignments, event)
+    if shape.key != attempt.shape.key:
+        begin_span(state, attempt)
+        with rebooked(state, [attempt]):
+            attempt.assign(shape, assignments)
+            attempt.workload.shape = shape
+
+
+def _tick(state: State, event: ev.ClockTicked) -> None:
+    now_ms = state.tick_ms = state.time_ms
+    state.agenda.ticked = True
+    if event.late_from is not None:
+        _forgive_lateness(state, event.late_from)
+    for uid in state.workload_timers.pop_due(now_ms):
+        workload = state.agenda.workloads[uid] = state.by_uid[uid]
+        if workload.not_before_ms is not None and workload.not_before_ms <= now_ms:
+            workload.not_before_ms = None
+        if not workload.may_preempt and workload.preempted_ms[0] + PREEMPTION_MEMORY_MS <= now_ms:
+            workload.may_preempt = True
+        line_up(state, workload, afresh=True)
+
+
+def _forgive_lateness(state: State, late_from: int) -> None:
+    state.late_from = None
+    for workload in state.by_uid.values():
+        attempt = workload.attempt
+        if attempt is None:
+            continue
+        if attempt.admitted_seq >= late_from or attempt.late:
+            if attempt.started_ms is None:
+                restart_clock(state, attempt)
+            else:
+                attempt.span_start_ms = max(attempt.span_start_ms, attempt.started_ms)
+        if attempt.evicted_seq >= late_from:
+            with rebooked(state, [attempt]):
+                attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000
+        line_up(state, workload)

@@ -1,0 +1,1 @@
+"""Accepts or rejects an event, before anything is changed."""

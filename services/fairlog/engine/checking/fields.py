@@ -1,0 +1,73 @@
+"""Checks of an event's own fields that its type cannot express."""
+
+from collections.abc import Iterable, Sequence
+
+from fairlog.engine.checking.rejections import RejectionError
+from fairlog.engine.labels import INTEGER
+from fairlog.engine.shapes import WORKLOADS
+from fairlog_schemas.diagnosis import show
+from fairlog_schemas.parts import MAX_PODS, FlavorQuota, PodSet, RemainingPods, Requirement
+
+
+def check_resource_names(field: str, names: Iterable[str] | None) -> None:
+    if names and WORKLOADS in names:
+        raise RejectionError("invalid_field", field, "a resource has an empty name; name it, such as cpu")
+
+
+def check_requirements(field: str, requirements: Sequence[Requirement]) -> None:
+    for index, requirement in enumerate(requirements):
+        values = requirement.values
+        if requirement.operator in ("Gt", "Lt") and (len(values) != 1 or not INTEGER.fullmatch(values[0])):
+            problem = f'{requirement.operator} compares with one whole number; write it like ["8"]'
+            raise RejectionError("invalid_field", f"{field}.match_expressions[{index}].values", problem)
+
+
+def check_distinct_names(pod_sets: Sequence[PodSet | RemainingPods]) -> None:
+    seen = set()
+    for index, pod_set in enumerate(pod_sets):
+        if pod_set.name in seen:
+            problem = f"two pod sets are named {show(pod_set.name)}; give each a name of its own"
+            raise RejectionError("duplicate_pod_set", f"pod_sets[{index}].name", problem)
+        seen.add(pod_set.name)
+
+
+def check_pod_sets(pod_sets: Sequence[PodSet], *, has_nodes: bool) -> None:
+    if len(pod_sets) > 1:
+        check_distinct_names(pod_sets)
+    pods = 0
+    for index, pod_set in enumerate(pod_sets):
+        pods += pod_set.count
+        if pods > MAX_PODS:
+            problem = f"a workload may have {MAX_PODS:,} pods in all; split it into several"
+            raise RejectionError("too_many_pods", f"pod_sets[{index}].count", problem)
+        if WORKLOADS in pod_set.requests:
+            check_resource_names(f"pod_sets[{index}].requests", pod_set.requests)
+        if has_nodes and not any(amount.milli for amount in pod_set.requests.values()):
+            problem = "a pod that asks for nothing cannot be placed on a node; request some cpu or memory"
+            raise RejectionError("empty_request", f"pod_sets[{index}].requests", problem)
+        for number, term in enumerate(pod_set.node_affinity):
+            check_requirements(f"pod_sets[{index}].node_affinity[{number}]", term.match_expressions)
+
+
+def check_quotas(quotas: Sequence[FlavorQuota]) -> None:
+    first_to_list: dict[str, FlavorQuota] = {}
+    cells = set()
+    for index, listed in enumerate(quotas):
+        field = f"quotas[{index}].resources"
+        check_resource_names(field, listed.resources)
+        for resource, quota in listed.resources.items():
+            earlier = first_to_list.setdefault(resource, listed)
+            if earlier.resources.keys() != listed.resources.keys():
+                raise RejectionError(
+                    "overlapping_flavors",
+                    field,
+                    f"flavors {show(earlier.flavor)} and {show(listed.flavor)} share {show(resource)} but not all "
+                    "their resources; list the same resources for both, or none in common",
+                )
+            if (listed.flavor, resource) in cells:
+                problem = f"flavor {show(listed.flavor)} lists {show(resource)} twice; keep one"
+                raise RejectionError("overlapping_flavors", field, problem)
+            cells.add((listed.flavor, resource))
+            if quota.lending_limit is not None and quota.lending_limit.milli > quota.nominal.milli:
+                problem = f"{quota.lending_limit} is above nominal, {quota.nominal}; lower it, or leave it out"
+                raise RejectionError("lending_above_nominal", f"{field}.{resource[:80]}.lending_limit", problem)

@@ -1,0 +1,104 @@
+"""EASY backfilling: later work may pass the first in line only where that costs it nothing."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import NamedTuple
+
+from fairlog.engine.accounts import UNLIMITED
+from fairlog.engine.deciding.flavors import Plan
+from fairlog.engine.deciding.reserving import VacancySiter
+from fairlog.engine.state import State
+from fairlog.engine.tree import Queue
+from fairlog.engine.trial import Trial
+from fairlog.engine.waiting.lines import Line
+from fairlog.engine.waiting.obstacles import room_vector
+from fairlog.engine.workloads import RUNNING, Attempt, Cell, Claim, Workload
+from fairlog_schemas.decisions import NO_FLAVOR
+
+
+class Shadow(NamedTuple):
+    """When the first in line can start, and what will be left then. It has no `trial` if its quota is reserved."""
+
+    start_ms: int
+    trial: Trial | None
+
+    def is_gone_by_then(self, state: State, workload: Workload) -> bool:
+        return workload.max_runtime_s is not None and state.time_ms + workload.max_runtime_s * 1000 <= self.start_ms
+
+
+def could_ever_fit(state: State, line: Line, workload: Workload) -> bool:
+    if line.fitting == (workload, workload.shape, state.config_version) and not state.wakeups.reconfigured:
+        return True
+    siter = VacancySiter(state, workload, alone=True) if state.catalog.settings.nodes else None
+    if _plan(Trial(state, empty=True), workload, line.queue, siter) is None:
+        return False
+    line.fitting = (workload, workload.shape, state.config_version)
+    return True
+
+
+def shadow_of(state: State, line: Line, first: Workload) -> Shadow | None:
+    """None if the time limits of running work never free enough."""
+    if first.claim is not None:
+        return Shadow(0, None)
+    queue, trial = line.queue, Trial(state, planned_only=True)
+    # Planning is dear, so attempts are merely added up until they could be enough.
+    lacking = {name: amount - _most(trial, queue, name, pooled=True) for name, amount in first.shape.total.items()}
+    gone: list[Attempt] = []
+    start_ms, by_end = 0, groupby(queue.root.running_by_end(), key=_end_ms)
+    while True:
+        if max(lacking.values(), default=0) <= 0:
+            _take_out(trial, gone)
+            gone = []
+            if (plan := _plan(trial, first, queue, None)) is not None:
+                trial.add(Claim(RUNNING, first, queue, tuple(plan.assignments)), 1)
+                return Shadow(start_ms, trial)
+        start_ms, ending = next(by_end, (0, None))
+        if ending is None:
+            return None
+        for attempt in ending:
+            gone.append(attempt)
+            for name, amount in attempt.shape.total.items():
+                if name in lacking:
+                    lacking[name] -= amount
+
+
+def rooms_for_passing(state: State, queue: Queue, resources: tuple[str, ...], shadow: Shadow | None) -> list[int]:
+    """Rooms for the shelf of untried twins, whose extra number is their run time."""
+    trial = Trial(state).without(queue.root.reservations.claims_below(UNLIMITED))
+    now = [_most(trial, queue, name) for name in resources]
+    if shadow is None or shadow.trial is None:
+        return [room_vector(now)]
+    then = [min(room, _most(shadow.trial, queue, name)) for name, room in zip(resources, now, strict=True)]
+    return list({room_vector(now, (shadow.start_ms - state.time_ms) // 1000): None, room_vector(then): None})
+
+
+def _end_ms(attempt: Attempt) -> int:
+    return attempt.end_ms or 0
+
+
+def _plan(trial: Trial, workload: Workload, queue: Queue, siter: VacancySiter | None) -> Plan | None:
+    plan = Plan(trial, workload, queue, siter, False, False)
+    return plan if trial.passes_caps(workload, queue) and plan.make() else None
+
+
+def _most(trial: Trial, queue: Queue, resource: str, *, pooled: bool = False) -> int:
+    """Of a resource that the queue's caps and quota allow: in its best flavor, or in all of them together."""
+    flavors = (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(resource, ())
+    frees = [max(0, trial.free(queue.account((flavor, resource)))) for flavor in flavors]
+    most = sum(frees) if pooled else max(frees, default=0)
+    for level in queue.capped_path:
+        most = min(most, level.cap.get(resource, UNLIMITED) - trial.tally(level.planned).amounts.get(resource, 0))
+    return most
+
+
+def _take_out(trial: Trial, attempts: list[Attempt]) -> None:
+    by_queue: dict[Queue, dict[Cell, int]] = {}
+    for attempt in attempts:
+        cells = by_queue.setdefault(attempt.queue, {})
+        for cell, amount in attempt.cells.items():
+            cells[cell] = cells.get(cell, 0) + amount
+        if attempt.queue.capped_path:
+            trial.add_to_caps(attempt, -1)
+    for queue, cells in by_queue.items():
+        trial.add_cells(queue, cells, -1)

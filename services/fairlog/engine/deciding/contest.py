@@ -1,0 +1,128 @@
+"""Finds the best of the queues' offers, while asking as few queues as it can."""
+
+from __future__ import annotations
+
+from heapq import heappop, heappush
+
+from fairlog.engine.deciding.heads import head_of
+from fairlog.engine.deciding.offers import Offer
+from fairlog.engine.deciding.shares import Share, share
+from fairlog.engine.fit_index import Key
+from fairlog.engine.state import State
+from fairlog.engine.tree import Queue
+from fairlog.engine.trial import Trial
+from fairlog.engine.waiting.gating import least_height, put_to_sleep
+from fairlog.engine.waiting.lines import Line, Shelf
+from fairlog.engine.waiting.rooms import gate_rooms
+from fairlog.engine.waiting.wakeups import Gate
+
+_ANY_OFFER: Key = (-1,)
+
+
+class Contest:
+    """Lasts for one pass. Lines are asked in order of a bound on their offers, until none could beat the best."""
+
+    __slots__ = ("_bounds", "_heap", "_pushed", "_state")
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._bounds: dict[Line, int] = {}  # the lines that are awake, with the number of their entry in the heap
+        self._heap: list[tuple[Key, int, Line]] = []
+        self._pushed = 0
+
+    def best_offer(self) -> Offer | None:
+        state = self._state
+        wakeups = state.wakeups
+        stirred, wakeups.stirred = wakeups.stirred, {}
+        if len(stirred) == 1 and not wakeups.open_gates and not self._bounds:
+            (line,) = stirred
+            offer = self._ask(line)
+            self._retire(line, offer)
+            return offer
+
+        for line in stirred:
+            self._wake(line)
+        rooms = {gate: gate_rooms(state, gate) for gate in wakeups.open_gates if gate.index.size}
+        wakeups.open_gates = {}
+        fair = state.catalog.settings.fair_sharing
+        asked: dict[Line, Offer | None] = {}
+        best = None
+        while line_next := self._next(rooms, None if best is None or fair else (best.height, *best.rank)):
+            if line_next not in asked:
+                offer = asked[line_next] = self._ask(line_next)
+                if offer is not None and (best is None or offer[:2] < best[:2]):
+                    best = offer
+        wakeups.open_gates = dict.fromkeys(rooms)
+        for line, offer in asked.items():
+            self._retire(line, offer)
+        return _knock_out(state, [offer for offer in asked.values() if offer]) if fair and best else best
+
+    def _ask(self, line: Line) -> Offer | None:
+        self._bounds.pop(line, None)
+        return head_of(self._state, line) if line.size and line.queue.active else None
+
+    def _retire(self, line: Line, offer: Offer | None) -> None:
+        if offer is not None:
+            self._state.wakeups.stirred[line] = None
+        elif line.size and line.queue.active:
+            put_to_sleep(self._state, line)
+
+    def _wake(self, line: Line) -> None:
+        if line.size and line.queue.active:
+            self._pushed += 1
+            self._bounds[line] = self._pushed
+            heappush(self._heap, (self._bound(line), self._pushed, line))
+
+    def _bound(self, line: Line) -> Key:
+        if line.open_limit_shelves or (len(line.arrivals) == 1 and not self._state.agenda.is_batch):
+            return _ANY_OFFER
+        line.take_in_arrivals(has_nodes=self._state.catalog.settings.nodes)
+        return min(
+            ((least_height(each), *each.index.first_key()) for each in line.shelves.values()), default=_ANY_OFFER
+        )
+
+    def _next(self, rooms: dict[Gate, list[int]], to_beat: Key | None) -> Line | None:
+        heap = self._heap
+        while heap and self._bounds.get(heap[0][2]) != heap[0][1]:
+            heappop(heap)
+        gated: tuple[Key, Shelf] | None = None
+        for gate in list(rooms):
+            firsts = [found for room in rooms[gate] if (found := gate.index.first(room))]
+            if not firsts:
+                del rooms[gate]
+            for found in firsts:
+                if gated is None or found[0] < gated[0]:
+                    gated = found
+        if heap and (gated is None or heap[0][0] < gated[0]):
+            if to_beat is not None and heap[0][0] > to_beat:
+                return None
+            line = heappop(heap)[2]
+            del self._bounds[line]
+            return line
+        if gated is None or (to_beat is not None and gated[0] > to_beat):
+            return None
+        shelf = gated[1]
+        shelf.leave_gate()
+        shelf.line.ungated[shelf] = None
+        return shelf.line
+
+
+def _knock_out(state: State, offers: list[Offer]) -> Offer:
+    """Under fair sharing each cohort compares its children's winners, from the leaves up. Trees go by rank."""
+    if len(offers) == 1:
+        return offers[0]
+    winners = {offer.queue: offer for offer in offers}
+    cohorts: dict[Queue, dict[Queue, None]] = {}
+    for offer in offers:
+        for child, cohort in zip(offer.queue.path, offer.queue.path[1:], strict=False):
+            cohorts.setdefault(cohort, {})[child] = None
+    for cohort in sorted(cohorts, key=lambda each: each.height):
+        winners[cohort] = winners[min(cohorts[cohort], key=lambda child: _standing(state, winners[child], child))]
+    return min((winners[offer.queue.root] for offer in offers), key=lambda offer: offer.rank)
+
+
+def _standing(state: State, offer: Offer, level: Queue) -> tuple[bool, Share, tuple[int, int]]:
+    own = offer.workload.claim
+    trial = Trial(state, planned_only=True).without([] if own is None else [own])
+    trial.add_cells(offer.queue, offer.cells, 1)
+    return any(trial.borrows(level.account(cell)) for cell in offer.cells), share(trial, level), offer.rank

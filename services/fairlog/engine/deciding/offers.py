@@ -1,0 +1,148 @@
+"""What one waiting workload can do now: start, preempt or reserve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fairlog.engine.deciding.flavors import Plan
+from fairlog.engine.deciding.reserving import VacancySiter
+from fairlog.engine.deciding.siting import RoomSiter, Site
+from fairlog.engine.deciding.victims import find_victims
+from fairlog.engine.nodes import pods_that_fit
+from fairlog.engine.state import State
+from fairlog.engine.tree import Queue
+from fairlog.engine.trial import Trial
+from fairlog.engine.workloads import RESERVED, Attempt, Cell, Claim, Workload
+from fairlog_schemas.decisions import Assignment
+
+_NO_VICTIMS: dict[Attempt, str] = {}
+
+
+class Offer(NamedTuple):
+    height: int
+    rank: tuple[int, int]
+    workload: Workload
+    queue: Queue
+    assignments: tuple[Assignment, ...]
+    cells: dict[Cell, int]
+    victims: dict[Attempt, str] = _NO_VICTIMS  # each with the rule that allows its eviction
+    displaced: Sequence[Claim] = ()  # others' reservations that must end
+    reserves: bool = False
+
+
+def admission_offer(
+    state: State, workload: Workload, queue: Queue, *, preempts: bool, also: Trial | None = None
+) -> Offer | None:
+    """Its owner's limits are not looked at here."""
+    outranks = _outranks_a_reservation(state, workload)
+    offer = _admission(state, workload, queue, preempts and not outranks, False, also)
+    if offer is None and workload.claim is not None:
+        offer = claimed_room_offer(state, workload.claim)
+    if offer is None and outranks:
+        offer = _admission(state, workload, queue, preempts, True, also)
+    return offer
+
+
+def claimed_room_offer(state: State, claim: Claim) -> Offer | None:
+    """Exactly the room that is held or reserved for it, which a fresh search might not find."""
+    trial = Trial(state).without([claim])
+    if not has_its_room(trial, claim):
+        return None
+    height = max((trial.source(claim.queue, {cell: amount}).height for cell, amount in claim.cells.items()), default=0)
+    return Offer(height, claim.workload.rank, claim.workload, claim.queue, claim.assignments, claim.cells)
+
+
+def has_its_room(trial: Trial, claim: Claim) -> bool:
+    nodes = trial.state.cluster.nodes
+    return (
+        all(pods_that_fit(trial.room(nodes[name]), amounts) for name, amounts in claim.on_nodes.items())
+        and trial.fits(claim.queue, claim.cells)
+        and trial.passes_caps(claim.workload, claim.queue)
+    )
+
+
+def may_reserve(state: State, workload: Workload) -> bool:
+    return state.catalog.settings.nodes and workload.claim is None and state.has_waited_long(workload)
+
+
+def is_its_turn_to_reserve(workload: Workload) -> bool:
+    other = workload.line.reservation if workload.line else None
+    return other is None or workload.rank < other.workload.rank
+
+
+def reservation_offer(state: State, workload: Workload, queue: Queue) -> Offer | None:
+    for displaces in (False, True) if state.reservations else (False,):
+        trial = Trial(state).without(_lifted(workload, queue, displaces))
+        siter = VacancySiter(state, workload, displaces=displaces)
+        plan = Plan(trial, workload, queue, siter, False, displaces)
+        if trial.passes_caps(workload, queue) and plan.make():
+            siter.take(*plan.sitings[-1], plan.assignments[-1].nodes)
+            assignments = _on_sites(plan, siter.trimmed_sites())
+            nodes = [state.cluster.nodes[name] for assignment in assignments for name in assignment.nodes]
+            ending = [node.reservation for node in nodes] + [queue.line.reservation if queue.line else None]
+            trial.add_cells(queue, plan.cells, 1)
+            displaced = _displaced(trial, plan, [claim for claim in ending if claim is not None])
+            return Offer(plan.height, workload.rank, workload, queue, assignments, plan.cells, {}, displaced, True)
+    return None
+
+
+def _outranks_a_reservation(state: State, workload: Workload) -> bool:
+    return bool(state.reserved_priorities) and min(state.reserved_priorities) < workload.priority
+
+
+def _lifted(workload: Workload, queue: Queue, displaces: bool) -> list[Claim]:
+    """The claims whose quota it may count as free."""
+    lower = queue.root.reservations.claims_below(workload.priority) if displaces else []
+    return lower if workload.claim is None else [workload.claim, *lower]
+
+
+def _admission(
+    state: State, workload: Workload, queue: Queue, preempts: bool, displaces: bool, also: Trial | None
+) -> Offer | None:
+    trial = Trial(state)
+    trial.also = also
+    if displaces or workload.claim is not None:
+        trial.without(_lifted(workload, queue, displaces))
+    passes_caps = trial.passes_caps(workload, queue)
+    if not (passes_caps or preempts):
+        return None
+    siter = RoomSiter(trial, workload, displaces=displaces) if state.catalog.settings.nodes else None
+    plan = Plan(trial, workload, queue, siter, preempts, displaces)
+    if not plan.make():
+        return None
+    assignments, victims = tuple(plan.assignments), _NO_VICTIMS
+    if not (plan.fits and passes_caps):
+        search = find_victims(trial, plan.request())
+        if search is None:
+            return None
+        trial, victims = search.trial, search.rules
+        if siter is not None:
+            siter, assignments = search.siter, _on_sites(plan, search.sites() or [])
+    elif displaces:
+        trial.add_cells(queue, plan.cells, 1)
+    displaced: Sequence[Claim] = ()
+    if displaces:
+        nodes = [state.cluster.nodes[name] for assignment in assignments for name in assignment.nodes]
+        intruded = [node.reservation for node in nodes if node.reservation and siter and not siter.is_open(node)]
+        displaced = _displaced(trial, plan, intruded)
+    return Offer(plan.height, workload.rank, workload, queue, assignments, plan.cells, victims, displaced)
+
+
+def _on_sites(plan: Plan, sites: list[Site]) -> tuple[Assignment, ...]:
+    return tuple(replace(assignment, nodes=site) for assignment, site in zip(plan.assignments, sites, strict=True))
+
+
+def _displaced(trial: Trial, plan: Plan, ending: list[Claim]) -> list[Claim]:
+    """Those that are `ending` anyway, and of the lifted ones the worst whose quota it needs. `trial` has its cells."""
+    workload, queue = plan.workload, plan.queue
+    displaced = dict.fromkeys(ending)
+    for claim in sorted(trial.lifted, key=lambda each: each.workload.rank):
+        if claim.kind == RESERVED and claim.workload is not workload and claim not in displaced:
+            trial.add(claim, 1)
+            if not (trial.fits(queue, dict.fromkeys(plan.cells, 0)) and trial.passes_caps(workload, queue)):
+                trial.add(claim, -1)
+                displaced[claim] = None
+    return sorted(displaced, key=lambda each: each.workload.rank)

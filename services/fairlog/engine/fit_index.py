@@ -1,0 +1,136 @@
+"""Answers "which is the first, in key order, whose vector fits this room?" without looking at each.
+
+It is a B-tree whose inner pages keep a lower bound of the vectors below each child. A removal leaves the bound too
+low, which is safe, and the first search that it misleads tightens it.
+"""
+
+from bisect import bisect_left, bisect_right
+from typing import Any, Generic, TypeVar
+
+from fairlog.engine.vectors import all_most, guard_bits, lesser
+
+T = TypeVar("T")
+Key = tuple[Any, ...]
+_PAGE_SIZE = 32
+
+
+class _Page:
+    __slots__ = ("items", "keys", "loose", "vectors")
+
+    def __init__(self, keys: list[Key], vectors: list[int], items: list[Any]) -> None:
+        self.keys = keys  # in an inner page, at least the last key below each child
+        self.vectors = vectors
+        self.items = items
+        self.loose = False
+
+
+class FitIndex(Generic[T]):
+    __slots__ = ("_depth", "_guards", "_root", "least", "size")
+
+    def __init__(self, dimensions: int) -> None:
+        self._guards = guard_bits(dimensions)
+        self._root = _Page([], [], [])
+        self._depth = 0
+        self.size = 0
+        self.least = all_most(dimensions)  # a lower bound of every vector
+
+    def add(self, key: Key, vector: int, item: T) -> None:
+        guards = self._guards
+        self.least = lesser(self.least, vector, guards) if self.size else vector
+        self.size += 1
+        page = self._root
+        trail = []
+        for _ in range(self._depth):
+            at = bisect_left(page.keys, key)
+            if at == len(page.keys):
+                at -= 1
+                page.keys[at] = key
+            page.vectors[at] = lesser(page.vectors[at], vector, guards)
+            trail.append((page, at))
+            page = page.items[at]
+        at = bisect_left(page.keys, key)
+        page.keys.insert(at, key)
+        page.vectors.insert(at, vector)
+        page.items.insert(at, item)
+        if len(page.keys) > _PAGE_SIZE:
+            self._split(page, trail)
+
+    def remove(self, key: Key) -> None:
+        self.size -= 1
+        self._remove(self._root, self._depth, key)
+        while self._depth and len(self._root.keys) == 1:
+            self._root = self._root.items[0]
+            self._root.loose = True
+            self._depth -= 1
+
+    def first(self, room: int, after: Key | None = None) -> tuple[Key, T] | None:
+        """The first key past `after` whose vector is at most `room` everywhere, and its item."""
+        guards = self._guards
+        room |= guards
+        if not self.size or (room - self.least) & guards != guards:
+            return None
+        found = self._search(self._root, self._depth, room, after)
+        if found is None and self._root.loose:
+            self.least = self._tightened(self._root)
+        return found
+
+    def first_key(self) -> Key:
+        page = self._root
+        for _ in range(self._depth):
+            page = page.items[0]
+        return page.keys[0]
+
+    def items(self) -> list[T]:
+        items = self._root.items
+        for _ in range(self._depth):
+            items = [item for page in items for item in page.items]
+        return list(items)
+
+    def _search(self, page: _Page, depth: int, room: int, after: Key | None) -> tuple[Key, T] | None:
+        guards, vectors = self._guards, page.vectors
+        for at in range(0 if after is None else bisect_right(page.keys, after), len(vectors)):
+            if (room - vectors[at]) & guards == guards:
+                if not depth:
+                    return page.keys[at], page.items[at]
+                child = page.items[at]
+                found = self._search(child, depth - 1, room, after)
+                if found is not None:
+                    return found
+                if child.loose:
+                    vectors[at] = self._tightened(child)
+                    page.loose = True
+        return None
+
+    def _remove(self, page: _Page, depth: int, key: Key) -> None:
+        at = bisect_left(page.keys, key)
+        page.loose = True
+        if depth:
+            child = page.items[at]
+            self._remove(child, depth - 1, key)
+            if child.keys:
+                return
+        del page.keys[at], page.vectors[at], page.items[at]
+
+    def _tightened(self, page: _Page) -> int:
+        page.loose = False
+        least, guards = page.vectors[0], self._guards
+        for vector in set(page.vectors):
+            least = lesser(least, vector, guards)
+        return least
+
+    def _split(self, page: _Page, trail: list[tuple[_Page, int]]) -> None:
+        half = _PAGE_SIZE // 2
+        while len(page.keys) > _PAGE_SIZE:
+            if not trail:
+                self._root = _Page([page.keys[-1]], [self.least], [page])
+                self._root.loose = True
+                self._depth += 1
+                trail.append((self._root, 0))
+            parent, at = trail.pop()
+            front = _Page(page.keys[:half], page.vectors[:half], page.items[:half])
+            del page.keys[:half], page.vectors[:half], page.items[:half]
+            front.loose = page.loose = True
+            parent.keys.insert(at, front.keys[-1])
+            parent.vectors.insert(at, parent.vectors[at])
+            parent.items.insert(at, front)
+            page = parent

@@ -1,0 +1,211 @@
+"""A pool's live state as bytes, and back. Totals and indexes are left out, and made again from the claims."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+
+import msgspec
+from msgspec import Raw, Struct
+
+from fairlog.engine.applying.books import book
+from fairlog.engine.applying.configuration import apply_config, sync_queue
+from fairlog.engine.applying.lining_up import join_route, line_up, note_emptiness
+from fairlog.engine.lifecycle import Phase
+from fairlog.engine.shapes import shape_of
+from fairlog.engine.state import State
+from fairlog.engine.tree import QueueId
+from fairlog.engine.workloads import Attempt, Claim, Workload
+from fairlog.errors import FairlogError
+from fairlog_schemas.codec import decoder, encode
+from fairlog_schemas.decisions import Assignment, Evicted, Span
+from fairlog_schemas.events import ClusterQueueSet, ConfigEvent, WorkloadArrival
+from fairlog_schemas.parts import Outcome, PodSet
+
+VERSION = 1
+
+
+class SnapshotError(FairlogError):
+    """The snapshot is damaged, or of another version. The ledger has all that it held."""
+
+
+class _Claim(Struct, array_like=True):
+    kind: str
+    cluster_queue: str
+    group: str | None
+    assignments: tuple[Assignment, ...]
+
+
+class _Progress(Struct, array_like=True):
+    """The fields of `Attempt` that are its own."""
+
+    order: int
+    admitted_seq: int
+    admitted_ms: int
+    late: bool
+    started_ms: int | None
+    span_start_ms: int
+    spans: tuple[Span, ...]
+    eviction: Evicted | None
+    evicted_seq: int
+    grace_end_ms: int
+
+
+class _Fortunes(Struct, omit_defaults=True):
+    """The fields of `Workload` that change after its arrival."""
+
+    phase: Phase = Phase.WAITING
+    active: bool = True
+    outcome: Outcome | None = None
+    placed_in: str | None = None
+    attempts: int = 0
+    failures: int = 0
+    not_before_ms: int | None = None
+    preempted_ms: tuple[int, ...] = ()
+    may_preempt: bool = True
+
+
+class _Workload(Struct, array_like=True):
+    uid: int
+    submitted_ms: int
+    shape: int
+    arrival: WorkloadArrival
+    fortunes: _Fortunes
+    avoid_nodes: list[str]
+    claim: _Claim | None
+    progress: _Progress | None
+
+
+class _Counters(Struct):
+    """The fields of `State` that are plain values."""
+
+    seq: int
+    time_ms: int
+    tick_ms: int | None
+    late_from: int | None
+    last_uid: int
+    admissions: int
+
+
+class _Version(Struct):
+    version: int
+
+
+class _Snapshot(_Version):
+    pool: str
+    head: str
+    counters: _Counters
+    ids: list[tuple[str, int]]
+    config: list[ConfigEvent]
+    draining: list[ClusterQueueSet]
+    created: list[tuple[QueueId, int | None]]
+    shapes: list[Raw]
+    workloads: list[_Workload]
+
+
+_SNAPSHOT = decoder(_Snapshot)
+_POD_SETS = decoder(tuple[PodSet, ...])
+_GETTERS = {kind: attrgetter(*kind.__struct_fields__) for kind in (_Progress, _Fortunes, _Counters)}
+
+
+def dump(name: str, head: str, state: State) -> bytes:
+    """Equal states give equal bytes."""
+    shapes: dict[bytes, int] = {}
+    workloads = [_dump_workload(state.by_uid[uid], shapes) for uid in sorted(state.by_uid)]
+    return encode(
+        _Snapshot(
+            version=VERSION,
+            pool=name,
+            head=head,
+            counters=_Counters(*_GETTERS[_Counters](state)),
+            ids=[(event_id, state.seq_of_id[event_id]) for event_id in state.ids],
+            config=state.catalog.events(everything=True),
+            draining=[queue.policy for _, queue in sorted(state.queues.items()) if queue.deleted],
+            created=[(key, state.empty_since_ms.get(key)) for key in sorted(state.catalog.created)],
+            shapes=[Raw(key) for key in shapes],
+            workloads=workloads,
+        )
+    )
+
+
+def load(data: bytes, state: State) -> tuple[str, str]:
+    """Fill an empty state, and return the pool's name and head."""
+    try:
+        if (version := msgspec.json.decode(data, type=_Version).version) != VERSION:
+            raise SnapshotError(f"the snapshot is of version {version}, and this fairlog reads {VERSION}")
+        snapshot = _SNAPSHOT.decode(data)
+    except msgspec.DecodeError as error:
+        raise SnapshotError(f"the snapshot is damaged: {error}") from None
+    _copy(snapshot.counters, state)
+    for event_id, seq in snapshot.ids:
+        state.remember_id(event_id, seq)
+    for event in (*snapshot.draining, *snapshot.config):
+        apply_config(state, event)
+    shapes = [shape_of(_POD_SETS.decode(raw)) for raw in snapshot.shapes]
+    for saved in snapshot.workloads:
+        workload = Workload(saved.arrival, shapes[saved.shape], saved.uid, saved.arrival.priority, saved.submitted_ms)
+        _load_workload(state, workload, saved)
+    for spec in snapshot.draining:
+        key: QueueId = ("cluster_queue", spec.name)
+        limits = state.catalog.limits.get(key)  # set since the deletion, for a queue to come
+        state.catalog.put_queue(key, None)
+        sync_queue(state, key)
+        if limits is not None:
+            apply_config(state, limits)
+    for key, since_ms in snapshot.created:
+        state.catalog.created[key] = True
+        if since_ms is not None:
+            state.empty_since_ms[key] = since_ms
+        note_emptiness(state, key)
+    return snapshot.pool, snapshot.head
+
+
+def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> _Workload:
+    attempt = workload.attempt
+    claim = attempt or workload.claim
+    return _Workload(
+        workload.uid,
+        workload.submitted_ms,
+        shapes.setdefault(workload.shape.key, len(shapes)),
+        WorkloadArrival(
+            namespace=workload.namespace,
+            name=workload.name,
+            queue=workload.queue or None,
+            user=workload.user or None,
+            groups=workload.groups,
+            tags=workload.tags,
+            application=workload.application,
+            priority=workload.priority,
+            max_runtime_s=workload.max_runtime_s,
+            max_attempts=workload.max_attempts,
+            executor=workload.executor,
+            payload=workload.payload,
+        ),
+        _Fortunes(*_GETTERS[_Fortunes](workload)),
+        sorted(workload.avoid_nodes),
+        None if claim is None else _Claim(claim.kind, claim.queue.name, claim.group, claim.assignments),
+        None if attempt is None else _Progress(*_GETTERS[_Progress](attempt)),
+    )
+
+
+def _load_workload(state: State, workload: Workload, saved: _Workload) -> None:
+    _copy(saved.fortunes, workload)
+    if saved.avoid_nodes:
+        workload.avoid_nodes = frozenset(saved.avoid_nodes)
+    state.workloads[workload.key] = state.by_uid[workload.uid] = workload
+    if saved.claim is not None:
+        made_of = (saved.claim.kind, workload, state.queues["cluster_queue", saved.claim.cluster_queue])
+        claim: Claim
+        if saved.progress is None:
+            claim = workload.claim = Claim(*made_of, saved.claim.assignments)
+        else:
+            claim = workload.attempt = Attempt(*made_of, saved.claim.assignments)
+            _copy(saved.progress, claim)
+        claim.group = saved.claim.group
+        book(state, claim, 1)
+    join_route(state, workload)
+    line_up(state, workload)
+
+
+def _copy(source: Struct, target: object) -> None:
+    for field in source.__struct_fields__:
+        setattr(target, field, getattr(source, field))

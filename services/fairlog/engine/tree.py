@@ -1,0 +1,171 @@
+"""The forest of cohorts, with ClusterQueues as its leaves."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from sortedcontainers import SortedKeyList
+
+from fairlog.engine.accounts import Account
+from fairlog.engine.shapes import WORKLOADS, Amounts
+from fairlog.engine.tallies import Ladder, Tally
+from fairlog.engine.workloads import RUNNING, Attempt, Cell, Claim
+from fairlog_schemas.decisions import NO_FLAVOR, QueueKind
+from fairlog_schemas.events import ClusterQueueSet, QueueSet
+from fairlog_schemas.parts import Limit, ResourceQuota
+from fairlog_schemas.quantity import Resources
+
+if TYPE_CHECKING:
+    from fairlog.engine.limits import Allowances
+    from fairlog.engine.waiting.lines import Line
+    from fairlog.engine.waiting.wakeups import Gate
+
+QueueId = tuple[QueueKind, str]
+FlavorOptions = tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]  # per group: its resources, and their flavors
+_NO_POLICY = ClusterQueueSet(name="-")
+
+
+def ceiling(resources: Resources | None, workloads: int | None) -> Amounts:
+    """A cap or a limit. What it does not name is unlimited."""
+    amounts = {name: amount.milli for name, amount in sorted((resources or {}).items())}
+    if workloads is not None:
+        amounts[WORKLOADS] = workloads
+    return amounts
+
+
+class Queue:
+    """A cohort or a ClusterQueue. A cohort that is merely named has no `spec`."""
+
+    def __init__(self, kind: QueueKind, name: str) -> None:
+        self.id: QueueId = (kind, name)
+        self.name = name
+        self.is_cohort = kind == "cohort"
+        self.spec: QueueSet | None = None
+        self.policy = _NO_POLICY  # a ClusterQueue's spec, under its own type
+        self.deleted = False  # a ClusterQueue that only waits for its work to end
+        self.active = False
+        self.preempts = False
+
+        self.parent: Queue | None = None
+        self.children: dict[QueueId, Queue] = {}
+        self.path: tuple[Queue, ...] = (self,)  # from here to the root
+        self.root = self
+        self.height = 0
+        self._child_heights: Counter[int] = Counter()
+
+        self.accounts: dict[Cell, Account] = {}
+        self.flavors_of: dict[str, tuple[str, ...]] | None = None  # per resource; None without quotas
+        self.group_of: dict[str, int] = {}  # resources with the same number take their flavor together
+        self.cap: Amounts = {}
+        self.capped_path: tuple[Queue, ...] = ()
+        self.planned = Tally()  # these two are kept only where there is a cap
+        self.present = Tally()
+        self.limits: tuple[Limit, ...] = ()
+        self.allowances: Allowances | None = None
+        self.limited_path: tuple[Queue, ...] = ()
+
+        self.claims: dict[Claim, None] = {}  # a ClusterQueue's own
+        self.admitted = 0
+        self.evicting = 0
+        self.line: Line | None = None
+        self.reservations = Ladder()  # a root's, for its whole tree
+
+        # Built when first asked for, and kept up from then on.
+        self.ladder: Ladder | None = None
+        self.endings: SortedKeyList[Attempt, tuple[int, int]] | None = None
+        self.flavor_options: dict[tuple[bytes, tuple[str, ...]], FlavorOptions] = {}
+        self.lendable: tuple[int, dict[tuple[bool, str], int]] | None = None
+
+        self.version = 0  # a root's: counts the changes of usage in its tree
+        self.gates: dict[tuple[str, str, tuple[str, ...]], Gate] = {}
+        self.polled: dict[Line, None] = {}  # a root's: lines that any change in its tree may help
+
+    def account(self, cell: Cell) -> Account:
+        account = self.accounts.get(cell)
+        if account is None:
+            above = None if self.parent is None else self.parent.account(cell)
+            account = self.accounts[cell] = Account(above, is_guarantee=cell[0] == NO_FLAVOR)
+        return account
+
+    def subtree(self) -> Iterator[Queue]:
+        yield self
+        for child in self.children.values():
+            yield from child.subtree()
+
+    def claims_below(self) -> list[Claim]:
+        return [claim for queue in self.subtree() for claim in queue.claims]
+
+    def running(self) -> Ladder:
+        """All that runs in or below it."""
+        if self.ladder is None:
+            self.ladder = Ladder()
+            for claim in self.claims_below():
+                if claim.kind == RUNNING:
+                    self.ladder.add(claim, 1)
+        return self.ladder
+
+    def running_by_end(self) -> SortedKeyList[Attempt, tuple[int, int]]:
+        """Of that, what has a time limit."""
+        if self.endings is None:
+            timed = (c for c in self.claims_below() if isinstance(c, Attempt) and c.kind == RUNNING and c.end_ms)
+            self.endings = SortedKeyList(timed, key=lambda attempt: (attempt.end_ms or 0, attempt.order))
+        return self.endings
+
+    def configure(self, spec: QueueSet | None, *, deleted: bool = False) -> None:
+        self.spec, self.deleted = spec, deleted
+        if isinstance(spec, ClusterQueueSet):
+            self.policy = spec
+            self.preempts = spec.preemption.within_queue != "Never" or spec.preemption.reclaim != "Never"
+        self.cap = {} if spec is None else ceiling(spec.max, spec.max_workloads)
+        self.flavor_options.clear()
+        quotas = self._read_quotas(spec)
+        for cell in [*self.accounts, *(cell for cell in quotas if cell not in self.accounts)]:
+            quota = quotas.get(cell) or ResourceQuota()
+            self.account(cell).set_quota(
+                quota.nominal.milli,
+                None if quota.borrowing_limit is None else quota.borrowing_limit.milli,
+                0 if deleted else None if quota.lending_limit is None else quota.lending_limit.milli,
+            )
+
+    def _read_quotas(self, spec: QueueSet | None) -> dict[Cell, ResourceQuota]:
+        self.flavors_of, self.group_of = None, {}
+        if spec is None:
+            return {}
+        if spec.quotas is None:
+            guaranteed = spec.guaranteed or {}
+            return {(NO_FLAVOR, resource): ResourceQuota(nominal=amount) for resource, amount in guaranteed.items()}
+        self.flavors_of = {}
+        for index, listed in enumerate(spec.quotas):
+            for resource in listed.resources:
+                self.flavors_of[resource] = (*self.flavors_of.get(resource, ()), listed.flavor)
+                self.group_of.setdefault(resource, index)
+        return {(listed.flavor, name): quota for listed in spec.quotas for name, quota in listed.resources.items()}
+
+    def move_to(self, parent: Queue | None) -> None:
+        """Take the subtree and its quota accounts along. Call `trace_paths` next."""
+        if self.parent is not None:
+            del self.parent.children[self.id]
+            self.parent._count_child(self.height, -1)
+        self.parent = parent
+        if parent is not None:
+            parent.children[self.id] = self
+            parent._count_child(self.height, 1)
+        for cell, account in self.accounts.items():
+            account.move_to(None if parent is None else parent.account(cell))
+
+    def trace_paths(self) -> None:
+        for queue in self.subtree():
+            queue.path = (queue, *(queue.parent.path if queue.parent else ()))
+            queue.root = queue.path[-1]
+            queue.capped_path = tuple(level for level in queue.path if level.cap)
+            queue.limited_path = tuple(level for level in queue.path if level.allowances)
+
+    def _count_child(self, height: int, sign: int) -> None:
+        self._child_heights[height] += sign
+        self._child_heights = +self._child_heights
+        before, self.height = self.height, max(self._child_heights, default=-1) + 1
+        if self.parent is not None and self.height != before:
+            self.parent._count_child(self.height, 1)
+            self.parent._count_child(before, -1)

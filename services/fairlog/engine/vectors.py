@@ -1,0 +1,40 @@
+"""Several amounts packed in one int, each under a guard bit, so that a fit test is one subtraction."""
+
+from collections.abc import Iterable
+from functools import cache
+
+_BITS = 74  # holds any written quantity; larger totals saturate, which can only let more through a filter
+_WIDTH = _BITS + 1
+MOST = (1 << _BITS) - 1
+
+
+@cache
+def guard_bits(size: int) -> int:
+    return sum(1 << (_WIDTH * index + _BITS) for index in range(size))
+
+
+@cache
+def all_most(size: int) -> int:
+    """The vector that everything fits. XOR with it turns "at least" into "at most"."""
+    return pack([MOST] * size)
+
+
+def pack(amounts: Iterable[int]) -> int:
+    vector = 0
+    for amount in amounts:
+        vector = vector << _WIDTH | (0 if amount < 0 else MOST if amount > MOST else amount)
+    return vector
+
+
+def unpack(vector: int, size: int) -> list[int]:
+    return [vector >> (_WIDTH * index) & MOST for index in reversed(range(size))]
+
+
+def fits(need: int, room: int, guards: int) -> bool:
+    return ((room | guards) - need) & guards == guards
+
+
+def lesser(first: int, second: int, guards: int) -> int:
+    """The smaller amount in each position."""
+    second_is_less = ((first | guards) - second) & guards
+    return first ^ ((first ^ second) & (second_is_less - (second_is_less >> _BITS)))

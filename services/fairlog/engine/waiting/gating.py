@@ -1,0 +1,123 @@
+"""Puts a line that has nothing to offer to sleep, at the gates where help can come from."""
+
+from __future__ import annotations
+
+from fairlog.engine.accounts import UNLIMITED
+from fairlog.engine.limits import owners_of
+from fairlog.engine.shapes import WORKLOADS
+from fairlog.engine.state import State
+from fairlog.engine.tree import Queue
+from fairlog.engine.vectors import pack, unpack
+from fairlog.engine.waiting import obstacles as kinds
+from fairlog.engine.waiting.lines import Line, Shelf
+from fairlog.engine.waiting.obstacles import OWN_QUEUE, WHOLE_TREE, evictable
+from fairlog.engine.waiting.wakeups import Gate
+from fairlog.engine.workloads import Cell
+from fairlog_schemas.decisions import NO_FLAVOR
+
+
+def put_to_sleep(state: State, line: Line) -> None:
+    queue, wakeups = line.queue, state.wakeups
+    for shelf in line.shelves.values() if line.moved else line.ungated:
+        _register(state, shelf)
+    line.moved, line.ungated, line.open_limit_shelves = False, {}, {}
+    backfills = queue.policy.strategy == "Backfill"
+    if backfills or line.polled_by_tree:
+        queue.root.polled[line] = None
+    if backfills or line.polled_by_nodes:
+        wakeups.polled_by_nodes[line] = None
+    if backfills:
+        wakeups.polled_by_config[line] = None
+    if queue.limited_path:
+        for workload in (line.blocker, line.reservation.workload if line.reservation else None):
+            if workload is not None:
+                for owner in owners_of(workload.user, state.owners.group_for(workload, queue)):
+                    wakeups.watchers.setdefault(owner, {})[line] = None
+
+
+def least_height(shelf: Shelf) -> int:
+    """No offer from this shelf borrows lower. That stays true until usage falls in its own queue."""
+    queue, obstacle = shelf.line.queue, shelf.obstacle
+    if queue.parent is None or queue.policy.strategy == "StrictFIFO":
+        return 0
+    priority = obstacle.priority if obstacle.reach else UNLIMITED
+    reach = OWN_QUEUE if obstacle.reach or obstacle.kind in (kinds.UNTRIED, kinds.UNCLEAR) else kinds.NOBODY
+    height = 0
+    for resource, need in zip(obstacle.resources, unpack(shelf.index.least, len(obstacle.resources) + 2), strict=False):
+        flavors = (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(resource, ())
+        heights = [_least_cell_height(shelf.line, (flavor, resource), need, reach, priority) for flavor in flavors]
+        height = max(height, min(heights, default=0))
+    return height
+
+
+def _least_cell_height(line: Line, cell: Cell, need: int, reach: int, priority: int) -> int:
+    queue = line.queue
+    account = queue.account(cell)
+    reserved = line.reservation.cells.get(cell, 0) if line.reservation else 0
+    if need <= account.total - account.planned + reserved + evictable(queue, reach, priority, cell):
+        return 0
+    return next((level for level in queue.path[1:] if level.account(cell).total), queue.root).height
+
+
+def _register(state: State, shelf: Shelf) -> None:
+    """A change in the shelf's own queue always stirs its line, so only what others can change needs a gate."""
+    line, obstacle = shelf.line, shelf.obstacle
+    queue, kind = line.queue, obstacle.kind
+    shelf.leave_gate()
+    line.polled_by_tree.pop(shelf, None)
+    line.polled_by_nodes.pop(shelf, None)
+    if kind == kinds.UNCLEAR:
+        line.polled_by_tree[shelf] = line.polled_by_nodes[shelf] = None
+    elif kind in (kinds.NODES, kinds.VACANCY):
+        if obstacle.reach == WHOLE_TREE or evictable(queue, obstacle.reach, obstacle.priority, WORKLOADS):
+            line.polled_by_nodes[shelf] = None
+        else:
+            _wait_at(state, shelf, None, shelf.index.least)
+    elif queue.parent is None or kind not in (kinds.CAP, kinds.QUOTA, kinds.ENTITLEMENT):
+        return
+    elif obstacle.reach == WHOLE_TREE or (kind != kinds.CAP and _depends_on_cohorts_between(shelf)):
+        line.polled_by_tree[shelf] = None
+    elif kind == kinds.CAP and obstacle.level is not queue:
+        keys = (*obstacle.resources, WORKLOADS)
+        needs = zip(keys, unpack(shelf.index.least, len(keys) + 1), strict=False)
+        shared = [need - evictable(queue, obstacle.reach, obstacle.priority, key) for key, need in needs]
+        _wait_at(state, shelf, obstacle.level, pack([*shared, 0]))
+    elif kind == kinds.QUOTA and (need := _need_from_root(shelf)) is not None:
+        _wait_at(state, shelf, queue.root, need)
+
+
+def _depends_on_cohorts_between(shelf: Shelf) -> bool:
+    obstacle = shelf.obstacle
+    for level in shelf.line.queue.path[1:-1]:
+        for resource in obstacle.resources:
+            account = level.account((obstacle.flavor, resource))
+            if account.kept or (obstacle.kind == kinds.ENTITLEMENT and account.total):
+                return True
+    return False
+
+
+def _need_from_root(shelf: Shelf) -> int | None:
+    """None if the queue's own borrowing limit is in the way, whatever the root has."""
+    line, obstacle = shelf.line, shelf.obstacle
+    shared = []
+    for resource, need in zip(obstacle.resources, unpack(shelf.index.least, len(obstacle.resources) + 2), strict=False):
+        cell = (obstacle.flavor, resource)
+        account = line.queue.account(cell)
+        own = evictable(line.queue, obstacle.reach, obstacle.priority, cell)
+        reserved = line.reservation.cells.get(cell, 0) if line.reservation else 0
+        limit = account.borrowing_limit
+        if limit is not None and need > account.total + limit - account.planned + own + reserved:
+            return None
+        shared.append(need - own - max(0, account.kept - account.planned))
+    return pack([*shared, 0, 0])
+
+
+def _wait_at(state: State, shelf: Shelf, level: Queue | None, need: int) -> None:
+    obstacle = shelf.obstacle
+    home = state.wakeups.node_gates if level is None else level.gates
+    gate = home.get((obstacle.kind, obstacle.flavor, obstacle.resources))
+    if gate is None:
+        gate = Gate(home, obstacle.kind, level, obstacle.flavor, obstacle.resources)
+        home[gate.key] = gate
+    shelf.gate, shelf.gate_key = gate, (least_height(shelf), *shelf.index.first_key(), shelf.serial)
+    gate.index.add(shelf.gate_key, need, shelf)

@@ -1,0 +1,145 @@
+"""The most that can get past an obstacle now. A room may be too generous, but never too small."""
+
+from __future__ import annotations
+
+from fairlog.engine.accounts import UNLIMITED, Account
+from fairlog.engine.nodes import Node
+from fairlog.engine.shapes import WORKLOADS, Amounts, add_amounts
+from fairlog.engine.state import State
+from fairlog.engine.tallies import Tally
+from fairlog.engine.tree import Queue
+from fairlog.engine.trial import Trial
+from fairlog.engine.vectors import all_most
+from fairlog.engine.waiting import obstacles as kinds
+from fairlog.engine.waiting.obstacles import OWN_QUEUE, Obstacle, evictable, room_vector, victims_within
+from fairlog.engine.waiting.wakeups import Gate
+from fairlog.engine.workloads import RUNNING, Cell
+
+
+def rooms_at(state: State, queue: Queue, obstacle: Obstacle) -> list[int]:
+    """For nodes, these cover only what has changed during this pass: twins are shelved when no other node will do."""
+    kind, resources = obstacle.kind, obstacle.resources
+    if kind == kinds.NODES:
+        return _freed_rooms(state, resources, queue, obstacle) if state.wakeups.freed else []
+    if kind == kinds.VACANCY:
+        return _vacated_rooms(state, resources, obstacle) if state.wakeups.vacated else []
+    if kind in (kinds.QUOTA, kinds.ENTITLEMENT):
+        return _quota_rooms(state, queue, obstacle)
+    if obstacle.level is not None:
+        return _ceiling_rooms(state, queue, obstacle, obstacle.level)
+    if kind == kinds.NEVER or (kind == kinds.TOO_LARGE and not state.wakeups.reconfigured):
+        return []
+    return [all_most(len(resources) + 2)]
+
+
+def gate_rooms(state: State, gate: Gate) -> list[int]:
+    level, resources = gate.queue, gate.resources
+    if level is None:
+        if gate.kind == kinds.NODES:
+            return _freed_rooms(state, resources, None, None)
+        return _vacated_rooms(state, resources, None)
+    reserved = level.root.reservations
+    if gate.kind == kinds.CAP:
+        keys = (*resources, WORKLOADS)
+        *amounts, count = (_left(level.cap, level.planned, key) + reserved.total_below(UNLIMITED, key) for key in keys)
+        return [room_vector(amounts, count)]
+    accounts = {(gate.flavor, resource): level.account((gate.flavor, resource)) for resource in resources}
+    return [room_vector(a.total - a.planned + reserved.total_below(UNLIMITED, cell) for cell, a in accounts.items())]
+
+
+def evictable_room(queue: Queue, reach: int, priority: int, node: Node) -> Amounts:
+    """A node's room if all that the queue might evict were gone."""
+    victims = victims_within(queue, reach, priority)
+    if victims is None:
+        return node.room()
+    room = dict(node.free)
+    for claim in node.claims:
+        near = claim.queue is queue if reach == OWN_QUEUE else claim.queue.root is queue.root
+        if near and claim.kind == RUNNING and claim.priority < victims[1]:
+            add_amounts(room, claim.on_nodes[node.name], 1)
+    return room
+
+
+def _quota_rooms(state: State, queue: Queue, obstacle: Obstacle) -> list[int]:
+    cells: list[Cell | str] = []
+    amounts = []
+    trial = Trial(state, planned_only=bool(obstacle.reach))
+    for resource in obstacle.resources:
+        cell = (obstacle.flavor, resource)
+        account = queue.account(cell)
+        room = trial.free(account) if obstacle.kind == kinds.QUOTA else _without_borrowing(account)
+        cells.append(cell)
+        amounts.append(room + evictable(queue, obstacle.reach, obstacle.priority, cell))
+    return _with_reservations_displaced(queue, [*cells, WORKLOADS], [*amounts, UNLIMITED])
+
+
+def _without_borrowing(account: Account) -> int:
+    """The most that can be added while some queue on the path, below the root, does not borrow."""
+    most = -UNLIMITED
+    kept_below = 0
+    while account.parent is not None:
+        most = max(most, kept_below + account.total - account.planned)
+        kept_below += max(0, account.kept - account.planned)
+        account = account.parent
+    return most
+
+
+def _ceiling_rooms(state: State, queue: Queue, obstacle: Obstacle, level: Queue) -> list[int]:
+    keys = [*obstacle.resources, WORKLOADS]
+    if obstacle.owner is not None:
+        allowed = (level.allowances.of(obstacle.owner) if level.allowances else None) or {}
+        tally = state.owners.tally(obstacle.owner, level)
+        *amounts, count = (_left(allowed, tally, key) for key in keys)
+        return [room_vector(amounts, count)]
+    if obstacle.reach:
+        reach, priority = obstacle.reach, obstacle.priority
+        amounts = [_left(level.cap, level.planned, key) + evictable(queue, reach, priority, key) for key in keys]
+    else:
+        amounts = [min(_left(level.cap, level.planned, key), _left(level.cap, level.present, key)) for key in keys]
+    return _with_reservations_displaced(queue, list(keys), amounts)
+
+
+def _left(ceiling: Amounts, tally: Tally, key: str) -> int:
+    return ceiling.get(key, UNLIMITED) - tally.amounts.get(key, 0)
+
+
+def _with_reservations_displaced(queue: Queue, keys: list[Cell | str], amounts: list[int]) -> list[int]:
+    rooms = [room_vector(amounts[:-1], amounts[-1])]
+    reserved = queue.root.reservations
+    if reserved.rungs:
+        *more, count = (left + reserved.total_below(UNLIMITED, key) for key, left in zip(keys, amounts, strict=True))
+        rooms.append(room_vector(more, count, above_priority=min(reserved.rungs)))
+    return rooms
+
+
+def _freed_rooms(state: State, resources: tuple[str, ...], queue: Queue | None, obstacle: Obstacle | None) -> list[int]:
+    rooms: dict[int, None] = {}
+    for node in state.wakeups.freed:
+        if not _is_wanted(node, obstacle):
+            continue
+        room = evictable_room(queue, obstacle.reach, obstacle.priority, node) if queue and obstacle else node.room()
+        amounts = [room.get(resource, 0) for resource in resources]
+        reservation = node.reservation
+        if reservation is None:
+            rooms[room_vector(amounts)] = None
+            continue
+        rooms[room_vector(amounts, above_priority=reservation.priority)] = None
+        if reservation.expected_start_ms is not None:
+            rooms[room_vector(amounts, (reservation.expected_start_ms - state.time_ms) // 1000)] = None
+    return list(rooms)
+
+
+def _vacated_rooms(state: State, resources: tuple[str, ...], obstacle: Obstacle | None) -> list[int]:
+    rooms = {
+        room_vector(
+            [node.allocatable.get(resource, 0) for resource in resources],
+            above_priority=None if node.reservation is None else node.reservation.priority - 1,
+        ): None
+        for node in state.wakeups.vacated
+        if _is_wanted(node, obstacle)
+    }
+    return list(rooms)
+
+
+def _is_wanted(node: Node, obstacle: Obstacle | None) -> bool:
+    return node.passes(obstacle.wanted) if obstacle and obstacle.wanted else node.schedulable

@@ -1,0 +1,161 @@
+"""Workloads, and the claims that they have on quota and nodes."""
+
+from __future__ import annotations
+
+from sys import intern
+from typing import TYPE_CHECKING, Final
+
+from fairlog.engine.lifecycle import Phase
+from fairlog.engine.shapes import Amounts, Shape
+from fairlog_schemas.decisions import NO_FLAVOR, Assignment, Evicted, Span
+from fairlog_schemas.events import NO_PAYLOAD, WorkloadArrival
+from fairlog_schemas.parts import Outcome
+
+if TYPE_CHECKING:
+    from fairlog.engine.routes import Route
+    from fairlog.engine.tree import Queue
+    from fairlog.engine.waiting.lines import Line, Twins
+
+Cell = tuple[str, str]  # (flavor, resource)
+Rank = tuple[int, int]  # lower goes first
+Application = tuple[str, str, str]  # (ClusterQueue, user, application)
+
+RUNNING: Final = "running"
+EVICTING: Final = "evicting"
+HELD: Final = "held"
+RESERVED: Final = "reserved"
+_NO_TAGS: dict[str, str] = {}
+_NO_NODES: frozenset[str] = frozenset()
+
+
+class Workload:
+    """One live workload. `user` is "" for work without one."""
+
+    __slots__ = (
+        "active", "application", "attempt", "attempts", "avoid_nodes", "claim", "executor", "failures", "groups",
+        "key", "line", "max_attempts", "max_runtime_s", "may_preempt", "namespace", "not_before_ms", "outcome",
+        "payload", "phase", "placed_in", "preempted_ms", "priority", "queue", "route", "shape", "submitted_ms",
+        "tags", "twins", "uid", "user",
+    )  # fmt: skip
+
+    def __init__(self, event: WorkloadArrival, shape: Shape, uid: int, priority: int, submitted_ms: int) -> None:
+        self.uid = uid
+        self.key = f"{event.namespace}/{event.name}"
+        self.namespace = intern(event.namespace)
+        self.queue = intern(event.queue or "")
+        self.user = intern(event.user or "")
+        self.groups = event.groups
+        self.tags = event.tags or _NO_TAGS
+        self.application = event.application
+        self.priority = priority
+        self.max_runtime_s = event.max_runtime_s
+        self.max_attempts = event.max_attempts
+        self.executor = event.executor
+        self.payload = event.payload.copy() if len(event.payload) else NO_PAYLOAD
+        self.shape = shape
+        self.submitted_ms = submitted_ms
+
+        self.phase = Phase.WAITING
+        self.active = True
+        self.outcome: Outcome | None = None  # set once it is to end
+        self.placed_in: str | None = None  # its ClusterQueue, if it follows no LocalQueue
+        self.attempts = 0
+        self.failures = 0  # attempts that were lost or never started
+        self.not_before_ms: int | None = None
+        self.avoid_nodes = _NO_NODES
+        self.preempted_ms: tuple[int, ...] = ()
+        self.may_preempt = True
+        self.attempt: Attempt | None = None
+        self.claim: Claim | None = None  # room that is held or reserved while it waits
+
+        self.route: Route | None = None
+        self.line: Line | None = None
+        self.twins: Twins | None = None
+
+    @property
+    def name(self) -> str:
+        return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def rank(self) -> Rank:
+        return -self.priority, self.uid
+
+    def application_in(self, queue: Queue) -> Application | None:
+        return None if self.application is None else (queue.name, self.user, self.application)
+
+
+class Claim:
+    """Quota and node room that is charged to a workload.
+
+    Usage is kept in two views. *Planned* is what will be in use once every eviction is over, and *present* is what is
+    in use now. Running and reserved claims are in both, evicting ones only in the present and held ones only in the
+    plan. New work must fit both.
+    """
+
+    __slots__ = (
+        "application", "assignments", "cells", "expected_start_ms", "group", "kind", "on_nodes", "priority", "queue",
+        "shape", "workload",
+    )  # fmt: skip
+
+    def __init__(self, kind: str, workload: Workload, queue: Queue, assignments: tuple[Assignment, ...]) -> None:
+        self.kind = kind
+        self.workload = workload
+        self.queue = queue
+        self.priority = workload.priority
+        self.application = workload.application_in(queue)
+        self.group: str | None = None
+        self.expected_start_ms: int | None = None  # of a reservation, where it is known
+        self.assign(workload.shape, assignments)
+
+    def assign(self, shape: Shape, assignments: tuple[Assignment, ...]) -> None:
+        self.shape = shape
+        self.assignments = assignments
+        self.cells: dict[Cell, int] = {}
+        self.on_nodes: dict[str, Amounts] = {}
+        for pods, assignment in zip(shape.pod_sets, assignments, strict=True):
+            for resource, amount in pods.total.items():
+                cell = (assignment.flavors.get(resource, NO_FLAVOR), resource)
+                self.cells[cell] = self.cells.get(cell, 0) + amount
+            for node, count in assignment.nodes.items():
+                there = self.on_nodes.get(node)
+                if there is None and count == 1:
+                    self.on_nodes[node] = pods.each
+                else:
+                    there = self.on_nodes[node] = dict(there or ())
+                    for resource, amount in pods.each.items():
+                        there[resource] = there.get(resource, 0) + amount * count
+
+    @property
+    def end_ms(self) -> int | None:
+        """When it will have left at the latest, if that is known."""
+        return None
+
+
+class Attempt(Claim):
+    """One admission of a workload, until it is released."""
+
+    __slots__ = (
+        "admitted_ms", "admitted_seq", "evicted_seq", "eviction", "grace_end_ms", "late", "order", "span_start_ms",
+        "spans", "started_ms",
+    )  # fmt: skip
+
+    def begin(self, order: int, seq: int, time_ms: int, late: bool) -> None:
+        self.order = order  # counts the pool's admissions
+        self.admitted_seq = seq
+        self.admitted_ms = time_ms
+        self.late = late  # admitted in a backlog, so `admitted_ms` is too early
+        self.started_ms: int | None = None
+        self.span_start_ms = time_ms
+        self.spans: tuple[Span, ...] = ()
+        self.eviction: Evicted | None = None
+        self.evicted_seq = 0
+        self.grace_end_ms = 0
+
+    @property
+    def end_ms(self) -> int | None:
+        if self.eviction is not None:
+            return self.grace_end_ms
+        limit_s = self.workload.max_runtime_s
+        if limit_s is None:
+            return None
+        return (self.admitted_ms if self.started_ms is None else self.started_ms) + limit_s * 1000
