@@ -11,6 +11,7 @@ from fairlog.errors import FairlogError
 SECTIONS = {
     "Look": {
         "get": "Show pools, queues, workloads, nodes and more",
+        "explain": "Say why a workload waits, and what would start it",
         "status": "Show the services and how far behind they are",
         "ledger": "Print the live ledger",
     },
@@ -18,8 +19,20 @@ SECTIONS = {
         "apply": "Send what differs from these files, and wait for each verdict",
         "publish": "Send files to Kafka as they are",
         "submit": "Submit a workload",
+        "cancel": "Stop workloads for good",
+        "suspend": "Evict workloads and keep them out of line",
+        "resume": "Put suspended workloads back in line",
+        "cordon": "Keep new pods off nodes",
+        "uncordon": "Let pods onto nodes again",
+    },
+    "The past": {
+        "verify": "Decide everything again, and compare with the ledger",
+        "history": "Tell the story of a workload, queue, node or user",
+        "usage": "Add up resource-hours",
+        "whatif": "Rerun history under other policies",
     },
     "Without a server": {
+        "simulate": "Run a trace under a policy, in virtual time",
         "demo": "Schedule a small example cluster",
         "replay": "Decide files of events and manifests, and print the ledger",
     },
@@ -28,6 +41,7 @@ SECTIONS = {
         "down": "Stop what `up` started",
         "scheduler": "Turn events into the ledger",
         "projector": "Turn the ledger into the state in Redis",
+        "executor": "Run admitted commands as processes on this machine",
         "restore": "Fill an empty broker from an exported ledger",
     },
 }
@@ -52,7 +66,9 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except FairlogError as error:
-            click.echo(f"fairlog: {error}", err=True)
+            from fairlog.cli.output import printable
+
+            click.echo(f"fairlog: {printable(str(error))}", err=True)
             ctx.exit(error.exit_status)
 
 

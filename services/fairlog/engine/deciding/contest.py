@@ -55,7 +55,7 @@ class Contest:
         wakeups.open_gates = dict.fromkeys(rooms)
         for line, offer in asked.items():
             self._retire(line, offer)
-        return _knock_out(state, [offer for offer in asked.values() if offer]) if fair and best else best
+        return knock_out(state, [offer for offer in asked.values() if offer]) if fair and best else best
 
     def _ask(self, line: Line) -> Offer | None:
         self._bounds.pop(line, None)
@@ -107,7 +107,7 @@ class Contest:
         return shelf.line
 
 
-def _knock_out(state: State, offers: list[Offer]) -> Offer:
+def knock_out(state: State, offers: list[Offer]) -> Offer:
     """Under fair sharing each cohort compares its children's winners, from the leaves up. Trees go by rank."""
     if len(offers) == 1:
         return offers[0]

@@ -1,0 +1,240 @@
+"""Seeded random histories: trees, flavors, nodes, limits and rules that change under work, and unreliable executors."""
+
+import json
+import random
+
+from fairlog.engine.pool import Pool
+from fairlog_schemas.records import read_record
+from fairlog_schemas.times import format_time
+
+START_MS = 1_767_571_200_000
+USERS = ["u1", "u2", "u3", None]
+GROUPS = ["g1", "g2", "g3"]
+COHORTS = ["root", "root.x", "root.y"]
+QUEUES = ["a", "b", "c", "d"]
+NODES = ["n1", "n2", "n3", "n4"]
+FEATURES = {
+    "nodes": 0.55,
+    "quotas": 0.55,
+    "flavors": 0.4,
+    "preemption": 0.6,
+    "fair": 0.25,
+    "limits": 0.35,
+    "caps": 0.35,
+    "strategies": 0.4,
+    "gangs": 0.5,
+    "runtimes": 0.5,
+    "placement": 0.15,
+    "churn": 0.6,
+}
+
+
+def record_of(event):
+    return read_record(json.dumps(event).encode())
+
+
+class Scenario:
+    """`for event, entry, line in Scenario(seed).play(steps)`. Name a feature, as in `nodes=True`, to fix it."""
+
+    def __init__(self, seed, **features):
+        self.random = random.Random(seed)
+        self.has = {name: self.chance(odds) for name, odds in FEATURES.items()} | features
+        self.pool = Pool("default")
+        self.time_ms = START_MS
+        self.names = 0
+
+    def play(self, steps):
+        for step in range(steps):
+            event = {**(self.next_event() if step else self.setup()), "time": format_time(self.time_ms)}
+            yield event, *self.pool.decide(record_of(event), None)
+
+    def chance(self, odds):
+        return self.random.random() < odds
+
+    def pick(self, *options):
+        return self.random.choice(options)
+
+    def setup(self):
+        events = [self.settings(), self.flavor("f1"), self.flavor("f2"), self.flavor("g")]
+        events += [self.cohort(name) for name in COHORTS] + [self.cluster_queue(name) for name in QUEUES]
+        events += [{"type": "local_queue.set", "name": name, "cluster_queue": name} for name in QUEUES]
+        events += [self.node(name) for name in NODES[: self.pick(2, 3, 4)] if self.has["nodes"]]
+        events += [self.limits() for _ in range(3) if self.has["limits"]]
+        events += [self.rules()] if self.has["placement"] else []
+        return {"type": "batch", "events": events}
+
+    def next_event(self):
+        self.time_ms += self.pick(0, 0, 0, 1000, 5000, 20_000)
+        if self.chance(0.06):
+            return {"type": "batch", "events": [self.single_event() for _ in range(self.pick(2, 3, 6))]}
+        event = self.single_event()
+        return {**event, "id": f"e{self.random.randrange(300)}"} if self.chance(0.2) else event
+
+    def single_event(self):
+        roll = self.random.random()
+        if roll < 0.40:
+            return self.submission()
+        if roll < 0.78:
+            return self.report()
+        if roll < 0.90 or not self.has["churn"]:
+            self.time_ms += self.pick(0, 10_000, 61_000, 61_000, 3_600_000 * self.chance(0.1))
+            return {"type": "clock.ticked"}
+        return self.change()
+
+    def settings(self):
+        return {
+            "type": "pool.set",
+            "nodes": self.has["nodes"],
+            "node_order": self.pick("binpack", "spread"),
+            "fair_sharing": self.has["fair"],
+            "eviction_grace_s": self.pick(0, 0, 30, 100),
+            "reservation_delay_s": self.pick(0, 60, 60, 86_400),
+            "start_timeout_s": self.pick(None, None, None, 200),
+        }
+
+    def flavor(self, name):
+        labels = {"zone": name} if self.has["flavors"] and name != "g" and self.chance(0.7) else {}
+        tolerations = [{"key": "gpu", "operator": "Exists"}] if name == "g" else []
+        return {"type": "flavor.set", "name": name, "node_labels": labels, "tolerations": tolerations}
+
+    def quota(self):
+        quota = {"nominal": self.pick(0, 2, 3, 4, 6, 8)}
+        if self.chance(0.2):
+            quota["borrowing_limit"] = self.pick(0, 1, 3)
+        if self.chance(0.2):
+            quota["lending_limit"] = self.random.randint(0, quota["nominal"])
+        return quota
+
+    def queue_fields(self, odds):
+        fields = {"weight": self.pick(1, 1, 2, 0, 0.5)}
+        if self.has["quotas"] and self.chance(odds):
+            flavors = self.random.sample(["f1", "f2"], self.pick(1, 2)) if self.has["flavors"] else ["f1"]
+            fields["quotas"] = [{"flavor": f, "resources": {"cpu": self.quota(), "mem": self.quota()}} for f in flavors]
+            fields["quotas"].append({"flavor": "g", "resources": {"gpu": self.quota()}})
+        elif not self.has["quotas"] and self.chance(odds * 0.8):
+            fields["guaranteed"] = {"cpu": self.pick(2, 4, 6), "mem": self.pick(2, 8), "gpu": 2}
+        if self.has["caps"] and self.chance(0.4):
+            fields["max"] = {self.pick("cpu", "mem"): self.pick(3, 5, 8)}
+        if self.has["caps"] and self.chance(0.3):
+            fields["max_workloads"] = self.pick(1, 2, 4)
+        if self.has["placement"] and self.chance(0.15):
+            fields["submit_acl"] = {"users": ["u1", "u2"], "groups": ["g1"]}
+        return fields
+
+    def cohort(self, name):
+        parent = None if name == "root" else self.pick("root", "root", "root", None, "root.x")
+        parent = None if parent == name else parent
+        template = {"max_workloads": 2} if self.has["placement"] and self.chance(0.5) else None
+        return {"type": "cohort.set", "name": name, "parent": parent, "child_template": template} | self.queue_fields(
+            0.3
+        )
+
+    def cluster_queue(self, name):
+        event = {"type": "cluster_queue.set", "name": name, "cohort": self.pick(None, "root", "root", *COHORTS)}
+        event["when_can_borrow"] = self.pick("MayStopSearch", "TryNextFlavor")
+        event["when_can_preempt"] = self.pick("MayStopSearch", "TryNextFlavor")
+        if self.has["strategies"]:
+            event["strategy"] = self.pick("BestEffortFIFO", "StrictFIFO", "Backfill")
+        if self.has["preemption"]:
+            event["preemption"] = {
+                "within_queue": self.pick("Never", "LowerPriority", "LowerOrNewerEqualPriority"),
+                "reclaim": self.pick("Never", "LowerPriority", "Any"),
+                "borrow": self.pick("Never", "Never", "LowerPriority"),
+                "borrow_max_priority": self.pick(None, None, 0),
+            }
+        return event | self.queue_fields(0.95)
+
+    def node(self, name):
+        event = {"type": "node.set", "name": name, "labels": {"zone": self.pick("f1", "f2")}}
+        event["capacity"] = {"cpu": self.pick(2, 4, 4, 6), "mem": self.pick(3, 4, 8), "gpu": self.pick(0, 2)}
+        if self.chance(0.15):
+            event["occupied"] = {"cpu": 1}
+        if self.chance(0.1):
+            event["taints"] = [{"key": "gpu", "effect": "NoSchedule"}]
+        return event
+
+    def limits(self):
+        limits = [
+            self.pick({"users": [self.pick("*", "u1", "u2")]}, {"groups": [self.pick("*", *GROUPS)]})
+            | self.pick({"max_resources": {"cpu": self.pick(2, 4, 6)}}, {"max_workloads": self.pick(1, 2, 3)})
+            for _ in range(self.pick(0, 1, 2, 3))
+        ]
+        where = self.pick({"cohort": self.pick(*COHORTS)}, {"cluster_queue": self.pick(*QUEUES)})
+        return {"type": "limits.set", "limits": limits, **where}
+
+    def rules(self):
+        parent = {"name": "fixed", "value": self.pick("x", "made"), "create": True}
+        rules = [{"name": "user", "create": True, "parent": parent, "filter": {"users": ["u[12]"]}}]
+        rules += [{"name": "local_queue"}, {"name": "provided", "create": True}]
+        return {"type": "placement.set", "rules": self.random.sample(rules, self.pick(0, 2, 3, 3))}
+
+    def pod_sets(self):
+        pod_sets = []
+        for name in ["main", "side"][: 1 + (self.has["gangs"] and self.chance(0.25))]:
+            requests = {"cpu": self.pick(1, 1, 2, 2, 3, 4)}
+            requests |= self.pick({}, {}, {}, {"mem": self.pick(1, 3)}, {"gpu": 1})
+            pod_set = {"name": name, "count": self.pick(1, 1, 2, 3) if self.has["gangs"] else 1, "requests": requests}
+            if self.chance(0.15):
+                pod_set["node_selector"] = {"zone": self.pick("f1", "f2")}
+            pod_sets.append(pod_set)
+        return pod_sets
+
+    def submission(self):
+        self.names += 1
+        event = {"type": "workload.submitted", "name": f"w{self.names}", "queue": self.pick(*QUEUES)}
+        event |= {"user": self.pick(*USERS), "groups": self.random.sample(GROUPS, self.pick(0, 1, 2))}
+        event |= {"priority": self.pick(0, 0, 0, 1, 2), "pod_sets": self.pod_sets(), "max_attempts": 2}
+        if self.has["runtimes"] and self.chance(0.8):
+            event["max_runtime_s"] = self.pick(50, 200, 1000)
+        if self.chance(0.2):
+            event["application"] = "app"
+        if self.has["churn"] and self.chance(0.03):
+            nodes = [{self.pick(*NODES): each["count"]} if self.has["nodes"] else {} for each in event["pod_sets"]]
+            pod_sets = [{**each, "nodes": where} for each, where in zip(event["pod_sets"], nodes, strict=True)]
+            event |= {"type": "workload.adopted", "cluster_queue": self.pick(*QUEUES), "pod_sets": pod_sets}
+        return event
+
+    def report(self):
+        live = [self.pool.state.workloads[key] for key in sorted(self.pool.state.workloads)]
+        admitted = [each for each in live if each.attempt]
+        evicting = [each for each in admitted if each.attempt.eviction]
+        if not live:
+            return self.submission()
+        if evicting and self.chance(0.5):
+            return {"type": "workload.released", "name": self.pick(*evicting).name}
+        workload = self.pick(*(admitted if admitted and self.chance(0.8) else live))
+        kind, fields = self.pick(
+            *[("finished", {})] * 9,
+            *[("started", {})] * 3,
+            ("released", {}),
+            ("cancelled", {}),
+            ("lost", {"avoid_nodes": [self.pick(*NODES)]}),
+            ("resized", self.one_pod_less(workload)),
+            ("updated", {"priority": self.pick(0, 1, 2, 3)}),
+            ("updated", self.pick({"active": False}, {"active": True}, {"queue": "a"}, {"pod_sets": self.pod_sets()})),
+        )
+        stale = self.pick({"attempt": 1}, {"uid": workload.uid}, {"uid": 1}) if self.chance(0.2) else {}
+        return {"type": f"workload.{kind}", "name": workload.name, **fields, **stale}
+
+    def one_pod_less(self, workload):
+        nodes = dict(workload.attempt.assignments[0].nodes) if workload.attempt else {}
+        if nodes:
+            nodes[min(nodes)] -= 1
+        pods = workload.shape.pod_sets[0]
+        return {"pod_sets": [{"name": pods.name, "count": pods.count - 1, "nodes": nodes}]}
+
+    def change(self):
+        queue, cohort, node = self.pick(*QUEUES), self.pick(*COHORTS), self.pick(*NODES)
+        stop_policy = self.pick("None", "None", "Hold", "HoldAndDrain")
+        local = {"type": "local_queue.set", "name": queue, "cluster_queue": self.pick(queue, queue, *QUEUES)}
+        changes = [self.cluster_queue(queue), self.cluster_queue(queue), self.cohort(cohort), self.settings(), local]
+        changes += [self.flavor(self.pick("f1", "f2")), self.cluster_queue(queue) | {"stop_policy": stop_policy}]
+        changes += [local | {"stop_policy": stop_policy}]
+        deletions = [("cluster_queue", queue), ("cohort", cohort), ("local_queue", queue), ("flavor", "f2")]
+        changes += [{"type": f"{kind}.deleted", "name": name} for kind, name in [self.pick(*deletions)]]
+        if self.has["nodes"]:
+            changes += [self.node(node) for _ in range(4)]
+            changes += [{"type": f"node.{verb}", "name": node} for verb in ("deleted", "cordoned", "uncordoned")]
+        changes += [self.limits() for _ in range(4) if self.has["limits"]]
+        changes += [self.rules()] if self.has["placement"] else []
+        return self.pick(*changes)
