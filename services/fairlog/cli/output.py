@@ -1,7 +1,7 @@
 """Printing for people and for programs. Whatever users wrote stays text: it cannot drive the terminal."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 import click
@@ -42,6 +42,19 @@ def details(fields: Iterable[tuple[str, object]]) -> str:
     return table((), [(f"{label}:", value) for label, value in fields if value not in (None, "")])
 
 
+def stacked(
+    left: Sequence[object], middles: Sequence[Sequence[object]], right: Sequence[object] = ()
+) -> Iterator[Sequence[object]]:
+    """A row for each of `middles`. Only the first has `left` and `right` beside it."""
+    for middle in middles:
+        yield (*left, *middle, *right)
+        left, right = [""] * len(left), [""] * len(right)
+
+
+def sections(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text)
+
+
 def echo_json(value: object) -> None:
     text = msgspec.json.format(encode(value), indent=2).decode()
     click.echo(_BEYOND_ASCII.sub(_json_escape_unless_printable, text))
@@ -70,6 +83,11 @@ def amount(quantity: Quantity) -> str:
 def amounts(resources: Resources | None) -> str | None:
     """`cpu=4,memory=8Gi`, or None if there is none."""
     return ",".join(f"{name}={amount(quantity)}" for name, quantity in sorted((resources or {}).items())) or None
+
+
+def pairs(values: Mapping[str, object]) -> str | None:
+    """`a=1,b=2`, or None if there is none."""
+    return ",".join(f"{name}={value}" for name, value in values.items()) or None
 
 
 def duration(seconds: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from ssl import SSLCertVerificationError
 
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
@@ -45,9 +46,9 @@ class Connection:
                 f"Redis at {self._address} refuses ({error}); check its memory, its role and this user's rights"
             ) from None
         except (RedisError, OSError) as error:
-            raise UnavailableError(
-                f"cannot reach Redis at {self._address} ({error}); start it, or correct FAIRLOG_REDIS"
-            ) from None
+            is_untrusted = isinstance(error.__context__, SSLCertVerificationError)
+            cure = "check FAIRLOG_REDIS_CA_FILE" if is_untrusted else "run `fairlog up`, or check FAIRLOG_REDIS"
+            raise UnavailableError(f"cannot reach Redis at {self._address} ({error}); {cure}") from None
 
 
 @asynccontextmanager

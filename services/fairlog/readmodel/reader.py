@@ -64,7 +64,7 @@ class Table(Generic[V]):
     view: type[V]
 
 
-QUEUES = Table("queues", QueueView)  # key: kind/name
+QUEUES = Table("queues", QueueView)  # key: kind/name; only `Reader.queues` fills in sums and loans
 LOCAL_QUEUES = Table("local_queues", LocalQueueView)  # key: namespace/name
 NODES = Table("nodes", NodeView)
 USERS = Table("users", TrackerView)  # work without a user is under ""
@@ -147,7 +147,7 @@ class Reader(ABC):
 
     @abstractmethod
     async def queues(self, pool: str) -> Page[QueueView | LocalQueueView]:
-        """The rows of QUEUES and then those of LOCAL_QUEUES, as of the same entry."""
+        """ClusterQueues, cohorts and then LocalQueues, each by name."""
 
     @abstractmethod
     async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:

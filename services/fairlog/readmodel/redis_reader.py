@@ -26,6 +26,7 @@ from fairlog.readmodel.reader import (
     ViewNotReadyError,
     WorkloadQuery,
 )
+from fairlog.readmodel.rollup import all_queues
 from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
 from fairlog.settings import Settings
 from fairlog_schemas.codec import decoder
@@ -101,8 +102,8 @@ class RedisReader(Reader):
         step = self._step()
         step.hgetall(self._keys.table(pool, QUEUES.name)).hgetall(self._keys.table(pool, LOCAL_QUEUES.name))
         freshness, (queues, local_queues) = await self._read_pool(pool, step)
-        views = [*_in_order(queues, QueueView), *_in_order(local_queues, LocalQueueView)]
-        return Page(items=list(views), total=len(views), view=freshness)
+        views = all_queues(_in_order(queues, QueueView), _in_order(local_queues, LocalQueueView))
+        return Page(items=views, total=len(views), view=freshness)
 
     async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:
         step = self._step()

@@ -96,6 +96,10 @@ class Writes:
     def remove(self, indexes: Sequence[str], members: list[str]) -> None:
         self._queue("ZREM", indexes, members)
 
+    def extend(self, later: "Writes") -> None:
+        self.commands += later.commands
+        self.pools |= later.pools
+
     def _queue(self, command: str, keys: Sequence[str], arguments: list[str]) -> None:
         for start in range(0, len(arguments), _MOST_ARGUMENTS):
             self.commands.append((command, keys, arguments[start : start + _MOST_ARGUMENTS]))

@@ -68,13 +68,17 @@ class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
 
 
 class QuotaView(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One resource of one flavor. The flavor is "" where there are no quotas, and `nominal` is then `guaranteed`."""
+    """One resource of one flavor. The flavor is "" where there are no quotas, and `nominal` is then `guaranteed`.
+
+    `lent` is the part of `unused` that other queues are using.
+    """
 
     flavor: str
     resource: str
     nominal: Quantity
     used: Quantity
     borrowed: Quantity
+    unused: Quantity
     lent: Quantity
     borrowing_limit: Quantity | None = None
     lending_limit: Quantity | None = None
@@ -91,14 +95,13 @@ class QueueView(Struct, frozen=True, kw_only=True, omit_defaults=True):
     created_by_rule: bool = False
     workloads: Counts
     quotas: tuple[QuotaView, ...]
-    used: Resources
     max: Resources | None = None
     max_workloads: int | None = None
     weight: Quantity
     share: str | None = None
 
 
-class LocalQueueView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class LocalQueueView(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind", tag="local_queue"):
     """A namespace's way into a ClusterQueue. `inactive` says why its work is in no line."""
 
     namespace: str
@@ -109,7 +112,7 @@ class LocalQueueView(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class NodeView(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`free` is `capacity` less the amounts between the two, and never below zero."""
+    """`held` is kept for a preemptor, and overlaps `preempting`. `free` is what new work could have."""
 
     name: str
     schedulable: bool

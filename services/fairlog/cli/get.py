@@ -1,0 +1,105 @@
+"""`fairlog get`. This module reads the command line; `show.answers` asks and prints."""
+
+from difflib import get_close_matches
+
+import click
+
+from fairlog.cli.output import output_option, printable
+from fairlog.errors import InputError
+from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE, ENDED_STATES, STATES
+from fairlog.readmodel.views import WorkloadState
+
+_KINDS = {
+    "pools": ("pool",),
+    "queues": ("queue", "q"),
+    "cohorts": ("cohort",),
+    "clusterqueues": ("clusterqueue", "cq"),
+    "localqueues": ("localqueue", "lq"),
+    "workloads": ("workload", "wl"),
+    "nodes": ("node", "no"),
+    "users": ("user",),
+    "groups": ("group",),
+    "reservations": ("reservation", "rsv"),
+    "config": (),
+    "dead": (),
+}
+_SPELLINGS = {spelling: kind for kind, others in _KINDS.items() for spelling in (kind, *others)}
+_STATE_WORDS: dict[str, tuple[WorkloadState, ...]] = {
+    **{state: (state,) for state in STATES},
+    "live": tuple(state for state in STATES if state not in ENDED_STATES),
+    "ended": ENDED_STATES,
+}
+_ONLY_FOR = {
+    "namespace": ("workloads", "reservations", "queues", "localqueues"),
+    "queue": ("workloads", "reservations"),
+    "user": ("workloads", "reservations"),
+    "limit": ("workloads", "dead"),
+    **dict.fromkeys(("group", "state", "prefix", "line", "after"), ("workloads",)),
+}
+
+
+@click.command()
+@click.argument("kind")
+@click.argument("name", required=False)
+@click.option("--pool", default="default", show_default=True, help="The pool to look at.")
+@click.option("-n", "--namespace", help="Only this namespace.")
+@click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace, which is the default.")
+@click.option("-q", "--queue", help="Only workloads in this ClusterQueue, or submitted to this queue.")
+@click.option("-u", "--user", help="Only this user's workloads.")
+@click.option("--group", help="Only workloads that are charged to this group now.")
+@click.option("--state", multiple=True, help=f"Only workloads in these states: {', '.join(_STATE_WORDS)}.")
+@click.option("--prefix", help="Only workloads whose name begins so.")
+@click.option("--line", metavar="CLUSTERQUEUE", help="The workloads in this line, from its head.")
+@click.option("--limit", type=click.IntRange(min=1), help=f"The size of a page.  [default: {DEFAULT_PAGE_SIZE}]")
+@click.option("--after", metavar="NEXT", help="The page that follows, as the last one names it.")
+@output_option
+@click.pass_context
+def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> None:
+    """Show a table of one KIND of thing, or the details of the one called NAME.
+
+    \b
+    KIND is one of these, or its singular:
+      pools, workloads (wl), nodes (no), users, groups, reservations (rsv)
+      queues (q), or only cohorts, clusterqueues (cq) or localqueues (lq)
+      config   the events that would recreate the configuration, for `apply`
+      dead     records that belong to no pool, and why
+    """
+    options = dict(context.params)
+    if name is None and "/" in kind:
+        kind, name = kind.split("/", 1)
+    kind = _kind(kind)
+    if options.pop("all_namespaces"):
+        options["namespace"] = None
+    for option, kinds in _ONLY_FOR.items():
+        if options[option] not in (None, ()) and kind not in kinds:
+            raise InputError(f"--{option} does not apply to {kind}; leave it out, or ask for {' or '.join(kinds)}")
+    if name is not None and kind in ("config", "dead"):
+        raise InputError(f"`get {kind}` takes no name; leave it out")
+    _require_text(name, *options.values())
+    states = _states(options.pop("state"))
+
+    from fairlog.cli.show.answers import Question, answer
+
+    answer(Question(**options | {"kind": kind, "name": name, "states": states}))
+
+
+def _kind(spelling: str) -> str:
+    if kind := _SPELLINGS.get(spelling.lower()):
+        return kind
+    near = get_close_matches(spelling.lower(), _KINDS, n=1)
+    cure = f"did you mean {near[0]}?" if near else f"choose one of {', '.join(_KINDS)}"
+    raise InputError(f'there is no kind "{printable(spelling)}"; {cure}')
+
+
+def _states(given: tuple[str, ...]) -> tuple[WorkloadState, ...]:
+    words = [word.strip().lower() for text in given for word in text.split(",")]
+    for word in words:
+        if word not in _STATE_WORDS:
+            raise InputError(f'there is no state "{printable(word)}"; choose from {", ".join(_STATE_WORDS)}')
+    return tuple(state for word in words for state in _STATE_WORDS[word]) or STATES
+
+
+def _require_text(*values: object) -> None:
+    for value in values:
+        if isinstance(value, str) and value.encode(errors="replace").decode() != value:
+            raise InputError(f'"{printable(value)}" is not UTF-8, as every name is; check the terminal\'s encoding')

@@ -1,0 +1,280 @@
+"""Answering `fairlog get` from any reader."""
+
+import asyncio
+import shlex
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import msgspec
+
+from fairlog.cli.output import duration, echo_json, note, printable, sections
+from fairlog.cli.show import nodes, queues, trackers, workloads
+from fairlog.errors import InputError
+from fairlog.readmodel.reader import (
+    DEFAULT_PAGE_SIZE,
+    GROUPS,
+    HOLDING_STATES,
+    MAX_PAGE_SIZE,
+    NODES,
+    RESERVATIONS,
+    USERS,
+    Freshness,
+    NoSuchPoolError,
+    NotFoundError,
+    Page,
+    Reader,
+    V,
+    ViewNotReadyError,
+    WorkloadQuery,
+)
+from fairlog.readmodel.views import LocalQueueView, QueueView, ReservationView, WorkloadState, WorkloadView
+from fairlog.settings import Settings
+from fairlog_schemas.codec import encode_hook
+
+_REBUILD_PATIENCE_S = 5
+_ONLY_THE_MARKERS = 2  # a commit's marker takes an offset, and shows a moment after its entries
+_QUEUE_KINDS = {"cohorts": "cohort", "clusterqueues": "cluster_queue", "localqueues": "local_queue"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    kind: str
+    name: str | None
+    pool: str
+    namespace: str | None
+    queue: str | None
+    user: str | None
+    group: str | None
+    states: tuple[WorkloadState, ...]
+    prefix: str | None
+    line: str | None
+    limit: int | None
+    after: str | None
+    output: str
+
+
+def answer(question: Question) -> None:
+    settings = Settings.from_environment()
+    if question.kind == "dead":
+        from fairlog.cli.show.dead import show_dead
+
+        asyncio.run(show_dead(settings, question.limit or DEFAULT_PAGE_SIZE, question.output))
+    else:
+        asyncio.run(_answer_from_redis(settings, question))
+
+
+async def _answer_from_redis(settings: Settings, question: Question) -> None:
+    from fairlog.readmodel.redis_reader import RedisReader
+
+    deadline_s = time.monotonic() + _REBUILD_PATIENCE_S
+    async with RedisReader.open(settings) as reader:
+        while True:
+            try:
+                if question.kind == "pools" and time.monotonic() < deadline_s:
+                    progress = await reader.progress()
+                    if not progress.whole:  # part of the list is the last resort
+                        raise progress.not_ready()
+                return await Answer(reader, question, int(time.time() * 1000)).show()
+            except ViewNotReadyError:
+                if time.monotonic() >= deadline_s + (question.kind == "pools"):
+                    raise
+                await asyncio.sleep(0.1)
+
+
+class Answer:
+    """Ages are counted up to `now_ms`. Nothing is printed until all has been read."""
+
+    def __init__(self, reader: Reader, question: Question, now_ms: int) -> None:
+        self._reader = reader
+        self._asked = question
+        self._now_ms = now_ms
+
+    async def show(self) -> None:
+        kinds: dict[str, Callable[[], Awaitable[None]]] = {
+            "pools": self._pools,
+            "workloads": self._workloads if self._asked.name is None else self._workload,
+            "nodes": self._nodes,
+            "users": self._trackers,
+            "groups": self._trackers,
+            "reservations": self._reservations,
+            "config": self._config,
+        }
+        try:
+            await kinds.get(self._asked.kind, self._queues)()
+        except NoSuchPoolError as error:
+            if self._asked.pool != "default" or self._asked.name is not None:
+                _warn(error.view)
+                raise NotFoundError(printable(str(error))) from None
+            self._list(Page(items=[], total=0, view=error.view), str, "; `fairlog get pools` lists the pools")
+
+    async def _pools(self) -> None:
+        page = await self._reader.pools()
+        page = _only(page, lambda pool: self._asked.name in (None, pool.name))
+        self._print(page, queues.pools_table, queues.pool_details)
+
+    async def _queues(self) -> None:
+        asked = self._asked
+        whole = await self._reader.queues(asked.pool)
+
+        def wanted(queue: QueueView | LocalQueueView) -> bool:
+            if isinstance(queue, QueueView):
+                kind, names, namespace = str(queue.kind), [queue.name], None
+            else:
+                kind, names, namespace = "local_queue", [queue.name, f"{queue.namespace}/{queue.name}"], queue.namespace
+            return (
+                kind == _QUEUE_KINDS.get(asked.kind, kind)
+                and asked.name in (None, *names)
+                and asked.namespace in (None, namespace)
+            )
+
+        page = _only(whole, wanted)  # by key, so a ClusterQueue comes before a cohort or LocalQueue of its name
+        if asked.name is not None and all(isinstance(queue, LocalQueueView) for queue in page.items):
+            page = _in_one_namespace(page, lambda queue: queue.namespace if isinstance(queue, LocalQueueView) else "")
+        self._print(page, queues.queues_tables, lambda queue: queues.queue_details(queue, whole.items))
+
+    async def _workloads(self) -> None:
+        asked = self._asked
+        page = await self._reader.workloads(asked.pool, self._query(asked.namespace, None))
+        is_all = len(page.items) == page.total
+        self._list(page, lambda rows: self._table(workloads.with_lines_in_order(rows) if is_all else rows))
+        if page.next and asked.output == "table":
+            note(f"{len(page.items):,} of {page.total:,}. For the next page, add --after {shlex.quote(page.next)}")
+
+    async def _workload(self) -> None:
+        page = await self._reader.workloads(self._asked.pool, self._query(*self._split_name()))
+        self._print(_in_one_namespace(page, lambda workload: workload.namespace), str, workloads.workload_details)
+
+    def _query(self, namespace: str | None, name: str | None) -> WorkloadQuery:
+        asked = self._asked
+        return WorkloadQuery(
+            namespace=namespace,
+            name=name,
+            prefix=asked.prefix or "",
+            queue=asked.queue,
+            user=asked.user,
+            group=asked.group,
+            states=asked.states,
+            line=asked.line,
+            limit=(asked.limit or DEFAULT_PAGE_SIZE) if name is None else MAX_PAGE_SIZE,
+            after=asked.after,
+        )
+
+    def _split_name(self) -> tuple[str | None, str | None]:
+        namespace, name = self._asked.namespace, self._asked.name
+        if name is None or "/" not in name:
+            return namespace, name
+        written, name = name.split("/", 1)
+        if namespace not in (None, written):
+            raise InputError("the name and --namespace give different namespaces; give only one")
+        return written, name
+
+    def _table(self, rows: Sequence[WorkloadView]) -> str:
+        return workloads.workloads_table(rows, self._now_ms)
+
+    async def _nodes(self) -> None:
+        page = await self._reader.rows(self._asked.pool, NODES, self._asked.name)
+        self._print(page, nodes.nodes_table, nodes.node_details)
+
+    async def _trackers(self) -> None:
+        asked, running = self._asked, ""
+        title, table = ("USER", USERS) if asked.kind == "users" else ("GROUP", GROUPS)
+        name = "" if (asked.name, table) == (trackers.NO_USER, USERS) else asked.name
+        page = await self._reader.rows(asked.pool, table, name)
+        if name is not None and page.items and asked.output == "table":
+            user, group = (name, None) if table is USERS else (None, name)
+            held = await self._reader.workloads(
+                asked.pool, WorkloadQuery(user=user, group=group, states=HOLDING_STATES)
+            )
+            more = f"{len(held.items):,} of {held.total:,}. `fairlog get workloads --{title.lower()}` lists them all."
+            running = sections(self._table(held.items), more if held.next else "")
+        self._print(
+            page,
+            lambda rows: trackers.trackers_table(title, rows),
+            lambda tracker: sections(trackers.tracker_details(title, tracker), running),
+            f": a {title.lower()} is listed only while it holds something",
+        )
+
+    async def _reservations(self) -> None:
+        namespace, name = self._split_name()
+
+        def wanted(each: ReservationView) -> bool:
+            found = (*each.workload.split("/"), each.cluster_queue, each.user or "")
+            given = (namespace, name, self._asked.queue, self._asked.user)
+            return all(one in (None, other) for one, other in zip(given, found, strict=True))
+
+        page = _only(await self._reader.rows(self._asked.pool, RESERVATIONS), wanted)
+        if name is not None:
+            page = _in_one_namespace(page, lambda each: each.workload.partition("/")[0])
+        self._print(page, workloads.reservations_table, workloads.reservation_details)
+
+    async def _config(self) -> None:
+        import yaml
+
+        page = await self._reader.config(self._asked.pool)
+        events = [msgspec.structs.replace(event, pool=self._asked.pool) for event in page.items]
+        self._list(
+            msgspec.structs.replace(page, items=events),
+            lambda rows: yaml.dump_all(  # ASCII only, with escapes for the rest
+                msgspec.to_builtins(rows, enc_hook=encode_hook),
+                Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
+                sort_keys=False,
+            ).removesuffix("\n"),
+        )
+
+    def _print(
+        self, page: Page[V], as_table: Callable[[Sequence[V]], str], in_detail: Callable[[V], str], hint: str = ""
+    ) -> None:
+        asked = self._asked
+        if asked.name is None:
+            return self._list(page, as_table, hint)
+        _warn(page.view)
+        if not page.items:
+            raise NotFoundError(printable(f'{asked.kind[:-1]} "{asked.name}" not found{self._where()}{hint}'))
+        return echo_json(page.items[0]) if asked.output == "json" else click.echo(in_detail(page.items[0]))
+
+    def _list(self, page: Page[Any], as_table: Callable[[Sequence[Any]], str], hint: str = "") -> None:
+        _warn(page.view)
+        if self._asked.output == "json":
+            echo_json(page)
+        elif page.items:
+            click.echo(as_table(page.items))
+        else:
+            asked = self._asked
+            filtered = (asked.queue, asked.user, asked.group, asked.prefix, asked.line, asked.after) != (None,) * 6
+            matching = "matching " if filtered or asked.states != WorkloadQuery().states else ""
+            note(f"No {matching}{asked.kind} found{self._where()}{hint}.")
+
+    def _where(self) -> str:
+        namespace = "" if self._asked.namespace is None else f' in namespace "{self._asked.namespace}"'
+        return (
+            ""
+            if self._asked.kind == "pools"
+            else f'{namespace} {"of" if namespace else "in"} pool "{self._asked.pool}"'
+        )
+
+
+def _only(page: Page[V], wanted: Callable[[V], bool]) -> Page[V]:
+    items = [item for item in page.items if wanted(item)]
+    return Page(items=items, total=len(items), view=page.view)
+
+
+def _in_one_namespace(page: Page[V], namespace_of: Callable[[V], str]) -> Page[V]:
+    """Of several things with one name, the one in `default`, as kubectl would take it."""
+    namespaces = sorted(map(namespace_of, page.items))
+    if len(namespaces) > 1 and "default" not in namespaces:
+        raise InputError(
+            f"{len(namespaces)} namespaces have that name ({', '.join(namespaces[:5])}); choose one with -n"
+        )
+    return page if len(namespaces) < 2 else _only(page, lambda item: namespace_of(item) == "default")
+
+
+def _warn(view: Freshness) -> None:
+    if view.silent_s is not None:
+        note(f"warning: no projector has updated this view for {duration(view.silent_s)}; see `fairlog status`")
+    elif view.behind > _ONLY_THE_MARKERS:
+        note(f"warning: this view is about {view.behind:,} entries behind the ledger")
+    if view.rebuilding:
+        note("warning: the view is being rebuilt, so some pools may be missing")

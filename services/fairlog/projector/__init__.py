@@ -1,0 +1,1 @@
+"""The service that turns the ledger into the view in Redis."""

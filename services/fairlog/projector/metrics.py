@@ -1,0 +1,116 @@
+"""Prometheus metrics. They are read from the projections at each scrape, so what is gone has no series."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
+
+from prometheus_client import REGISTRY, Metric
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from fairlog.projector.projection import Projection
+from fairlog.readmodel.keys import Position
+from fairlog.readmodel.rollup import rolled_up
+from fairlog.readmodel.viewed import ViewedPool
+from fairlog.readmodel.views import QueueView
+from fairlog_schemas.decisions import Admitted
+from fairlog_schemas.ledger import Entry
+
+_WAIT_BOUNDS_S = (0.1, 1, 10, 60, 300, 900, 3600, 4 * 3600, 86_400, 7 * 86_400)
+_QUEUE = ["pool", "cluster_queue"]
+_CELL = [*_QUEUE, "flavor", "resource"]
+
+
+class _Waits:
+    def __init__(self) -> None:
+        self.counts = [0] * (len(_WAIT_BOUNDS_S) + 1)
+        self.sum_s = 0.0
+
+
+class Metrics(Collector):
+    def __init__(self) -> None:
+        self._shown: dict[int, tuple[Projection, Position]] = {}
+        self._waits: dict[str, dict[str, _Waits]] = {}  # by pool and ClusterQueue
+
+    def show(self, partition: int, projection: Projection, position: Position) -> None:
+        self._shown[partition] = projection, position
+        for pool, writer in projection.writers.items():
+            waits = self._waits.get(pool, {})
+            if len(waits) > len(writer.queues):
+                self._waits[pool] = {name: waits[name] for name in waits if f"cluster_queue/{name}" in writer.queues}
+
+    def forget(self, partition: int) -> None:
+        if shown := self._shown.pop(partition, None):
+            for pool in shown[0].pools:
+                self._waits.pop(pool, None)
+
+    def observe(self, viewed: ViewedPool, entry: Entry) -> None:
+        """Call it straight after the entry is applied."""
+        for decision in entry.decisions:
+            if isinstance(decision, Admitted) and decision.attempt == 1 and not decision.adopted:
+                wait_s = viewed.age_ms(decision.workload) / 1000
+                by_queue = self._waits.setdefault(entry.pool, {})
+                waits = by_queue.get(decision.cluster_queue) or by_queue.setdefault(decision.cluster_queue, _Waits())
+                waits.counts[bisect_left(_WAIT_BOUNDS_S, wait_s)] += 1
+                waits.sum_s += wait_s
+
+    def collect(self) -> Iterator[Metric]:
+        queues = [
+            (pool, queue)
+            for projection, _ in self._shown.values()
+            for pool, writer in list(projection.writers.items())
+            for queue in rolled_up([queue for _, queue in sorted(writer.queues.copy().items())])
+            if queue.kind == "cluster_queue"
+        ]
+        yield from _workload_counts(queues)
+        yield from _quotas(queues)
+        yield self._wait_times(queues)
+        lag = GaugeMetricFamily("fairlog_projector_lag", "Ledger records not yet in the view.", labels=["partition"])
+        for partition, (_, position) in self._shown.items():
+            lag.add_metric([str(partition)], max(0, position.end_offset - position.offset))
+        yield lag
+
+    def _wait_times(self, queues: list[tuple[str, QueueView]]) -> Metric:
+        family = HistogramMetricFamily(
+            "fairlog_admission_wait_seconds", "Time from submission to first admission.", labels=_QUEUE
+        )
+        for pool, queue in queues:
+            if waits := self._waits.get(pool, {}).get(queue.name):
+                bounds = [*(str(float(bound)) for bound in _WAIT_BOUNDS_S), "+Inf"]
+                family.add_metric(
+                    [pool, queue.name], [*zip(bounds, accumulate(waits.counts), strict=True)], waits.sum_s
+                )
+        return family
+
+
+def _workload_counts(queues: list[tuple[str, QueueView]]) -> Iterator[Metric]:
+    pending = GaugeMetricFamily("fairlog_pending_workloads", "Workloads that wait.", labels=[*_QUEUE, "status"])
+    admitted = GaugeMetricFamily("fairlog_admitted_workloads", "Workloads admitted and not evicted.", labels=_QUEUE)
+    evicting = GaugeMetricFamily("fairlog_evicting_workloads", "Workloads evicted and not released.", labels=_QUEUE)
+    for pool, queue in queues:
+        counts = queue.workloads
+        pending.add_metric([pool, queue.name, "active"], counts.waiting - counts.inadmissible)
+        pending.add_metric([pool, queue.name, "inadmissible"], counts.inadmissible)
+        admitted.add_metric([pool, queue.name], counts.admitted)
+        evicting.add_metric([pool, queue.name], counts.evicting)
+    yield from (pending, admitted, evicting)
+
+
+def _quotas(queues: list[tuple[str, QueueView]]) -> Iterator[Metric]:
+    for field in ("nominal", "used", "borrowed", "lent"):
+        family = GaugeMetricFamily(f"fairlog_quota_{field}", f"A queue's {field} amount of a resource.", labels=_CELL)
+        for pool, queue in queues:
+            for quota in queue.quotas:
+                family.add_metric([pool, queue.name, quota.flavor, quota.resource], getattr(quota, field).milli / 1000)
+        yield family
+
+
+@contextmanager
+def exported_metrics() -> Iterator[Metrics]:
+    """In the default registry, which `--http` serves."""
+    REGISTRY.register(metrics := Metrics())
+    try:
+        yield metrics
+    finally:
+        REGISTRY.unregister(metrics)

@@ -1,0 +1,166 @@
+"""Keeping one partition's view up to date: find out what Redis shows, catch up with it, then follow the ledger."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from fairlog.engine.pool import SnapshotError
+from fairlog.errors import UnavailableError
+from fairlog.log.connection import Kafka
+from fairlog.log.ledger import LedgerLine, LedgerReader
+from fairlog.log.snapshots import Snapshot, SnapshotStore
+from fairlog.log.topics import Log
+from fairlog.projector.metrics import Metrics
+from fairlog.projector.projection import Projection
+from fairlog.projector.view import View
+from fairlog.readmodel.snapshot import SNAPSHOT_VERSION
+from fairlog.readmodel.store import Store, ViewMovedError
+from fairlog.service.health import Health, Outage
+
+PULSE_S = 1.0
+_ENTRIES_PER_TURN = 250  # then other partitions and the group's heartbeat have theirs
+_ENTRIES_PER_WRITE = 5000
+_LEAST_ENTRIES_PER_SNAPSHOT = 10_000
+logger = structlog.get_logger()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """What a projector's partitions have in common. `confirm` returns once the log and the partition are ours."""
+
+    log: Log
+    store: Store
+    keep_ended_s: int
+    confirm: Callable[[int], Awaitable[None]]
+    kafka_outage: Outage
+    redis_outage: Outage
+    health: Health
+    metrics: Metrics
+
+
+class PartitionProjector:
+    def __init__(self, shared: Shared, kafka: Kafka, partition: int) -> None:
+        self._shared = shared
+        self._kafka = kafka
+        self._partition = partition
+        self._projection = Projection(shared.store.keys)
+        self._snapshots = SnapshotStore(kafka, "projector", partition, shared.log.id, SNAPSHOT_VERSION)
+        self._entries_since_snapshot = 0
+
+    async def run(self) -> None:
+        subject, problems = f"partition {self._partition}", self._shared.health.problems
+        try:
+            problems[subject] = "catching up with the ledger"
+            await self._restore()
+            while True:
+                with suppress(ViewMovedError):
+                    view = await self._take_over()
+                    del problems[subject]
+                    await self._follow(view)
+                problems[subject] = "rebuilding its view"
+                await asyncio.sleep(0.05)
+        finally:
+            problems.pop(subject, None)
+            self._shared.metrics.forget(self._partition)
+
+    async def _restore(self) -> None:
+        if snapshot := await self._shared.kafka_outage.ride_out(self._snapshots.load):
+            try:
+                self._projection = await asyncio.to_thread(Projection.restore, self._shared.store.keys, *snapshot)
+            except SnapshotError as error:
+                logger.warning("passing over a snapshot", partition=self._partition, cause=str(error))
+
+    async def _take_over(self) -> View:
+        """Make Redis and the projection agree."""
+        view, end = await self._claim()
+        projection = self._projection
+        if resumed := view.can_resume(projection, end):
+            entries = await self._catch_up(view, view.position.offset, end)
+            projection.expire(view.position.ended_after_ms)
+            await asyncio.to_thread(deque, projection.everything(), 0)  # only to learn what Redis holds
+        else:
+            entries = await self._catch_up(view, end, end)
+            projection.expire(self._ended_after_ms())
+            await view.rebuild(projection, end)
+        if projection.pools:
+            what = "resumed the view" if resumed else "rebuilt the view"
+            logger.info(what, partition=self._partition, offset=projection.offset, entries_read=entries)
+        return view
+
+    async def _claim(self) -> tuple[View, int]:
+        shared, partition = self._shared, self._partition
+        seen_log, found = await shared.redis_outage.ride_out(lambda: shared.store.position(partition))
+        # Only now, so that whatever a newer owner does after this check makes the writes below fail.
+        await shared.confirm(partition)
+        if seen_log != shared.log.id:
+            found = None
+            await shared.redis_outage.ride_out(
+                lambda: shared.store.start_log(seen_log, shared.log.id, shared.log.partitions)
+            )
+        ends = await shared.kafka_outage.ride_out(
+            lambda: self._kafka.end_offsets(self._kafka.names.ledger, [partition], committed=True)
+        )
+        view = View(shared.store, shared.redis_outage, shared.log.id, partition, found)
+        await view.hold(ends[partition])
+        return view, ends[partition]
+
+    async def _catch_up(self, view: View, offset: int, end: int) -> int:
+        """Apply the entries before `offset`, writing none of them. Return how many there were."""
+        reader, projection, entries = self._reader(), self._projection, 0
+        while projection.offset < offset:
+            lines = [line for line in await self._read(reader) if line.next_offset <= offset]
+            await self._apply(lines, live=False)
+            projection.offset = min(offset, reader.offsets[self._partition])
+            projection.drop_changes()
+            entries += len(lines)
+            if time.monotonic() - view.written_s >= PULSE_S:
+                await view.hold(end)
+        return entries
+
+    async def _follow(self, view: View) -> None:
+        reader, projection = self._reader(), self._projection
+        while True:
+            self._shared.metrics.show(self._partition, projection, view.position)
+            lines = await self._read(reader)
+            for start in range(0, len(lines) or 1, _ENTRIES_PER_WRITE):
+                await self._apply(lines[start : start + _ENTRIES_PER_WRITE], live=True)
+                if start + _ENTRIES_PER_WRITE >= len(lines):
+                    projection.offset = reader.offsets[self._partition]  # past the transaction's marker
+                projection.expire(self._ended_after_ms())
+                await view.update(projection, reader.ends[self._partition])
+            await self._snapshot_if_due()
+
+    def _reader(self) -> LedgerReader:
+        return LedgerReader(self._kafka, {self._partition: self._projection.offset})
+
+    async def _read(self, reader: LedgerReader) -> list[LedgerLine]:
+        return await self._shared.kafka_outage.ride_out(lambda: reader.read(int(PULSE_S * 1000)))
+
+    async def _apply(self, lines: list[LedgerLine], *, live: bool) -> None:
+        projection, observe = self._projection, self._shared.metrics.observe
+        for start in range(0, len(lines), _ENTRIES_PER_TURN):
+            for line in lines[start : start + _ENTRIES_PER_TURN]:
+                entry = projection.apply(line.pool, line.line, line.next_offset)
+                if live:
+                    observe(projection.pools[line.pool], entry)
+            await asyncio.sleep(0)
+        self._entries_since_snapshot += len(lines)
+
+    def _ended_after_ms(self) -> int:
+        return int((time.time() - self._shared.keep_ended_s) * 1000)
+
+    async def _snapshot_if_due(self) -> None:
+        """Seldom enough that snapshots cost a fixed share of the work, and a restart reads no more than it restores."""
+        since = self._entries_since_snapshot
+        if since >= _LEAST_ENTRIES_PER_SNAPSHOT and since >= self._projection.size():
+            data = await asyncio.to_thread(self._projection.snapshot)
+            self._entries_since_snapshot = 0
+            try:
+                await self._snapshots.save(Snapshot(self._projection.offset, data))
+            except UnavailableError as error:
+                logger.warning("could not save a snapshot", partition=self._partition, cause=str(error))

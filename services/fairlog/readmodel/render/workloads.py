@@ -1,0 +1,94 @@
+"""Workloads."""
+
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from fairlog.engine.lifecycle import Phase
+from fairlog.engine.routes import why_out_of_line
+from fairlog.engine.shapes import Shape
+from fairlog.engine.state import State
+from fairlog.engine.workloads import Workload
+from fairlog.readmodel.render.amounts import resources
+from fairlog.readmodel.views import WorkloadState, WorkloadView
+from fairlog_schemas.decisions import Ended, Released
+from fairlog_schemas.parts import PodSet
+from fairlog_schemas.quantity import Resources
+from fairlog_schemas.times import format_time
+
+_STATES: dict[Phase, WorkloadState] = {Phase.ADMITTED: "admitted", Phase.RUNNING: "running", Phase.EVICTING: "evicting"}
+_WAITS_FOR = {
+    "backing_off": "its back-off to end at {not_before}",
+    "no_queue_named": "a queue, as it names none",
+    "no_local_queue": "LocalQueue {local_queue} to be created",
+    "local_queue_stopped": "LocalQueue {local_queue} to be resumed",
+    "no_cluster_queue": "ClusterQueue {cluster_queue} to be created",
+    "namespace_not_selected": "ClusterQueue {cluster_queue} to select namespace {namespace}",
+    "access_denied": "permission to submit to ClusterQueue {cluster_queue}",
+}
+
+_time = lru_cache(maxsize=8192)(format_time)
+
+
+def workload_view(workload: Workload) -> WorkloadView:
+    """Without its place in line, which changes with every workload ahead of it."""
+    attempt, route = workload.attempt, workload.route
+    state: WorkloadState = _STATES.get(workload.phase) or ("waiting" if workload.active else "suspended")
+    requests, pod_sets = _asked(workload.shape)
+    eviction = attempt.eviction if attempt else None
+    return WorkloadView(
+        namespace=workload.namespace,
+        name=workload.name,
+        uid=workload.uid,
+        state=state,
+        queue=workload.queue or None,
+        cluster_queue=attempt.queue.name if attempt else route.target if route else None,
+        waits_for=_waits_for(workload) if state == "waiting" and workload.line is None else None,
+        reason=None if eviction is None else eviction.reason + (f" by {eviction.by}" if eviction.by else ""),
+        priority=workload.priority,
+        user=workload.user or None,
+        groups=workload.groups,
+        charged_group=attempt.group if attempt else None,
+        application=workload.application,
+        tags=workload.tags,
+        attempt=workload.attempts,
+        submitted=_time(workload.submitted_ms),
+        admitted=_time(attempt.admitted_ms) if attempt else None,
+        started=_time(attempt.started_ms) if attempt and attempt.started_ms is not None else None,
+        max_runtime_s=workload.max_runtime_s,
+        requests=requests,
+        pod_sets=pod_sets,
+        assignments=attempt.assignments if attempt else (),
+        executor=workload.executor,
+        payload=workload.payload,
+    )
+
+
+def ended_view(state: State, workload: Workload, ended: Ended, released: Released | None) -> WorkloadView:
+    """Straight after the entry in which it ended. `released` is from that entry, if it ran until then."""
+    local_queue = state.catalog.local_queues.get((workload.namespace, workload.queue))
+    waited_in = workload.placed_in or (local_queue.cluster_queue if local_queue else None)
+    return replace(
+        workload_view(workload),
+        state=ended.outcome,
+        cluster_queue=released.cluster_queue if released else waited_in,
+        waits_for=None,
+        reason=ended.reason,
+        admitted=released.spans[0].start if released and released.spans else None,
+        started=released.started if released else None,
+        ended=_time(state.time_ms),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _asked(shape: Shape) -> tuple[Resources, tuple[PodSet, ...]]:
+    return resources(shape.total), shape.specs
+
+
+def _waits_for(workload: Workload) -> str:
+    return _WAITS_FOR.get(why_out_of_line(workload) or "", "a queue").format(
+        not_before=_time(workload.not_before_ms or 0),
+        local_queue=f"{workload.namespace}/{workload.queue}",
+        cluster_queue=workload.route and workload.route.target,
+        namespace=workload.namespace,
+    )

@@ -1,0 +1,109 @@
+"""The state of the whole system, from Kafka and from Redis. Either may be down while the other is shown."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from fairlog.errors import FairlogError
+from fairlog.log.group import Group, Member
+from fairlog.log.status import LogStatus, read_status
+from fairlog.readmodel.redis_reader import SILENT_AFTER_S, Progress, RedisReader
+from fairlog.settings import Settings
+
+T = TypeVar("T")
+ViewState = Literal["current", "behind", "stale", "rebuilding", "missing", "unknown"]
+
+
+class PartitionLag(Struct, frozen=True):
+    """`events` wait for a scheduler, `held_back` ones for an open transaction, and `entries` for a projector."""
+
+    partition: int
+    events: int
+    held_back: int
+    entries: int | None
+
+
+class SystemStatus(Struct, frozen=True, kw_only=True):
+    """`kafka` and `redis` are the addresses of those that answered."""
+
+    kafka: str | None
+    redis: str | None
+    schedulers: tuple[Member, ...]
+    projectors: tuple[Member, ...]
+    view: ViewState
+    partitions: tuple[PartitionLag, ...]
+    problems: tuple[str, ...]
+
+
+async def system_status(settings: Settings) -> SystemStatus:
+    if not settings.redis_url:
+        _ = settings.kafka  # with neither, one line says it all
+    problems: list[str] = []
+
+    async def unless_down(reading: Awaitable[T]) -> T | None:
+        try:
+            return await reading
+        except FairlogError as error:
+            problems.append(str(error))
+            return None
+
+    log, progress = await asyncio.gather(unless_down(read_status(settings)), unless_down(_progress(settings)))
+    if log and progress:
+        progress = await unless_down(_progress(settings))  # again, so that it is no older than the ledger's ends
+    lags = tuple(_lags(log, progress)) if log else ()
+    view = _view_state(log, progress, lags)
+    if log:
+        problems += _log_problems(log)
+    if log and log.projectors.members and view in ("stale", "missing"):
+        problems.append(f"the view is {view} although a projector runs; read the projectors' logs")
+    return SystemStatus(
+        kafka=settings.kafka if log else None,
+        redis=settings.redis_address if progress else None,
+        schedulers=log.schedulers.members if log else (),
+        projectors=log.projectors.members if log else (),
+        view=view,
+        partitions=lags,
+        problems=tuple(problems),
+    )
+
+
+async def _progress(settings: Settings) -> Progress:
+    async with RedisReader.open(settings) as reader:
+        return await reader.progress()
+
+
+def _lags(log: LogStatus, progress: Progress | None) -> Iterator[PartitionLag]:
+    positions = progress.positions if progress and progress.log == log.log_id else {}
+    for each in log.partitions:
+        position = positions.get(each.partition)
+        entries = max(0, each.ledger_end - position.offset) if position and position.ready else None
+        yield PartitionLag(each.partition, each.lag, each.held_back, entries)
+
+
+def _view_state(log: LogStatus | None, progress: Progress | None, lags: tuple[PartitionLag, ...]) -> ViewState:
+    if progress is None:
+        return "unknown"
+    if progress.log is None or (log and progress.log != log.log_id):
+        return "missing"
+    if max(progress.silent_s.values(), default=0) >= SILENT_AFTER_S:
+        return "stale"
+    if not progress.whole:
+        return "rebuilding"
+    if log is None:
+        return "unknown"
+    return "behind" if any(lag.entries for lag in lags) else "current"
+
+
+def _log_problems(log: LogStatus) -> Iterator[str]:
+    if log.restoring:
+        yield "a restore has begun and not ended; wait for `fairlog restore`, or run it again"
+    groups: dict[str, Group] = {"scheduler": log.schedulers, "projector": log.projectors}
+    yield from (f"no {role} is running; run `fairlog {role}`" for role, group in groups.items() if not group.members)
+    for each in log.partitions:
+        if each.held_back:
+            yield (
+                f"an open transaction holds back {each.held_back:,} events in partition {each.partition}; "
+                "commit or stop the producer that began it"
+            )

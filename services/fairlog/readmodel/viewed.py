@@ -1,0 +1,175 @@
+"""An engine seen as views: any one of them by its key, and which of them recorded entries have changed."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from fairlog.engine.pool import Pool
+from fairlog.engine.state import Changes, State
+from fairlog.readmodel.reader import CONFIG, GROUPS, LOCAL_QUEUES, NODES, QUEUES, RESERVATIONS, STATES, USERS, Table, V
+from fairlog.readmodel.render.config import config_keys, config_view, keys_touched_by, queue_config_keys
+from fairlog.readmodel.render.heads import Heads
+from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
+from fairlog.readmodel.render.queues import is_strict, local_queue_view, queue_view
+from fairlog.readmodel.render.trackers import tracker_view
+from fairlog.readmodel.render.workloads import ended_view, workload_view
+from fairlog.readmodel.views import PoolView, WorkloadState, WorkloadView
+from fairlog_schemas import events as ev
+from fairlog_schemas.decisions import Ended, QueueCreated, QueueRemoved, Released
+from fairlog_schemas.ledger import Entry
+from fairlog_schemas.times import format_time, parse_time
+
+MOST_ENDED = 10_000  # so that memory and snapshots follow live state, however fast work ends
+Touched = dict[Table[Any], set[str] | None]  # None: any of the table's rows
+_KEYS: dict[Table[Any], Callable[[State], Collection[str]]] = {
+    QUEUES: lambda state: ["/".join(key) for key in state.queues],
+    LOCAL_QUEUES: lambda state: ["/".join(key) for key in state.catalog.local_queues],
+    NODES: lambda state: list(state.catalog.nodes),
+    USERS: lambda state: [name for kind, name in state.owners.trackers if kind == "user"],
+    GROUPS: lambda state: [name for kind, name in state.owners.trackers if kind == "group"],
+    RESERVATIONS: reservation_keys,
+    CONFIG: config_keys,
+}
+TABLES = tuple(_KEYS)
+_RESHAPING = (ev.QueueSet, ev.CohortDeleted, ev.ClusterQueueDeleted, ev.FlavorSet, ev.FlavorDeleted)
+
+
+class ChangedViews(NamedTuple):
+    """Keys of views that may differ or be gone."""
+
+    workloads: set[str]
+    rows: Touched
+
+
+class ViewedPool:
+    """`ended` holds the workloads that ended last, oldest first. A workload that takes a name replaces the ended one."""
+
+    def __init__(self, pool: Pool, ended: Iterable[WorkloadView] = ()) -> None:
+        self.pool = pool
+        self.ended = OrderedDict((f"{view.namespace}/{view.name}", view) for view in ended)
+        self._state = state = pool.state
+        self._forgotten: set[str] = set()
+        self._queues_came_or_went: set[str] = set()
+        self._seen = (state.catalog.settings.nodes, dict(state.cluster.capacity))
+        self._heads = heads = Heads(state)
+        self._rows: dict[Table[Any], Callable[[str], Any]] = {
+            QUEUES: lambda key: queue_view(state, key),
+            LOCAL_QUEUES: lambda key: local_queue_view(state, key, heads),
+            NODES: lambda key: node_view(state, key),
+            USERS: lambda key: tracker_view(state, ("user", key)),
+            GROUPS: lambda key: tracker_view(state, ("group", key)),
+            RESERVATIONS: lambda key: reservation_view(state, key),
+            CONFIG: lambda key: config_view(state, key),
+        }
+
+    def keys(self, table: Table[Any]) -> Collection[str]:
+        return _KEYS[table](self._state)
+
+    def row(self, table: Table[V], key: str) -> V | None:
+        view: V | None = self._rows[table](key)
+        return view
+
+    def workload_keys(self) -> Collection[str]:
+        return [*self._state.workloads, *self.ended]
+
+    def workload(self, key: str) -> WorkloadView | None:
+        workload = self._state.workloads.get(key)
+        return self.ended.get(key) if workload is None else workload_view(workload)
+
+    def summary(self, counts: Mapping[WorkloadState, int]) -> PoolView:
+        pool, catalog = self.pool, self._state.catalog
+        return PoolView(
+            name=pool.name,
+            seq=pool.seq,
+            time=format_time(pool.time_ms),
+            head=pool.head,
+            cluster_queues=sum(kind == "cluster_queue" for kind, _ in catalog.queues),
+            nodes=len(catalog.nodes),
+            workloads={state: counts.get(state, 0) for state in STATES},
+        )
+
+    def age_ms(self, key: str) -> int:
+        """For how long a live workload has been in the pool."""
+        workload = self._state.workloads.get(key)
+        return 0 if workload is None else self._state.time_ms - workload.submitted_ms
+
+    def size(self) -> int:
+        state = self._state
+        return len(state.workloads) + len(self.ended) + len(state.catalog.nodes) + len(state.queues)
+
+    def apply(self, line: bytes) -> Entry:
+        """What it changes is noted until `take_changes`, so call that now and then."""
+        state = self._state
+        changes = state.changes = state.changes or Changes()
+        last_uid = state.last_uid
+        entry = self.pool.apply(line)
+        if self.ended:
+            for uid in range(last_uid + 1, state.last_uid + 1):
+                self.ended.pop(changes.workloads[uid].key, None)
+        released: dict[int, Released] = {}
+        for decision in entry.decisions:
+            if type(decision) is Released:
+                released[decision.uid] = decision
+            elif type(decision) is Ended and decision.workload not in state.workloads:
+                view = ended_view(state, changes.workloads[decision.uid], decision, released.get(decision.uid))
+                self.ended[decision.workload] = view
+                if len(self.ended) > MOST_ENDED:
+                    self._forget_oldest()
+            elif type(decision) is QueueCreated or type(decision) is QueueRemoved:
+                self._queues_came_or_went.update(queue_config_keys((decision.kind, decision.name)))
+        return entry
+
+    def expire(self, ended_after_ms: int) -> bool:
+        """Forget what ended no later than that, and say whether there was any."""
+        before = len(self.ended)
+        while self.ended and parse_time(next(iter(self.ended.values())).ended or "") <= ended_after_ms:
+            self._forget_oldest()
+        return len(self.ended) < before
+
+    def _forget_oldest(self) -> None:
+        self._forgotten.add(self.ended.popitem(last=False)[0])
+
+    def take_changes(self) -> ChangedViews:
+        state, changes = self._state, self._state.take_changes()
+        self._heads.note(changes.workloads.values())
+        workloads, self._forgotten = self._forgotten, set()
+        workloads.update([workload.key for workload in changes.workloads.values()])
+        for event in changes.config:  # the engine passes over work that stays out of line but now waits for another
+            if isinstance(event, ev.LocalQueueSet):
+                route = state.routes.get((event.namespace, event.name, False))
+                if route is not None and route.line is None:
+                    workloads.update(workload.key for workload in route.workloads.values())
+        return ChangedViews(workloads, {**self._touched_rows(changes), **dict.fromkeys(self._touched_tables(changes))})
+
+    def _touched_rows(self, changes: Changes) -> Touched:
+        state = self._state
+        rows: defaultdict[Table[Any], set[str]] = defaultdict(set)
+        rows[NODES] = changes.nodes
+        rows[RESERVATIONS] = {workload.key for workload in changes.workloads.values()}
+        rows[LOCAL_QUEUES] = {"/".join(key) for key in changes.local_queues}
+        rows[CONFIG] = self._queues_came_or_went.union(*map(keys_touched_by, changes.config))
+        for kind, name in changes.owners:
+            rows[USERS if kind == "user" else GROUPS].add(name)
+        for key in changes.queues:
+            queue = state.queues.get(key)
+            rows[QUEUES].update(["/".join(level.id) for level in queue.path] if queue else ["/".join(key)])
+            if queue and is_strict(queue):  # its head may now be another LocalQueue's
+                routes = state.routes_to.get(queue.name, ())
+                rows[LOCAL_QUEUES].update(f"{route.key[0]}/{route.key[1]}" for route in routes)
+        return {**rows}
+
+    def _touched_tables(self, changes: Changes) -> list[Table[Any]]:
+        """A share depends on the whole tree's quota and on the nodes, so a change of those touches every queue."""
+        state, (had_nodes, capacity) = self._state, self._seen
+        has_nodes = state.catalog.settings.nodes
+        self._seen = (has_nodes, dict(state.cluster.capacity))
+        guarantees_moved = bool(self._queues_came_or_went) and not has_nodes
+        self._queues_came_or_went = set()
+        tables: list[Table[Any]] = []
+        if any(isinstance(event, _RESHAPING) for event in changes.config):
+            tables += [QUEUES, LOCAL_QUEUES]
+        if had_nodes != has_nodes:
+            tables += [QUEUES, CONFIG]
+        if capacity != state.cluster.capacity or guarantees_moved:
+            tables.append(QUEUES)
+        return tables
