@@ -37,6 +37,7 @@ def manifest(kind, spec="{}", name="x", version="kueue.x-k8s.io/v1beta2", more="
 
 def job(pod="", spec="", labels="", name="name: j", containers="[{name: c, resources: {requests: {cpu: 1}}}]"):
     return (
-        f"---\napiVersion: batch/v1\nkind: Job\nmetadata: {{{name}, labels: {{kueue.x-k8s.io/queue-name: q, {labels}}}}}\n"
+        f"---\napiVersion: batch/v1\nkind: Job\n"
+        f"metadata: {{{name}, labels: {{kueue.x-k8s.io/queue-name: q, {labels}}}}}\n"
         f"spec: {{template: {{spec: {{containers: {containers}, {pod}}}}}, {spec}}}\n"
     )

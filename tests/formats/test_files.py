@@ -19,11 +19,12 @@ YAML = "type: flavor.set\nname: café\n---\ntype: clock.ticked\n"
         (LINES, "in"),
         (YAML, "in.yaml"),
         (YAML, "in"),
+        ("{type: flavor.set, name: café}\n---\n{type: clock.ticked}", "in"),
         (json.dumps(EVENTS, indent="\t"), "in.json"),
         (json.dumps(EVENTS), "in"),
         ("\n".join(json.dumps(event, indent=2) for event in EVENTS), "in"),
     ],
-    ids=["lines", "unnamed-lines", "yaml", "unnamed-yaml", "array", "unnamed-array", "jq"],
+    ids=["lines", "unnamed-lines", "yaml", "unnamed-yaml", "flow-yaml", "array", "unnamed-array", "jq"],
 )
 def test_events_read_the_same_however_they_are_saved(read, text, name, newline, encoding):
     assert read(("\n" + text).replace("\n", newline).encode(encoding), name) == EVENTS

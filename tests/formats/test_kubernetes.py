@@ -52,7 +52,8 @@ def test_a_job_has_as_many_pods_as_run_at_once(read, spec, count):
 def test_a_job_brings_its_class_time_limit_and_wishes_for_nodes(read):
     terms = "{nodeSelectorTerms: [{matchExpressions: [{key: gpus, operator: Gt, values: [4]}]}]}"
     pod = (
-        "priorityClassName: pod, nodeSelector: {spot: no}, tolerations: [{key: k, operator: Exists, tolerationSeconds: 5}],"
+        "priorityClassName: pod, nodeSelector: {spot: no},"
+        "tolerations: [{key: k, operator: Exists, tolerationSeconds: 5}],"
         f"affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {terms}}}}}"
     )
     labels = "kueue.x-k8s.io/priority-class: high, kueue.x-k8s.io/max-exec-time-seconds: '600'"

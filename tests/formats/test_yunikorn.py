@@ -99,7 +99,7 @@ def test_the_pool_option_takes_the_place_of_the_default_partition(read):
 
 
 def test_a_config_map_gives_the_same_and_its_errors_count_the_lines_of_the_whole_file(read):
-    head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: yunikorn-configs}\ndata:\n  log.level: INFO\n  queues.yaml: |\n"
+    head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: configs}\ndata:\n  log.level: INFO\n  queues.yaml: |\n"
     config_map = head + textwrap.indent(QUEUES, "    ")
     assert read(QUEUES) == read(config_map)
     assert ["data.log.level: no counterpart" in warning for warning in read.warnings] == [True]
@@ -141,7 +141,8 @@ def test_guaranteed_queues_reclaim_unless_work_is_shielded(
 
 def test_each_setting_without_a_counterpart_is_named_in_a_warning(read):
     properties = "{application.sort.policy: fair, application.sort.priority: enabled, priority.offset: 5, x: y}"
-    settings = "preemption: {quotapreemptionenabled: true}, usergroupresolver: {type: ldap}, nodesortpolicy: {resourceweights: {vcore: 1.5}}"
+    settings = "preemption: {quotapreemptionenabled: true}, usergroupresolver: {type: ldap}, "
+    settings += "nodesortpolicy: {resourceweights: {vcore: 1.5}}"
     read(partition(f"{{name: a, properties: {properties}, submitacl: 'sue,9lives'}}", settings))
     assert sorted(warning.split(": ")[2] for warning in read.warnings) == [
         "nodesortpolicy.resourceweights",

@@ -37,6 +37,8 @@ def apply(
         raise click.UsageError("Missing argument 'FILE...'.")
     if not (pools := by_pool(read_statements(files, pool=pool, warn=_warn))):
         raise InputError("the files hold nothing to apply; check their names")
+    if pool is not None and pool not in pools:
+        raise InputError(f"every event names its pool, and none names {pool}; take `pool` out of them, or drop --pool")
     if prune:
         _refuse_empty_files(files, pools)
     settings = Settings.from_environment()

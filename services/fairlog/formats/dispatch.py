@@ -47,5 +47,7 @@ def _with_one_switch_to_nodes(statements: list[Statement]) -> list[Statement]:
 
 def _flattened(documents: list[Document]) -> Iterator[Document]:
     for line, value in documents:
+        if isinstance(value, dict) and {"items", "view"} <= value.keys():  # as `fairlog get config -o json` prints
+            value = value["items"]
         for item in value if isinstance(value, list) else [value]:
             yield Document(min(item.lines.values(), default=line) if isinstance(item, Mapping) else line, item)

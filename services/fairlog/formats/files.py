@@ -28,6 +28,7 @@ Paths = Iterable[str | PathLike[str]]
 Advance = Callable[[int], object]
 
 _LONGEST_PREFIX = 240
+_START_OF_JSON = re.compile(rb'[\[{][\[{\s]*(["\]}]|$)')  # and not YAML's {key: value}
 
 
 def read_files(
@@ -97,12 +98,11 @@ def read_stream(
     if not first:
         warn(f"{file} is empty")
     suffix = Path(file).suffix.lower()
-    is_yaml = suffix in (".yaml", ".yml")
+    is_yaml = suffix in (".yaml", ".yml") or (suffix != ".json" and not _START_OF_JSON.match(first))
     if suffix in (".jsonl", ".ndjson") or (not is_yaml and is_event_line(first)):
         return read_lines(chain(head, stream), file, pool, advance)
     data = b"".join(head) + stream.read()
-    is_json = suffix == ".json" or (not is_yaml and first.startswith((b"{", b"[")))
-    documents = (read_json if is_json else read_yaml)(_decoded(data, "utf-8-sig", file), file)
+    documents = (read_yaml if is_yaml else read_json)(_decoded(data, "utf-8-sig", file), file)
     warnings: list[str] = []
     statements = read_documents(documents, file, pool, warnings.append, name_after)
     for warning in dict.fromkeys(warnings):
