@@ -127,31 +127,42 @@ class Kafka:
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Kafka]:
-    client = AIOKafkaClient(**client_options(settings))
+    """Raise UnavailableError within seconds if no server answers, and RefusedError if one will not let us in."""
+    client = AIOKafkaClient(**client_options(settings) | {"bootstrap_servers": await _find_server(settings)})
     try:
         try:
-            async with asyncio.timeout(CONNECT_TIMEOUT_S * len(client.hosts)):
-                await _bootstrap(client, settings)
-        except (errors.KafkaError, OSError) as error:
-            raise _cannot_connect(settings, error) from None
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                await client.bootstrap()
+        except (errors.KafkaError, OSError):  # as when it wants a login and got none
+            raise _cannot_connect(settings, ConnectionError("it took the connection, but answers nothing")) from None
         yield Kafka(settings, client)
     finally:
         await client.close()
 
 
-async def _bootstrap(client: AIOKafkaClient, settings: Settings) -> None:
-    """Only a bare connection says why it failed, and it lets a server that is silent be passed over quickly."""
+async def _find_server(settings: Settings) -> str:
+    """One that answers. The client would wait for each silent one in turn, and not say why any failed."""
+
+    async def probe(server: str) -> str:
+        ((host, port, _),) = collect_hosts(server)
+        (await create_conn(host, port, **security)).close()
+        return server
+
+    security = _security(settings)
+    probes = [asyncio.create_task(probe(server)) for server in settings.kafka.split(",")]
     failures: list[Exception] = []
-    for host, port, _ in collect_hosts(settings.kafka):
-        try:
-            probe = await create_conn(host, port, request_timeout_ms=CONNECT_TIMEOUT_S * 900, **_security(settings))
-        except (errors.KafkaError, OSError) as error:
-            failures.append(error)
-        else:
-            probe.close()
-            await client.bootstrap()
-            return
-    raise failures[0]
+    try:
+        for outcome in asyncio.as_completed(probes, timeout=CONNECT_TIMEOUT_S):
+            try:
+                return await outcome
+            except (errors.KafkaError, OSError) as error:
+                failures.append(error)
+    finally:
+        for task in probes:
+            task.cancel()
+        await asyncio.gather(*probes, return_exceptions=True)
+    explanations = [_cannot_connect(settings, failure) for failure in failures]
+    raise max(explanations, key=lambda error: isinstance(error, RefusedError))
 
 
 def client_options(settings: Settings) -> dict[str, Any]:

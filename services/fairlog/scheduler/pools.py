@@ -46,7 +46,7 @@ class Pools:
     def apply(self, name: str, line: bytes) -> Entry:
         """A recorded entry. A long ledger is not kept in memory, so call `snapshot` afterwards if one is wanted."""
         engine = self._engine(name)
-        entry: Entry = engine.pool.apply(line)
+        entry = engine.pool.apply(line)
         self._tail_bytes += len(line)
         if self.wants_snapshot:
             engine.tail.clear()  # what is left does not follow from `base`, so a rebuild would fail, not go wrong
@@ -57,7 +57,7 @@ class Pools:
         engine = self._engine(record.pool)
         for effort in (Effort.SCHEDULE, Effort.APPLY_ONLY, Effort.REFUSE):
             try:
-                entry, line = engine.pool.decide(record, time_ms, source, late, effort)
+                entry, line = engine.pool.decide(record, time_ms, source=source, late=late, effort=effort)
             except Exception:
                 logger.exception(
                     "the engine failed; please report this bug", pool=record.pool, offset=source.offset, at=effort.name

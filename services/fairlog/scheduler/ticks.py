@@ -139,5 +139,4 @@ class Ticks:
 
 def _timer_ms(pool: Pool) -> int | None:
     """Late work counts from the tick that covers it, so that tick is due even if no timer is."""
-    timer_ms: int | None = pool.time_ms if pool.late_from is not None else pool.next_timer_ms()
-    return timer_ms
+    return pool.time_ms if pool.late_from is not None else pool.next_timer_ms()

@@ -1,0 +1,331 @@
+"""Real scheduler processes on a real broker."""
+
+import asyncio
+import json
+import os
+import time
+from collections import Counter
+
+import httpx
+import pytest
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.util import calc_crc32c
+
+from fairlog.errors import UnavailableError
+from fairlog.log import backup
+from fairlog.log.connection import connect
+from fairlog.log.dead import read_dead
+from fairlog.log.entries import entry_messages
+from fairlog.log.ledger import read_ledger
+from fairlog.log.names import Names
+from fairlog.log.publisher import publish, publish_and_wait
+from fairlog.log.status import read_status
+from fairlog.log.writer import PART_BYTES
+from fairlog.settings import Settings
+from fairlog.stack.kafka import KafkaCluster
+from fairlog_schemas.decisions import Duplicate
+from fairlog_schemas.ledger import entry_hash
+from tests.log.helpers import pool_on, producer, record, send
+from tests.scheduler.helpers import assert_equals_a_replay, churn, finished, jsonl, kinds, setup, submitted
+from tests.support.certificates import make_security
+from tests.support.commands import Cli, Spawner
+from tests.support.servers import delete_topics
+from tests.support.waiting import eventually
+
+POOLS = [pool_on(partition) for partition in range(4)]
+
+
+@pytest.fixture
+def settings(stack_env):
+    stack_env["FAIRLOG_SESSION_TIMEOUT_MS"] = "6000"
+    return Settings.from_environment(stack_env)
+
+
+def collect(iterator):
+    async def run():
+        return [item async for item in iterator]
+
+    return asyncio.run(run())
+
+
+def ledger(settings, **options):
+    return [line.line for lines in collect(read_ledger(settings, **options)) for line in lines]
+
+
+def put(settings, events):
+    asyncio.run(publish(settings, [record(**event) for event in events]))
+
+
+def verdicts(settings, events):
+    return asyncio.run(publish_and_wait(settings, [record(**event) for event in events], timeout_s=90))
+
+
+def logs(child):
+    return [json.loads(line) for line in child.output().splitlines()]
+
+
+def await_log(child, text):
+    child.wait_until(lambda: text in child.output(), 90)
+    return next(line for line in logs(child) if text in json.dumps(line))
+
+
+def await_shares(settings, *sizes):
+    def shares():
+        group = asyncio.run(read_status(settings)).schedulers
+        assert group.stable
+        assert sorted(len(member.partitions) for member in group.members) == list(sizes)
+        return group.members
+
+    return eventually(shares)
+
+
+def await_no_lag(settings):
+    eventually(lambda: not any(partition.lag for partition in asyncio.run(read_status(settings)).partitions))
+
+
+def start(spawn, **options):
+    child = spawn("scheduler", "--http", "127.0.0.1:0", **options)
+    child.url = f"http://127.0.0.1:{await_log(child, 'listening')['port']}"
+    eventually(lambda: get(child, "/readyz").status_code == 200)
+    return child
+
+
+def get(child, path):
+    return httpx.get(child.url + path, trust_env=False)
+
+
+def test_events_get_their_verdicts_timers_fire_and_an_idle_scheduler_writes_nothing(settings, spawn, fairlog):
+    scheduler, pool = start(spawn), POOLS[1]
+    job = submitted(pool, "a", id="e1", max_runtime_s=1)
+    *_, admitted, repeat, refused = verdicts(
+        settings, [*setup(pool, eviction_grace_s=1), job, job, finished(pool, "nobody")]
+    )
+    assert (admitted.refusal, repeat.refusal, refused.seq) == (None, Duplicate(of=admitted.seq), 7)
+    assert refused.refusal.message
+
+    follower = spawn("ledger", "--pool", pool, "--follow")
+    await_log(follower, '"ended"')
+    printed = fairlog("ledger", check=True).stdout
+    assert printed == follower.output()
+    ticks = [entry for entry in map(json.loads, printed.splitlines()) if entry["event"]["type"] == "clock.ticked"]
+    assert [kinds(tick) for tick in ticks] == [["evicted"], ["released", "ended"]]
+    assert_equals_a_replay(printed.encode().splitlines())
+
+    before = asyncio.run(read_status(settings)).partitions
+    time.sleep(1.5)
+    assert asyncio.run(read_status(settings)).partitions == before
+    assert not any(partition.lag for partition in before)
+    metrics = get(scheduler, "/metrics").text
+    for sample in (
+        f'fairlog_events_total{{pool="{pool}"}} 9.0',
+        f'fairlog_admissions_total{{pool="{pool}"}} 1.0',
+        f'fairlog_evictions_total{{pool="{pool}",reason="time_limit"}} 1.0',
+        'fairlog_scheduler_lag{partition="1"} 0.0',
+    ):
+        assert sample in metrics
+    assert get(scheduler, "/healthz").status_code == 200
+    assert scheduler.stop() == 0
+    assert {line["level"] for line in logs(scheduler)} == {"info"}
+    assert not asyncio.run(read_status(settings)).schedulers.members
+
+
+async def send_with_a_bad_header(settings, partition, value):
+    """No client library will write a header name that is not UTF-8, but the broker takes one."""
+    builder = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, 2**20)
+    builder.append(0, None, None, value, [("NAME", b"x")])
+    batch = builder.build().replace(b"NAME", b"\xff\xfe\xfd\xfc")
+    batch[17:21] = calc_crc32c(bytes(batch[21:])).to_bytes(4)
+    async with connect(settings) as kafka:
+        (leader,) = await kafka.by_leader(kafka.names.events, [partition])
+        request = ProduceRequest(None, -1, 10_000, [(kafka.names.events, [(partition, bytes(batch))])])
+        assert (await kafka.ask(request, leader)).topics[0][1][0][1] == 0
+
+
+def test_no_record_stops_a_pool_and_each_is_dealt_with_once_across_a_restart(settings, spawn):
+    scheduler, topic, pool = start(spawn), Names(settings).events, POOLS[0]
+    sent = []
+
+    def event(label, to=pool, **fields):
+        sent.append(label)
+        return json.dumps(submitted(to, "a", id=label, **fields)).encode()
+
+    plain = producer(settings, sticky_partitioning_linger_ms=0)
+    for name in POOLS:
+        send(plain, topic, *(event(f"keyed {name} {n}", name) for n in range(5)), key=name)
+    send(plain, topic, *(event(f"keyless {n}") for n in range(40)))
+    for codec in ("gzip", "snappy", "lz4", "zstd"):
+        send(producer(settings, compression_type=codec), topic, event(codec, payload="x" * 5000), partition=1)
+    asyncio.run(send_with_a_bad_header(settings, 0, event("bad header")))
+    packing = producer(settings, compression_type="zstd", message_max_bytes=10**8)
+    send(packing, topic, event("too large", payload="x" * 3_000_000), partition=2)
+    deep = event("too deep")[:-1] + b', "payload": ' + b"[" * 490_000 + b"]" * 490_000 + b"}"
+    send(plain, topic, deep, partition=2)
+    send(plain, topic, event("split", payload=os.urandom(480_000).hex()), partition=3)
+    junk = [os.urandom(1000), b"", None, b"[1]", b'{"pool": "no good"}', b'{"pool": "\\ud800"}', b"[" * 900_000]
+    send(plain, topic, *junk, partition=0)
+    send(packing, topic, bytes(70_000_000), partition=0)
+
+    eventually(lambda: len(ledger(settings)) >= len(sent))
+    await_no_lag(settings)
+    assert scheduler.stop() == 0
+    start(spawn)
+    verdicts(settings, [{"type": "pool.set", "pool": name, "id": "after"} for name in POOLS])
+    await_no_lag(settings)
+
+    lines = ledger(settings)
+    entries = [json.loads(line) for line in lines]
+    assert Counter(entry["event"]["id"] for entry in entries) == Counter(sent + ["after"] * 4)
+    reasons = {entry["event"]["id"]: entry["decisions"][0].get("reason") for entry in entries if entry["decisions"]}
+    assert (reasons["too large"], reasons["too deep"]) == ("record_too_large", "too_deep")
+    assert max(map(len, lines)) > PART_BYTES
+    assert_equals_a_replay(lines)
+    dead = collect(read_dead(settings))
+    assert [one.bytes for one in dead] == [len(value or b"") for value in junk] + [0]
+    assert "no good" in dead[4].cause
+
+
+def test_partitions_move_as_schedulers_join_pause_and_die_and_nothing_is_lost_or_doubled(settings, spawn):
+    sent = {pool: [] for pool in POOLS}
+
+    def load(count, wait=True):
+        events = {pool: churn(pool, len(sent[pool]), count) if sent[pool] else setup(pool) for pool in POOLS}
+        for pool in POOLS:
+            sent[pool] += events[pool]
+        (verdicts if wait else put)(settings, [event for pool in POOLS for event in events[pool]])
+
+    first = start(spawn)
+    load(0)
+    load(3000)  # enough for a snapshot of each partition
+    second = start(spawn)
+    await_shares(settings, 2, 2)
+    load(10)
+    assert not [line for line in logs(first) if line["event"] == "restored"]  # it kept the engines that it still has
+    restores = [line for line in logs(second) if line["event"] == "restored"]
+    assert [line["from_snapshot"] and line["entries"] < 3000 for line in restores] == [True, True]
+
+    load(500, wait=False)
+    first.pause()
+    load(10)
+    await_shares(settings, 4)
+    first.resume()
+    await_log(first, "fenced")
+    await_shares(settings, 2, 2)
+
+    load(500, wait=False)
+    second.kill()
+    load(10)
+
+    lines = ledger(settings)
+    events = [entry["event"] for entry in map(json.loads, lines) if entry["event"]["type"] != "clock.ticked"]
+    assert {pool: [event for event in events if event["pool"] == pool] for pool in POOLS} == sent
+    assert_equals_a_replay(lines)
+    assert not [line for line in logs(first) if line["level"] == "error"]
+
+
+def test_damage_stops_one_partition_and_newer_rules_stop_the_scheduler(settings, spawn, fairlog):
+    scheduler, topic = start(spawn), Names(settings).ledger
+    verdicts(settings, [event for pool in POOLS for event in setup(pool)])
+    scheduler.stop()
+    send(producer(settings), topic, b"no entry", key=POOLS[0], partition=0)
+    scheduler = spawn("scheduler")
+    assert await_log(scheduler, "this partition is stopped")["partition"] == 0
+    assert verdicts(settings, [submitted(POOLS[1], "a")])[0].seq == 5
+    assert "the ledger is damaged at offset" in fairlog("ledger").stderr
+    scheduler.stop()
+
+    last = ledger(settings, pool=POOLS[2])[-1]
+    newer = json.loads(last) | {"seq": 5, "prev": entry_hash(last), "rules": 10**6}
+    ((key, value, _),) = entry_messages(POOLS[2], json.dumps(newer).encode())
+    send(producer(settings), topic, value, key=key, partition=2)
+    scheduler = spawn("scheduler")
+    assert scheduler.process.wait(90) == 1
+    assert "rules" in logs(scheduler)[-1]["event"]
+
+
+@pytest.fixture
+def elsewhere(stack_env, kafka):
+    """Other topics, with another number of partitions."""
+    env = {"FAIRLOG_TOPIC_PREFIX": "new-" + stack_env["FAIRLOG_TOPIC_PREFIX"], "FAIRLOG_PARTITIONS": "7"}
+    yield env
+    delete_topics(kafka, env["FAIRLOG_TOPIC_PREFIX"])
+
+
+def test_an_export_restores_to_more_partitions_and_goes_on(elsewhere, settings, spawn, fairlog, tmp_path, monkeypatch):
+    scheduler, export = start(spawn), tmp_path / "ledger.jsonl"
+    events = [event for pool in POOLS for event in [*setup(pool, cpu=1), submitted(pool, "a"), submitted(pool, "b")]]
+    fairlog("publish", "-", input=jsonl([*events, submitted(POOLS[0], "big", payload="x" * 950_000)]), check=True)
+    await_no_lag(settings)
+    scheduler.stop()
+    text = fairlog("ledger", check=True).stdout
+    lines = text.encode().splitlines()
+
+    export.write_text(text.replace('"name":"cq"', '"name":"CQ"', 1))
+    result = fairlog("restore", export, env=elsewhere)
+    assert result.returncode == 2
+    assert "line 4: entry 4 of pool" in result.stderr
+    assert "Kafka has no topic" in fairlog("ledger", env=elsewhere).stderr
+    export.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    assert "is not empty" in fairlog("restore", export).stderr
+
+    def cut_short():
+        yield from lines[:9]
+        raise UnavailableError("interrupted")
+
+    new = Settings.from_environment(spawn.settings | elsewhere)
+    running = start(spawn, env=elsewhere)
+    monkeypatch.setattr(backup, "_TRANSACTION_BYTES", 1)
+    with pytest.raises(UnavailableError, match="interrupted"):
+        asyncio.run(backup.restore_ledger(new, cut_short, backup.check_export(lines, "", lambda *_: None)))
+    assert len(ledger(new)) == 9
+    assert "fairlog restore" in get(running, "/readyz").text
+
+    assert "25 entries of 4 pools to 7 partitions" in fairlog("restore", export, env=elsewhere, check=True).stderr
+    assert sorted(ledger(new)) == sorted(lines)
+    eventually(lambda: get(running, "/readyz").status_code == 200)
+    for entry in verdicts(new, [finished(pool, "a") for pool in POOLS]):
+        assert entry.decisions[-1].workload == "default/b"
+    assert_equals_a_replay(ledger(new))
+    running.stop()
+
+
+def test_with_tls_and_sasl_a_scheduler_rides_out_a_broker_restart_and_shows_no_secret(local_programs, tmp_path):
+    security = make_security(tmp_path / "tls")
+    with KafkaCluster(tmp_path / "kafka", security=security) as cluster:
+        env = {
+            "FAIRLOG_KAFKA": cluster.secure_bootstrap_servers,
+            "FAIRLOG_PARTITIONS": "4",
+            "FAIRLOG_KAFKA_CA_FILE": str(security.ca_file),
+            "FAIRLOG_KAFKA_SASL_MECHANISM": "SCRAM-SHA-512",
+            "FAIRLOG_KAFKA_USERNAME": security.username,
+            "FAIRLOG_KAFKA_PASSWORD": security.password,
+        }
+        settings, fairlog, spawn = Settings.from_environment(env), Cli(env), Spawner(env, tmp_path / "logs")
+        try:
+            scheduler = start(spawn)
+            plain = {"FAIRLOG_KAFKA_SASL_MECHANISM": "PLAIN"}
+            fairlog("publish", "-", input=jsonl(setup(POOLS[0])), env=plain, check=True)
+            assert verdicts(settings, [submitted(POOLS[0], "a")])[0].seq == 5
+            for mistake, cause in [
+                ({"FAIRLOG_KAFKA_PASSWORD": security.password + "?"}, "refused the login"),
+                ({"FAIRLOG_KAFKA_CA_FILE": make_security(tmp_path / "other").ca_file}, "is not trusted"),
+                ({"FAIRLOG_KAFKA_CA_FILE": ""}, "TLS and SASL settings"),
+                ({"FAIRLOG_KAFKA_USERNAME": "", "FAIRLOG_KAFKA_PASSWORD": ""}, "TLS and SASL settings"),
+            ]:
+                refusal = fairlog("ledger", env=mistake).stderr
+                assert cause in refusal
+                assert (refusal.count("\n"), security.password in refusal) == (1, False)
+
+            cluster.kill()
+            await_log(scheduler, "Kafka is unavailable")
+            assert (get(scheduler, "/readyz").status_code, get(scheduler, "/healthz").status_code) == (503, 200)
+            cluster.start()
+            eventually(lambda: get(scheduler, "/readyz").status_code == 200)
+            assert verdicts(settings, [finished(POOLS[0], "a")])[0].seq == 6
+            assert [line["level"] for line in logs(scheduler) if line["level"] != "info"] == ["warning"]
+            assert security.password not in scheduler.output()
+
+            cluster.kill()
+            assert scheduler.stop(grace_s=15) == 0
+        finally:
+            spawn.stop_all()
