@@ -83,7 +83,7 @@ def test_the_view_survives_a_flush_an_old_copy_a_paused_owner_and_new_topics(sys
     first = spawn("projector", *FOR_EVER, env=short_session)
     go_on()
     with redis.Redis.from_url(stack_env["FAIRLOG_REDIS"]) as client:
-        copy = {key: client.dump(key) for key in client.keys()}
+        copy = {key: client.dump(key) for key in client.scan_iter()}
         go_on()
         expected = system.dump()
         client.flushall()

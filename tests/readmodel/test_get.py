@@ -125,11 +125,16 @@ def test_a_group_shows_its_usage_its_headroom_and_whose_work_it_is(get):
     assert "ann lab 1 cpu=4 cpu=20 cpu=16" in rows(get("users"))
 
 
-def test_a_tracker_that_holds_nothing_leaves_redis(redis_url):
-    ends = [{"type": "workload.finished", "name": name} for name in ("train",)]
-    project(redis_url, [*CONFIG, submitted("train", 1, user="ann", groups=["dev"]), *ends])
+async def test_a_tracker_that_holds_nothing_leaves_redis(redis_url):
+    run = [submitted("train", 1, user="ann", groups=["dev"]), {"type": "workload.finished", "name": "train"}]
+    *started, finished = decided([*CONFIG, *run])
+    tables = [Keys("fairlog").table("default", table) for table in ("users", "groups")]
     with redis.Redis.from_url(redis_url) as client:
-        assert not client.exists(*(Keys("fairlog").table("default", table) for table in ("users", "groups")))
+        async with projected(settings_for(redis_url)) as stored:
+            await stored.show(started)
+            assert client.exists(*tables) == 2
+            await stored.show([finished])
+            assert client.exists(*tables) == 0
 
 
 def test_a_reservation_shows_its_nodes(get, redis_url):

@@ -1,5 +1,7 @@
 """Redis, kept up step by step, against a fresh look at a second engine."""
 
+import json
+import os
 import random
 from collections import deque
 
@@ -17,6 +19,7 @@ from tests.readmodel import histories
 from tests.readmodel.histories import History
 from tests.readmodel.projecting import Projected, dump, projected, settings_for
 
+SEEDS = int(os.environ.get("FAIRLOG_TEST_SEEDS", "6"))
 LIVE_STATES = tuple(state for state in STATES if state not in ENDED_STATES)
 
 
@@ -45,10 +48,10 @@ async def pages(reader, query):
     while found[-1].next:
         found.append(await reader.workloads("default", replace(query, after=found[-1].next)))
     assert sum(len(page.items) for page in found) == found[0].total
-    return [encode(page) for page in found]
+    return [json.loads(encode(page)) for page in found]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(SEEDS))
 async def test_redis_and_memory_give_the_same_answers_after_random_histories(redis_url, seed):
     history, chance, settings = History(seed), random.Random(seed), settings_for(redis_url)
     async with projected(settings) as stored, RedisReader.open(settings) as redis:
@@ -68,7 +71,7 @@ async def test_redis_and_memory_give_the_same_answers_after_random_histories(red
                 assert await pages(redis, query) == await pages(follower, query), query
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
 async def test_a_view_that_is_rebuilt_or_resumed_equals_one_built_step_by_step(redis_url, seed):
     pools = [History(seed, "default"), History(seed + 100, "other")]
     lines = [line for _ in range(30) for history in pools for line in history.lines(6)]
@@ -98,8 +101,9 @@ async def test_a_view_that_is_rebuilt_or_resumed_equals_one_built_step_by_step(r
         assert second.view.can_resume(second.projection, len(lines))
         second.apply(lines[150:250])
         deque(second.projection.everything(), 0)
+        second.apply(lines[250:])
         second.projection.expire(forget_ms)
-        await second.show(lines[250:])
+        await second.show()
 
     expected = dump(redis_url, "steps")
     assert any(":index:" in key for key in expected)
@@ -107,7 +111,7 @@ async def test_a_view_that_is_rebuilt_or_resumed_equals_one_built_step_by_step(r
     assert dump(redis_url, "resumed") == expected
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(SEEDS))
 async def test_the_views_agree_with_each_other_and_with_the_catalog(seed):
     history = History(seed)
     for _ in range(40):

@@ -76,11 +76,11 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
     if name is not None and kind in ("config", "dead"):
         raise InputError(f"`get {kind}` takes no name; leave it out")
     _require_text(name, *options.values())
-    states = _states(options.pop("state"))
+    options.update(kind=kind, name=name, states=_states(options.pop("state")))
 
     from fairlog.cli.show.answers import Question, answer
 
-    answer(Question(**options | {"kind": kind, "name": name, "states": states}))
+    answer(Question(**options))
 
 
 def _kind(spelling: str) -> str:

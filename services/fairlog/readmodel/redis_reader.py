@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
-from redis.asyncio.client import Pipeline
 
 from fairlog.readmodel import redis_workloads
 from fairlog.readmodel.connection import Connection, connect
@@ -34,7 +33,8 @@ from fairlog_schemas.codec import decoder
 SILENT_AFTER_S = 10  # a projector writes every second
 _REPLY_TIMEOUT_S = 3
 _POLL_S = 0.02
-_decoder: Callable[[type[Any]], msgspec.json.Decoder[Any]] = cache(decoder)
+_Command = tuple[str | bytes | int, ...]
+_decoder: Callable[..., msgspec.json.Decoder[Any]] = cache(decoder)
 
 
 class Progress(Struct, frozen=True):
@@ -84,7 +84,7 @@ class RedisReader(Reader):
             yield cls(connection)
 
     async def pools(self) -> Page[PoolView]:
-        progress, (pools,) = await self._read(self._step().hgetall(self._keys.pools))
+        progress, (pools,) = await self._read(("HGETALL", self._keys.pools))
         if not progress.ready:
             raise progress.not_ready()
         views = _in_order(pools, PoolView)
@@ -92,33 +92,30 @@ class RedisReader(Reader):
 
     async def rows(self, pool: str, table: Table[V], key: str | None = None) -> Page[V]:
         name = self._keys.table(pool, table.name)
-        step = self._step().hgetall(name) if key is None else self._step().hget(name, key)
-        freshness, (found,) = await self._read_pool(pool, step)
+        freshness, (found,) = await self._read_pool(pool, ("HGETALL", name) if key is None else ("HGET", name, key))
         if key is not None:
             found = {b"": found} if found else {}
         return Page(items=_in_order(found, table.view), total=len(found), view=freshness)
 
     async def queues(self, pool: str) -> Page[QueueView | LocalQueueView]:
-        step = self._step()
-        step.hgetall(self._keys.table(pool, QUEUES.name)).hgetall(self._keys.table(pool, LOCAL_QUEUES.name))
-        freshness, (queues, local_queues) = await self._read_pool(pool, step)
+        commands = (("HGETALL", self._keys.table(pool, table.name)) for table in (QUEUES, LOCAL_QUEUES))
+        freshness, (queues, local_queues) = await self._read_pool(pool, *commands)
         views = all_queues(_in_order(queues, QueueView), _in_order(local_queues, LocalQueueView))
         return Page(items=views, total=len(views), view=freshness)
 
     async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:
-        step = self._step()
-        step.eval(redis_workloads.SCRIPT, 1, *redis_workloads.script_arguments(self._keys, pool, query))
-        freshness, (reply,) = await self._read_pool(pool, step)
+        arguments = redis_workloads.script_arguments(self._keys, pool, query)
+        freshness, (reply,) = await self._read_pool(pool, ("EVAL", redis_workloads.SCRIPT, 1, *arguments))
         views, total, following = redis_workloads.read_reply(reply, query.limit)
         return Page(items=views, total=total, next=following, view=freshness)
 
     async def progress(self) -> Progress:
-        return (await self._read(self._step()))[0]
+        return (await self._read())[0]
 
     async def wait_for_seq(self, pool: str, seq: int, timeout_s: float) -> None:
         """Return once the view shows the pool's entry `seq`."""
         async for _ in _tries(timeout_s):
-            _, (summary,) = await self._read(self._step().hget(self._keys.pools, pool))
+            _, (summary,) = await self._read(("HGET", self._keys.pools, pool))
             if summary and _decoder(PoolView).decode(summary).seq >= seq:
                 return
 
@@ -130,12 +127,10 @@ class RedisReader(Reader):
             if progress.log == log and all(reached.get(partition, -1) >= end for partition, end in offsets.items()):
                 return
 
-    def _step(self) -> Pipeline:
-        return self._connection.redis.pipeline()
-
-    async def _read(self, step: Pipeline) -> tuple[Progress, list[Any]]:
-        keys = self._keys
-        step.hgetall(keys.log).hgetall(keys.positions).hgetall(keys.pulses).time()
+    async def _read(self, *commands: _Command) -> tuple[Progress, list[Any]]:
+        keys, step = self._keys, self._connection.redis.pipeline()
+        for command in (*commands, *(("HGETALL", key) for key in (keys.log, keys.positions, keys.pulses)), ("TIME",)):
+            step.execute_command(*command)
         with self._connection.explained():
             *replies, log, positions, pulses, (now_s, _) = await step.execute()
         progress = Progress(
@@ -146,9 +141,9 @@ class RedisReader(Reader):
         )
         return progress, replies
 
-    async def _read_pool(self, pool: str, step: Pipeline) -> tuple[Freshness, list[Any]]:
-        step.hget(self._keys.pools, pool).hget(self._keys.homes, pool)
-        progress, (*replies, summary, home) = await self._read(step)
+    async def _read_pool(self, pool: str, *commands: _Command) -> tuple[Freshness, list[Any]]:
+        about_pool = (("HGET", key, pool) for key in (self._keys.pools, self._keys.homes))
+        progress, (*replies, summary, home) = await self._read(*commands, *about_pool)
         if summary is None and progress.whole:
             raise NoSuchPoolError(pool, progress.freshness(progress.ready))
         if summary is None or int(home) not in progress.ready:

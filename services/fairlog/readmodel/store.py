@@ -118,7 +118,9 @@ class Store:
         """The id of the log that the view belongs to ("" if there is no view), and the partition's position."""
         with self._connection.explained():
             step = self._connection.redis.pipeline()
-            log, position = await step.hget(self.keys.log, "id").hget(self.keys.positions, str(partition)).execute()
+            step.hget(self.keys.log, "id")
+            step.hget(self.keys.positions, str(partition))
+            log, position = await step.execute()
         return (log or b"").decode(), msgspec.json.decode(position, type=Position) if position else None
 
     async def start_log(self, seen: str, log: str, partitions: int) -> None:

@@ -42,7 +42,7 @@ class ChangedViews(NamedTuple):
 
 
 class ViewedPool:
-    """`ended` holds the workloads that ended last, oldest first. A workload that takes a name replaces the ended one."""
+    """`ended` holds the workloads that ended last, oldest first. Each stays until its name is taken again."""
 
     def __init__(self, pool: Pool, ended: Iterable[WorkloadView] = ()) -> None:
         self.pool = pool
@@ -145,7 +145,10 @@ class ViewedPool:
         state = self._state
         rows: defaultdict[Table[Any], set[str]] = defaultdict(set)
         rows[NODES] = changes.nodes
-        rows[RESERVATIONS] = {workload.key for workload in changes.workloads.values()}
+        for workload in changes.workloads.values():
+            rows[RESERVATIONS].add(workload.key)
+            if workload.attempt is not None:  # a start changes no total in the engine, but ends `allocating`
+                rows[NODES].update(workload.attempt.on_nodes)
         rows[LOCAL_QUEUES] = {"/".join(key) for key in changes.local_queues}
         rows[CONFIG] = self._queues_came_or_went.union(*map(keys_touched_by, changes.config))
         for kind, name in changes.owners:
