@@ -1,0 +1,187 @@
+"""The one way to read the past: from the live log or from files, as lines or as a pool at some moment."""
+
+import re
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from fairlog.audit.files import file_lines
+from fairlog.audit.moments import Moment
+from fairlog.engine.pool import Pool, SnapshotError
+from fairlog.errors import FairlogError, InputError
+from fairlog.formats.fields import Warn
+from fairlog.log.entries import Chain, DamagedLedgerError, read_link
+from fairlog.readmodel.reader import NotFoundError
+from fairlog.readmodel.snapshot import SNAPSHOT_VERSION, PartitionSnapshot, unpack_pool
+from fairlog.readmodel.viewed import ViewedPool
+from fairlog.settings import Settings
+from fairlog_schemas.parts import NAME_PATTERN
+from fairlog_schemas.times import parse_time
+
+_LINES_PER_BATCH = 256
+
+
+class PoolLine(NamedTuple):
+    pool: str
+    seq: int
+    line: bytes  # the entry as `fairlog ledger` prints it, without the newline
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the past is: in `files` if there are any, else in the live log of `settings` or of the environment.
+
+    Standard input can be read only once. `advance` is told how many entries have been read.
+    """
+
+    files: tuple[str, ...] = ()
+    settings: Settings | None = None
+    warn: Warn = field(default=lambda _: None)
+    advance: Callable[[int], object] = field(default=lambda _: None)
+
+    @property
+    def live(self) -> Settings:
+        return self.settings or Settings.from_environment()
+
+
+class _Timed(msgspec.Struct, gc=False):
+    time: str
+
+
+_TIMED = msgspec.json.Decoder(_Timed)
+
+
+async def read_lines(origin: Origin, pool: str | None = None) -> AsyncGenerator[list[PoolLine], None]:
+    """Every entry of one pool or of all, a list at a time, with the chain checked. Close it if you stop early."""
+    async with aclosing(_lines_from(origin, pool, {})) as batches:
+        async for lines in batches:
+            yield lines
+
+
+async def pool_at(origin: Origin, name: str, at: Moment | None = None) -> Pool:
+    """The pool's engine at that moment, or at the ledger's end. Raise NotFoundError if it had no entry by then."""
+    pool = (await view_at(origin, name, at)).pool
+    pool.state.changes = None
+    return pool
+
+
+async def view_at(origin: Origin, name: str, at: Moment | None = None) -> ViewedPool:
+    """As `pool_at`, with the workloads that ended last. A MemoryReader can answer from it."""
+    check_pool_name(name)
+    viewed, offsets = _new(name), dict[int, int]()
+    if not origin.files:
+        viewed, offsets = await _from_snapshot(origin.live, name, at) or (viewed, offsets)
+    is_cut = False
+    async with aclosing(_lines_from(origin, name, offsets)) as batches:
+        async for lines in batches:
+            if is_cut := not _apply_until(viewed, lines, at):
+                break
+    if not viewed.pool.seq:
+        raise (
+            NotFoundError(f'pool "{name}" had no entry by {at}; ask about a later moment') if is_cut else no_pool(name)
+        )
+    if at and at.seq and at.seq > viewed.pool.seq:
+        raise NotFoundError(f'pool "{name}" ends at seq {viewed.pool.seq}; ask about that or an earlier one')
+    return viewed
+
+
+async def views_at(origin: Origin, at: Moment | None = None) -> list[ViewedPool]:
+    """Every pool that had an entry by then. It reads the whole ledger."""
+    pools: dict[str, ViewedPool] = {}
+    async for lines in read_lines(origin):
+        for line in lines:
+            _apply_until(pools.get(line.pool) or pools.setdefault(line.pool, _new(line.pool)), [line], at)
+    return [viewed for _, viewed in sorted(pools.items()) if viewed.pool.seq]
+
+
+def no_pool(name: str) -> NotFoundError:
+    return NotFoundError(f'pool "{name}" has no entries; choose another with --pool (`fairlog get pools` lists them)')
+
+
+def check_pool_name(name: str | None) -> None:
+    if name is not None and not re.fullmatch(NAME_PATTERN, name):
+        raise InputError(f"{name!a} is no pool's name; write one that matches {NAME_PATTERN}")
+
+
+def _new(name: str) -> ViewedPool:
+    return ViewedPool(Pool(name, track_changes=True))
+
+
+def _apply_until(viewed: ViewedPool, lines: list[PoolLine], at: Moment | None) -> bool:
+    """Whether all of the lines were by that moment."""
+    try:
+        for line in lines:
+            if at and not at.includes(line.seq, 0 if at.time_ms is None else _time_ms(line)):
+                return False
+            viewed.apply(line.line)
+    finally:
+        viewed.take_changes()
+    return True
+
+
+def _time_ms(line: PoolLine) -> int:
+    try:
+        return parse_time(_TIMED.decode(line.line).time)
+    except ValueError as error:
+        raise DamagedLedgerError(f"seq {line.seq} of pool {line.pool} has no usable time ({error})") from None
+
+
+async def _lines_from(
+    origin: Origin, pool: str | None, offsets: dict[int, int]
+) -> AsyncGenerator[list[PoolLine], None]:
+    check_pool_name(pool)
+    if origin.files:
+        for lines in _from_files(origin, pool):
+            origin.advance(len(lines))
+            yield lines
+        return
+    from fairlog.log.ledger import read_ledger
+
+    async with aclosing(read_ledger(origin.live, pool=pool, offsets=offsets)) as batches:
+        async for found in batches:
+            origin.advance(len(found))
+            yield [PoolLine(each.pool, each.seq, each.line) for each in found]
+
+
+def _from_files(origin: Origin, pool: str | None) -> Iterator[list[PoolLine]]:
+    chain, lines = Chain(), []
+    try:
+        for line, file, number in file_lines(origin.files, pool=pool, warn=origin.warn):
+            try:
+                link = read_link(line)
+                if pool in (None, link.pool):
+                    chain.add(link, line)
+                    lines.append(PoolLine(link.pool, link.seq, line))
+            except DamagedLedgerError as error:
+                raise InputError(f"{file}, line {number}: {error}; give a whole, unchanged ledger") from None
+            if len(lines) == _LINES_PER_BATCH:
+                yield lines
+                lines = []
+    except FairlogError:
+        yield lines  # a question about an earlier moment still has its answer
+        raise
+    yield lines
+
+
+async def _from_snapshot(settings: Settings, name: str, at: Moment | None) -> tuple[ViewedPool, dict[int, int]] | None:
+    """The projectors' latest snapshot and where to read on, unless it is later than the moment."""
+    from fairlog.log.connection import connect
+    from fairlog.log.names import home_partition
+    from fairlog.log.snapshots import SnapshotStore
+    from fairlog.log.topics import read_log
+
+    async with connect(settings) as kafka:
+        if (log := await read_log(kafka)) is None:
+            return None
+        partition = home_partition(name, log.partitions)
+        snapshot = await SnapshotStore(kafka, "projector", partition, log.id, SNAPSHOT_VERSION).load()
+    if snapshot:
+        packed = msgspec.msgpack.decode(snapshot.data, type=PartitionSnapshot).pools.get(name)
+        with suppress(SnapshotError):  # of another version: the ledger has it all
+            viewed = unpack_pool(packed) if packed else _new(name)
+            if at is None or at.includes(viewed.pool.seq, viewed.pool.time_ms):
+                return viewed, {partition: snapshot.offset}
+    return None
