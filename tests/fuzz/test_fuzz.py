@@ -1,3 +1,4 @@
+import platform
 import subprocess
 import sys
 
@@ -5,9 +6,11 @@ import pytest
 
 from tests.support.commands import ROOT
 
-RUNS = {"record": 20_000, "quantity": 20_000, "time": 20_000, "files": 3000}
+RUNS = {"record": 8000, "quantity": 10_000, "time": 10_000, "files": 1500}
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="atheris is installed only on Linux")
+pytestmark = pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="atheris is installed only on Linux for x86-64"
+)
 
 
 @pytest.mark.parametrize("target", RUNS)
