@@ -1,0 +1,81 @@
+"""What an executor is told, and the reports with which it answers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from fairlog_schemas.decisions import Ended
+from fairlog_schemas.events import WorkloadFinished, WorkloadLost, WorkloadReleased, WorkloadStarted
+from fairlog_schemas.parts import Outcome
+from fairlog_schemas.quantity import Resources
+
+
+class Pods(Struct, frozen=True, kw_only=True):
+    """An admitted pod set: what each pod asked for, its flavor per resource, and its pods per node."""
+
+    name: str
+    count: int
+    requests: Resources
+    flavors: dict[str, str]
+    nodes: dict[str, int]
+
+
+class Eviction(Struct, frozen=True, kw_only=True):
+    """`deadline_s` is the end of the grace, as `time.time()` counts."""
+
+    reason: str
+    by: str | None
+    deadline_s: float
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """One admission of a workload. `payload` is JSON, or empty."""
+
+    pool: str
+    namespace: str
+    name: str
+    uid: int
+    number: int
+    submitted: str
+    user: str | None
+    cluster_queue: str
+    payload: bytes
+    pod_sets: tuple[Pods, ...]
+    has_started: bool
+    adopted: bool
+    eviction: Eviction | None
+
+    @property
+    def workload(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def started(self) -> WorkloadStarted:
+        return WorkloadStarted(**self._subject())
+
+    def finished(self, outcome: Outcome = "succeeded") -> WorkloadFinished:
+        return WorkloadFinished(**self._subject(), outcome=outcome)
+
+    def released(self) -> WorkloadReleased:
+        return WorkloadReleased(**self._subject())
+
+    def lost(self, reason: str, avoid_nodes: Iterable[str] = ()) -> WorkloadLost:
+        return WorkloadLost(**self._subject(), reason=reason, avoid_nodes=tuple(avoid_nodes))
+
+    def _subject(self) -> dict[str, Any]:
+        subject = {"pool": self.pool, "namespace": self.namespace, "name": self.name}
+        return {**subject, "uid": self.uid, "attempt": self.number}
+
+
+class Update(Struct, frozen=True, kw_only=True):
+    """What has changed for one executor, up to entry `seq`. Act on the fields in their order.
+
+    The first update holds every live attempt, and in `waiting` the uid of every other live workload.
+    """
+
+    seq: int
+    released: tuple[Attempt, ...] = ()
+    ended: tuple[Ended, ...] = ()
+    evicted: tuple[Attempt, ...] = ()
+    admitted: tuple[Attempt, ...] = ()
+    waiting: dict[str, int] = {}
