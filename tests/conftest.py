@@ -1,5 +1,6 @@
 """Fixtures for a real broker, a real Redis and the CLI. Tests that use a server get the `live` mark."""
 
+import signal
 import uuid
 
 import pytest
@@ -10,6 +11,10 @@ from tests.support.commands import Cli, Spawner
 from tests.support.servers import delete_topics, require, running_kafka, running_redis
 
 LIVE_FIXTURES = {"kafka", "redis_url", "local_programs"}
+
+
+def pytest_configure():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled run still stops its servers
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

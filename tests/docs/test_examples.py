@@ -17,15 +17,18 @@ from tests.support.commands import ROOT, environment
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 STARTS_A_STACK = re.compile(r"\bfairlog up (--detach|-d)")
 NEEDS_A_STACK = re.compile(r"\bfairlog (get|status|ledger|apply|publish|submit|restore)\b(?!.*(--help|--from))")
+NAMES_A_TOPIC = re.compile(r"""[ "']fairlog\.(events|ledger|dead)["'\n]""")
 ONLY_LOOKS = re.compile(r"fairlog (get|status|ledger)\b")
 
 
 def needs(page):
     text = page.read_text()
-    commands = "".join(step.text for step in read_steps(text) if isinstance(step, Command))
+    commands = "".join(step.text for step in read_steps(text) if not isinstance(step, File))
     notes = re.findall(r"^<!-- (live|offline) -->$", text, re.MULTILINE)
     if STARTS_A_STACK.search(commands):
         return "own_stack"
+    if NAMES_A_TOPIC.search(commands) and "offline" not in notes:
+        return "stack_with_usual_topics"
     if "live" in notes or (NEEDS_A_STACK.search(commands) and "offline" not in notes):
         return "running_stack"
     return "no_stack"
@@ -40,6 +43,13 @@ def no_stack(offline):
 def own_stack(local_programs, offline):
     yield offline.settings
     offline("down", check=True)
+
+
+@pytest.fixture
+def stack_with_usual_topics(own_stack, offline):
+    offline("up", "--detach", check=True)
+    addresses = Home(Path(own_stack["FAIRLOG_HOME"])).addresses()
+    return own_stack | {"FAIRLOG_KAFKA": addresses.kafka, "FAIRLOG_REDIS": addresses.redis}
 
 
 @pytest.fixture

@@ -68,6 +68,11 @@ def test_a_detached_stack_serves_heals_and_keeps_its_data(home, offline, tmp_pat
     eventually(lambda: "before-the-crash" in offline("get", "queues").stdout)
 
     orphans = running(home)
+    os.kill(orphans["projector"].pid, signal.SIGSTOP)
+    unready = offline("up", "--detach")
+    assert unready.returncode == 1
+    assert "projector is not ready (it does not answer)" in unready.stderr
+
     os.kill(orphans["supervisor"].pid, signal.SIGKILL)
     assert "Stopped" in offline("down", check=True).stdout
     assert not [process for process in orphans.values() if process.running]

@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 
+from fairlog.errors import UnavailableError
 from fairlog.settings import Settings
 from fairlog.stack import control, programs
 from fairlog.stack.home import Home
@@ -41,18 +42,28 @@ def up(detach: bool, kafka_port: int | None, redis_port: int | None) -> None:
     _say(f"Starting Kafka, Redis, {', '.join(SERVICES)}...")
     if detach:
         control.start_detached(home, demanded_ports, _say)
+        if unready := control.unready_services(home):
+            raise UnavailableError("\n".join([*unready, "The stack is left running; `fairlog down` stops it."]))
         _greet(home)
     else:
-        Supervisor(home, _say).run(demanded_ports, partial(_greet, home))
+        Supervisor(home, _say).run(demanded_ports, partial(_greet_in_foreground, home))
         _say(f"Stopped. The data is kept in {home.folder}")
+
+
+def _greet_in_foreground(home: Home) -> None:
+    _greet(home)
+    for line in control.unready_services(home):
+        _say(line)
 
 
 def _greet(home: Home) -> None:
     ports = home.ports()
+    # A stack that an older version started may run fewer.
+    services = [(name, service) for name, service in SERVICES.items() if name in ports]
     places = {
         "kafka": f"{LOOPBACK}:{ports['kafka']}",
         "redis": f"redis://{LOOPBACK}:{ports['redis']}",
-        **{name: f"http://{LOOPBACK}:{ports[name]}{service.page}" for name, service in SERVICES.items()},
+        **{name: f"http://{LOOPBACK}:{ports[name]}{service.page}" for name, service in services},
         "data, logs": home.folder,
     }
     click.echo("\n".join(["fairlog is up.", *(f"  {name:<12}{place}" for name, place in places.items()), _NEXT_STEPS]))

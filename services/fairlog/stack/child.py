@@ -10,6 +10,7 @@ from typing import Self
 
 from fairlog.errors import UnavailableError
 
+START_TIMEOUT_S = 180
 STOP_GRACE_S = 30.0
 POLL_S = 0.05
 _TAIL_LINES = 8
@@ -65,7 +66,7 @@ class Child:
             self.kill()
             raise
 
-    def wait_until(self, condition: Callable[[], object], timeout_s: float = 180) -> None:
+    def wait_until(self, condition: Callable[[], object], timeout_s: float = START_TIMEOUT_S) -> None:
         deadline = time.monotonic() + timeout_s
         while not condition():
             if not self.running:

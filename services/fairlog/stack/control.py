@@ -8,14 +8,15 @@ from filelock import Timeout
 from fairlog.errors import FairlogError, UnavailableError
 from fairlog.stack.child import POLL_S, STOP_GRACE_S, Child
 from fairlog.stack.home import Home
-from fairlog.stack.members import FAIRLOG, SERVICES, choose_ports
+from fairlog.stack.members import FAIRLOG, SERVICES, choose_ports, why_not_ready
 from fairlog.stack.supervisor import SUPERVISOR, stop_leftovers
 
 _SUPERVISOR_GRACE_S = STOP_GRACE_S * (len(SERVICES) + 2)  # it gives each child its grace in turn
+_PASSING_TROUBLE_S = 5
 
 
 def start_detached(home: Home, demanded_ports: Mapping[str, int], say: Callable[[str], None]) -> None:
-    """Return once a stack is ready in `home`, whoever started it."""
+    """Return once a stack runs in `home`, whoever started it."""
     with home.command_lock():
         if _await_running_stack(home):
             _refuse_other_ports(home, demanded_ports)
@@ -36,6 +37,16 @@ def start_detached(home: Home, demanded_ports: Mapping[str, int], say: Callable[
         if not supervisor.running:
             _, blamed, cause = supervisor.output().partition("\nfairlog: ")
             raise UnavailableError(cause.strip() if blamed else supervisor.describe_exit())
+
+
+def unready_services(home: Home) -> list[str]:
+    """A line for each service that stays unready for more than a moment."""
+    ports, deadline = home.ports(), time.monotonic() + _PASSING_TROUBLE_S
+    while True:
+        causes = {name: why_not_ready(ports[name]) for name in SERVICES if name in ports}
+        if not any(causes.values()) or time.monotonic() > deadline:
+            return [f"{name} is not ready ({why}); see {home.logs / name}.log" for name, why in causes.items() if why]
+        time.sleep(POLL_S)
 
 
 def stop(home: Home) -> bool:

@@ -36,14 +36,19 @@ class Service(Child):
     def __init__(self, name: str, port: int, home: Home, env: Mapping[str, str]) -> None:
         arguments = [argument.format(host=LOOPBACK, port=port) for argument in SERVICES[name].arguments]
         super().__init__(name, [*FAIRLOG, name, *arguments], home.logs / f"{name}.log", env)
-        self._ready_url = f"http://{LOOPBACK}:{port}/readyz"
+        self._port = port
 
     def is_ready(self) -> bool:
-        try:
-            # It is plain HTTP, and loading the certificates would cost more than the request.
-            return httpx.get(self._ready_url, trust_env=False, verify=False).is_success
-        except httpx.TransportError:
-            return False
+        return why_not_ready(self._port) is None
+
+
+def why_not_ready(port: int) -> str | None:
+    try:
+        # It is plain HTTP, and loading the certificates would cost more than the request.
+        response = httpx.get(f"http://{LOOPBACK}:{port}/readyz", trust_env=False, verify=False)
+    except httpx.TransportError:
+        return "it does not answer"
+    return None if response.is_success else "; ".join(response.text.splitlines())
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from filelock import Timeout
 
 from fairlog.errors import FairlogError, UnavailableError
-from fairlog.stack.child import Child
+from fairlog.stack.child import START_TIMEOUT_S, Child
 from fairlog.stack.home import Home
 from fairlog.stack.members import assemble, choose_ports
 from fairlog.stack.started import Started
@@ -74,10 +74,12 @@ class Supervisor:
         ports = choose_ports(self._home, demanded_ports, self._say)
         self._home.note_ports(ports)
         members = assemble(self._home, ports)
-        for group in (members.servers, members.services):
-            self._start_together(group)
-            if self._stopping:
-                return
+        if slow := self._start_together(members.servers):
+            raise UnavailableError(f"{slow.name} was not ready after {START_TIMEOUT_S} s; see {slow.log_path}")
+        # A slow service may be reading a long ledger, or one pool may be damaged. Neither should keep the rest down.
+        self._start_together(members.services)
+        if self._stopping:
+            return
         self._home.publish(members.addresses)
         on_ready()
         while not self._stopping:
@@ -86,21 +88,21 @@ class Supervisor:
                     self._restart(child)
             time.sleep(_WATCH_INTERVAL_S)
 
-    def _start_together(self, group: list[Child]) -> None:
+    def _start_together(self, group: list[Child]) -> Child | None:
+        """Return one that is not ready in time, if there is one."""
+        if self._stopping:
+            return None
         for child in group:
             self._children.append(child)
             self._launch(child)
-        for child in group:
-            self._await_ready(child)
-
-    def _await_ready(self, child: Child) -> None:
-        def settled() -> bool:
-            # One that has died may be the reason why this one is not ready.
-            if dead := next((other for other in self._children if not other.running), None):
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while (group := [child for child in group if not child.is_ready()]) and not self._stopping:
+            if dead := next((child for child in self._children if not child.running), None):
                 raise UnavailableError(dead.describe_exit())
-            return child.is_ready()
-
-        child.wait_until(lambda: self._stopping or settled())
+            if time.monotonic() > deadline:
+                return group[0]
+            time.sleep(_WATCH_INTERVAL_S)
+        return None
 
     def _launch(self, child: Child) -> None:
         child.launch()
