@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import pytest
 import redis
 
+from fairlog.engine.pool import Pool
 from fairlog.log.connection import connect
 from fairlog.log.entries import entry_messages
 from fairlog.log.names import home_partition
@@ -125,7 +126,7 @@ def test_a_restart_and_the_current_pool_read_only_the_tail(system, spawn):
     system.seqs()
     system.append("default", list(history.lines(7)))
     expected = system.dump()
-    first.kill()
+    assert first.stop() == 0
 
     second = spawn("projector", *FOR_EVER)
     (resumed,) = eventually(lambda: logged(second, "resumed the view"))
@@ -139,12 +140,11 @@ def test_a_restart_and_the_current_pool_read_only_the_tail(system, spawn):
 
 
 def test_metrics_follow_the_queues_and_ended_work_leaves_an_idle_pool(system, spawn):
-    port, history = free_port(), History(0)
-    history.time_ms = int(time.time() * 1000) - 3_600_000
-    projector = spawn("projector", "--http", f"127.0.0.1:{port}", "--keep-ended", 5)
-    system.append("default", [history.decide(EVENTS[0])])
+    port, pool = free_port(), Pool("default")
+    projector = spawn("projector", "--http", f"127.0.0.1:{port}", "--keep-ended", 10)
+    system.append("default", decided(EVENTS[:1], pool, 1000))
     system.seqs()
-    system.append("default", decided(EVENTS[1:], history.pool))
+    system.append("default", decided(EVENTS[1:], pool, 1000))
     system.seqs()
 
     def metrics():
@@ -162,10 +162,8 @@ def test_metrics_follow_the_queues_and_ended_work_leaves_an_idle_pool(system, sp
         page = system.read(lambda reader: reader.workloads("default", WorkloadQuery(states=("succeeded",))))
         return [workload.name for workload in page.items]
 
-    history.time_ms = int(time.time() * 1000)
-    history.random.choice = lambda steps: 0
     last = [{"type": "cluster_queue.deleted", "name": "teaching"}, {"type": "workload.finished", "name": "tune"}]
-    system.append("default", [history.decide(event) for event in last])
+    system.append("default", decided(last, pool, int(time.time() * 1000)))
     assert ended() == ["tune"]
     assert "teaching" not in metrics()
     eventually(lambda: not ended(), interval_s=0.5)

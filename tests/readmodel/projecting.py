@@ -55,11 +55,11 @@ def settings_for(redis_url, prefix="fairlog"):
     return Settings(redis_url=redis_url, topic_prefix=prefix)
 
 
-def decided(events, pool=None):
+def decided(events, pool=None, start_ms=START_MS):
     """The ledger of these events, a second apart. None may be rejected."""
     pool, lines = pool or Pool("default"), []
     for event in events:
-        entry, line = pool.decide(read_record(json.dumps(event).encode()), max(START_MS, pool.time_ms + 1000))
+        entry, line = pool.decide(read_record(json.dumps(event).encode()), max(start_ms, pool.time_ms + 1000))
         assert not entry.refusal, entry.refusal
         lines.append(line)
     return lines

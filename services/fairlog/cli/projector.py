@@ -1,5 +1,7 @@
 """`fairlog projector`."""
 
+import gc
+
 import click
 
 from fairlog.service.run import Address, http_option, run_service
@@ -24,5 +26,6 @@ def projector(http: Address | None, keep_ended_s: int) -> None:
     """
     from fairlog.projector.service import run_projector
 
+    gc.set_threshold(50_000)  # the state is large and long-lived, so frequent collections find nothing
     settings = Settings.from_environment()
     run_service("projector", lambda health: run_projector(settings, health, keep_ended_s), http)

@@ -1,7 +1,9 @@
 """The projector as a member of its consumer group."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
+from typing import Any
 
 import structlog
 
@@ -43,6 +45,7 @@ class _Projector:
         self._metrics = metrics
         self._keep_ended_s = keep_ended_s
         self._kafka_outage = Outage("Kafka", health)
+        self._log_outage = Outage("The log", health)
         self._redis_outage = Outage("Redis", health)
 
     async def run(self) -> None:
@@ -66,7 +69,8 @@ class _Projector:
 
         async def check_log() -> None:
             while len(present := await self._topic_ids(kafka)) < len(topic_ids):
-                await self._kafka_outage.wait(UnavailableError("its topics are gone; `fairlog restore` a backup"))
+                await self._log_outage.wait(UnavailableError("its topics are gone; `fairlog restore` a backup"))
+            self._log_outage.over()
             if present != topic_ids:
                 raise _LogReplacedError
 
@@ -91,12 +95,7 @@ class _Projector:
             health=self._health,
             metrics=self._metrics,
         )
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(watch())
-                tasks.create_task(membership.run(lambda partition: self._project_partition(shared, partition)))
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        await _until_one_ends(watch(), membership.run(lambda partition: self._project_partition(shared, partition)))
 
     async def _topic_ids(self, kafka: Kafka) -> dict[str, str]:
         topics = await self._kafka_outage.ride_out(lambda: kafka.describe([kafka.names.events, kafka.names.ledger]))
@@ -123,3 +122,15 @@ class _Projector:
             await asyncio.Event().wait()
         finally:
             del self._health.problems[subject]
+
+
+async def _until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
+    """Not a TaskGroup: in Python 3.11 a failed one leaves its caller marked as cancelled, and so deaf to SIGTERM."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -23,7 +23,10 @@ async def wait_for_ledger_end(settings: Settings, reader: RedisReader, pool: str
         partitions = range(log.partitions) if pool is None else [home_partition(pool, log.partitions)]
         # The high watermarks, as a commit returns before the committed ends have moved.
         ends = await kafka.end_offsets(kafka.names.ledger, partitions)
-    await reader.wait_for_offsets(log.id, dict.fromkeys(range(log.partitions), 0) | ends, timeout_s)
+    await reader.wait_for_offsets(log.id, ends, timeout_s)
+    if pool is not None and all(each.name != pool for each in (await reader.pools()).items):
+        # A reader says that there is no such pool only when it sees every partition.
+        await reader.wait_for_offsets(log.id, dict.fromkeys(range(log.partitions), 0), timeout_s)
 
 
 async def current_pool(settings: Settings, name: str) -> Pool:

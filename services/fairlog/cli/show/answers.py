@@ -35,7 +35,6 @@ from fairlog.settings import Settings
 from fairlog_schemas.codec import encode_hook
 
 _REBUILD_PATIENCE_S = 5
-_ONLY_THE_MARKERS = 2  # a commit's marker takes an offset, and shows a moment after its entries
 _QUEUE_KINDS = {"cohorts": "cohort", "clusterqueues": "cluster_queue", "localqueues": "local_queue"}
 
 
@@ -274,7 +273,7 @@ def _in_one_namespace(page: Page[V], namespace_of: Callable[[V], str]) -> Page[V
 def _warn(view: Freshness) -> None:
     if view.silent_s is not None:
         note(f"warning: no projector has updated this view for {duration(view.silent_s)}; see `fairlog status`")
-    elif view.behind > _ONLY_THE_MARKERS:
+    elif view.behind:
         note(f"warning: this view is about {view.behind:,} entries behind the ledger")
     if view.rebuilding:
         note("warning: the view is being rebuilt, so some pools may be missing")
