@@ -48,12 +48,13 @@ def read_record(value: bytes) -> Record:
     if len(value) > MAX_RECORD_BYTES:
         return _past_a_limit("record_too_large", value, _fields(value))
     try:
-        event = _EVENT.decode(value)
+        json = msgspec.json.format(value, indent=-1)  # first, or a payload would carry its line breaks into the ledger
+        event = _EVENT.decode(json)
         if not value.isascii():
             value.decode()  # nothing else looks inside a payload
     except ValueError:
         return _read_slowly(value)
-    return Record(event.pool or DEFAULT_POOL, msgspec.json.format(value, indent=-1), event)
+    return Record(event.pool or DEFAULT_POOL, json, event)
 
 
 def _fields(value: bytes) -> dict[str, Raw]:

@@ -69,3 +69,8 @@ def test_an_event_past_a_limit_leaves_a_stand_in_that_is_rejected_alike():
     record = read_record(work(b'"pool":"p","id":"e1","payload":' + b"[" * 100_000 + b"]" * 100_000))
     assert (record.pool, json.loads(record.json)["id"]) == ("p", "e1")
     assert read_record(record.json) == record
+
+
+def test_a_payload_loses_its_white_space_like_the_rest_of_the_event():
+    record = read_record(b'{"type": "workload.submitted", "name": "x", "pod_sets": [{}], "payload": {\n  "a": 1.50\n}}')
+    assert bytes(record.event.payload) == b'{"a":1.50}'
