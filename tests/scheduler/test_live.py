@@ -223,6 +223,14 @@ def test_partitions_move_as_schedulers_join_pause_and_die_and_nothing_is_lost_or
     assert not [line for line in logs(first) if line["level"] == "error"]
 
 
+def test_a_quiet_pool_is_answered_while_a_busy_one_still_has_its_backlog(settings, spawn):
+    busy, quiet = POOLS[:2]
+    put(settings, setup(busy) + churn(busy, 0, 30_000))
+    start(spawn)
+    assert verdicts(settings, setup(quiet))[-1].seq == 4
+    assert asyncio.run(read_status(settings)).partitions[0].lag > 0
+
+
 def test_damage_stops_one_partition_and_newer_rules_stop_the_scheduler(settings, spawn, fairlog):
     scheduler, topic = start(spawn), Names(settings).ledger
     verdicts(settings, [event for pool in POOLS for event in setup(pool)])

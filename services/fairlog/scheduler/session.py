@@ -18,6 +18,8 @@ from fairlog.scheduler.ticks import STOP_MS
 
 _SLICE_MS = 2  # then other partitions, commits and heartbeats get their turn
 _MOST_PENDING_BYTES = 2 * 1024 * 1024
+_BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits clear them sooner
+_BACKLOG_COMMIT_GAP_S = 0.05
 _LAST_COMMIT_S = 2
 _LOOK_UP_MS = 1000
 logger = structlog.get_logger()
@@ -64,6 +66,7 @@ class Session:
         self._gathered = asyncio.Event()
         self._drained = asyncio.Event()
         self._stopping = False
+        self._committed_end = 0
         self._saving: asyncio.Task[None] | None = None
 
     async def run(self, away_since_ms: int | None = None) -> None:
@@ -125,7 +128,7 @@ class Session:
         while True:
             asked_ms = self._clock_ms()
             fetched = await self._log.fetch(offset)
-            self.fetched_ms = asked_ms
+            self.fetched_ms, self._committed_end = asked_ms, fetched.committed_end
             sliced_ms = now_ms = self._clock_ms()
             for record in fetched.records:
                 partition.take(record, now_ms)
@@ -161,6 +164,8 @@ class Session:
             self.working.set()
             if offset is not None:
                 self._save(offset, snapshot)
+            if self._committed_end - partition.position > _BACKLOG_RECORDS:
+                await asyncio.sleep(_BACKLOG_COMMIT_GAP_S)
         if transaction := partition.drain(None):
             await self._log.commit(transaction)
 
