@@ -45,7 +45,7 @@ schemas: setup ## Write the JSON Schema and AsyncAPI files again
 # It must work while the lock files are out of date, so it does not depend on `setup`.
 lock: | $(BIN)/python ## Bring the lock files in line with pyproject.toml; ARGS=--upgrade takes newer versions
 	@test -x $(BIN)/uv || $(PIP) install uv
-	$(LOCK) $(ARGS) pyproject.toml requirements/build.in --extra dev -o requirements/dev.txt
+	$(LOCK) $(ARGS) pyproject.toml requirements/build.in --constraint requirements/constraints.in --extra dev -o requirements/dev.txt
 	$(LOCK) $(ARGS) pyproject.toml --constraint requirements/dev.txt -o requirements/runtime.txt
 	$(LOCK) $(ARGS) requirements/build.in --constraint requirements/dev.txt -o requirements/build.txt
 
