@@ -62,6 +62,7 @@ class _Fortunes(Struct, omit_defaults=True):
     not_before_ms: int | None = None
     preempted_ms: tuple[int, ...] = ()
     may_preempt: bool = True
+    last_eviction: tuple[int, Evicted] | None = None
 
 
 class _Workload(Struct, array_like=True):

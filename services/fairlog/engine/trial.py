@@ -85,7 +85,9 @@ class Trial:
 
     def room(self, node: Node) -> Amounts:
         room = self.rooms.get(node)
-        return node.room() if room is None else room
+        if room is not None:
+            return room
+        return node.room() if self._both_views else node.free
 
     def used(self, account: Account) -> int:
         """In the planned view."""

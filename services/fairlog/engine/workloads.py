@@ -33,7 +33,7 @@ class Workload:
 
     __slots__ = (
         "active", "application", "attempt", "attempts", "avoid_nodes", "claim", "executor", "failures", "groups",
-        "key", "line", "max_attempts", "max_runtime_s", "may_preempt", "namespace", "not_before_ms", "outcome",
+        "key", "last_eviction", "line", "max_attempts", "max_runtime_s", "may_preempt", "namespace", "not_before_ms", "outcome",
         "payload", "phase", "placed_in", "preempted_ms", "priority", "queue", "route", "shape", "submitted_ms",
         "tags", "twins", "uid", "user",
     )  # fmt: skip
@@ -65,6 +65,7 @@ class Workload:
         self.avoid_nodes = _NO_NODES
         self.preempted_ms: tuple[int, ...] = ()
         self.may_preempt = True
+        self.last_eviction: tuple[int, Evicted] | None = None  # and when, so that a wait can be explained
         self.attempt: Attempt | None = None
         self.claim: Claim | None = None  # room that is held or reserved while it waits
 

@@ -35,6 +35,7 @@ def book(state: State, claim: Claim, sign: int) -> None:
     state.wakeups.usage_changed(queue, fell=sign < 0)
     if claim.application is not None and queue.line is not None:
         queue.line.retry_application(claim.application)
+        state.wakeups.holds_due = state.wakeups.holds_in_doubt = True  # a preemptor may have had its group from it
     if (changes := state.changes) is not None:
         changes.workloads[claim.workload.uid] = claim.workload
         changes.queues.add(queue.id)

@@ -111,6 +111,7 @@ def _evict(state: State, attempt: Attempt, decision: dc.Evicted) -> None:
     with rebooked(state, [attempt]):
         attempt.kind, attempt.eviction, attempt.evicted_seq = EVICTING, decision, state.seq
         attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000
+    workload.last_eviction = (state.time_ms, decision)
     if decision.reason == "preempted":
         recent = workload.preempted_ms = (*workload.preempted_ms, state.time_ms)[-PREEMPTIONS_BEFORE_CALM:]
         workload.may_preempt = (

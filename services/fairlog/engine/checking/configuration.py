@@ -30,7 +30,9 @@ def check_config(catalog: Catalog, event: ev.ConfigEvent, attempts: int) -> None
             _check_queue(catalog, event)
         case ev.LimitsSet() | ev.LimitsDeleted():
             if (event.cohort is None) == (event.cluster_queue is None):
-                raise RejectionError("invalid_field", "cohort", "give either cohort or cluster_queue, and not both")
+                raise RejectionError(
+                    "invalid_field", "cohort", "limits belong to one queue; give either cohort or cluster_queue"
+                )
             for index, limit in enumerate(event.limits if isinstance(event, ev.LimitsSet) else ()):
                 check_resource_names(f"limits[{index}].max_resources", limit.max_resources)
         case ev.PlacementSet():

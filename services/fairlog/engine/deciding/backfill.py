@@ -28,12 +28,13 @@ class Shadow(NamedTuple):
 
 
 def could_ever_fit(state: State, line: Line, workload: Workload) -> bool:
-    if line.fitting == (workload, workload.shape, state.config_version) and not state.wakeups.reconfigured:
+    question = (workload.shape.key, workload.avoid_nodes, state.wakeups.configurations)
+    if line.fitting == question:
         return True
     siter = VacancySiter(state, workload, alone=True) if state.catalog.settings.nodes else None
     if _plan(Trial(state, empty=True), workload, line.queue, siter) is None:
         return False
-    line.fitting = (workload, workload.shape, state.config_version)
+    line.fitting = question
     return True
 
 

@@ -76,6 +76,7 @@ class Contest:
     def _bound(self, line: Line) -> Key:
         if line.open_limit_shelves or (len(line.arrivals) == 1 and not self._state.agenda.is_batch):
             return _ANY_OFFER
+        line.retry_too_large()
         line.take_in_arrivals(has_nodes=self._state.catalog.settings.nodes)
         return min(
             ((least_height(each), *each.index.first_key()) for each in line.shelves.values()), default=_ANY_OFFER
@@ -109,6 +110,7 @@ class Contest:
 
 def knock_out(state: State, offers: list[Offer]) -> Offer:
     """Under fair sharing each cohort compares its children's winners, from the leaves up. Trees go by rank."""
+    offers = [offer for offer in offers if not offer.reserves] or [min(offers, key=lambda offer: offer.rank)]
     if len(offers) == 1:
         return offers[0]
     winners = {offer.queue: offer for offer in offers}

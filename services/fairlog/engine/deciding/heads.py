@@ -28,10 +28,9 @@ def head_of(state: State, line: Line) -> Offer | None:
     if not line.twins and len(line.arrivals) == 1 and not line.preemptors:
         # Most work starts on arrival, and need never be shelved.
         (workload,) = line.arrivals.values()
-        if limit_parking(state, workload, queue) is None:
-            preempts = queue.preempts and workload.may_preempt and Diagnosis(state, workload, queue).admission() is None
-            if offer := admission_offer(state, workload, queue, preempts=preempts):
-                return offer
+        is_first = queue.policy.strategy != "Backfill" or could_ever_fit(state, line, workload)
+        if is_first and limit_parking(state, workload, queue) is None and (offer := _offer_of(state, workload, queue)):
+            return offer
     if queue.policy.strategy == "BestEffortFIFO":
         for twins in _in_rank_order(state, line, lambda shelf: rooms_at(state, queue, shelf.obstacle)):
             if offer := _offer_of(state, twins.first, queue):
@@ -56,6 +55,9 @@ def first_in_line(state: State, line: Line) -> Twins | None:
     queue = line.queue
     backfills = queue.policy.strategy == "Backfill"
 
+    if backfills:
+        line.retry_too_large()
+
     def any_room(shelf: Shelf) -> list[int]:
         if shelf.obstacle.kind in (kinds.LIMIT, kinds.TOO_LARGE):
             return rooms_at(state, queue, shelf.obstacle)
@@ -65,8 +67,6 @@ def first_in_line(state: State, line: Line) -> Twins | None:
         if not backfills:
             return None if any(other.rank < twins.rank for other in line.preemptors.values()) else twins
         if could_ever_fit(state, line, twins.first):
-            if twins.places[0][0].obstacle.kind != kinds.UNTRIED:
-                line.park(twins, as_is(kinds.UNTRIED, twins.first))
             return twins
         line.park(twins, as_is(kinds.TOO_LARGE, twins.first))
     return None

@@ -15,6 +15,7 @@ from fairlog.engine.nodes import pods_that_fit
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
+from fairlog.engine.waiting.obstacles import RESERVING_HEIGHT
 from fairlog.engine.workloads import RESERVED, Attempt, Cell, Claim, Workload
 from fairlog_schemas.decisions import Assignment
 
@@ -30,7 +31,10 @@ class Offer(NamedTuple):
     cells: dict[Cell, int]
     victims: dict[Attempt, str] = _NO_VICTIMS  # each with the rule that allows its eviction
     displaced: Sequence[Claim] = ()  # others' reservations that must end
-    reserves: bool = False
+
+    @property
+    def reserves(self) -> bool:
+        return self.height == RESERVING_HEIGHT
 
 
 def admission_offer(
@@ -85,7 +89,7 @@ def reservation_offer(state: State, workload: Workload, queue: Queue) -> Offer |
             ending = [node.reservation for node in nodes] + [queue.line.reservation if queue.line else None]
             trial.add_cells(queue, plan.cells, 1)
             displaced = _displaced(trial, plan, [claim for claim in ending if claim is not None])
-            return Offer(plan.height, workload.rank, workload, queue, assignments, plan.cells, {}, displaced, True)
+            return Offer(RESERVING_HEIGHT, workload.rank, workload, queue, assignments, plan.cells, {}, displaced)
     return None
 
 

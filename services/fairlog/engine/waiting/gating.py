@@ -38,7 +38,11 @@ def put_to_sleep(state: State, line: Line) -> None:
 def least_height(shelf: Shelf) -> int:
     """No offer from this shelf borrows lower. That stays true until usage falls in its own queue."""
     queue, obstacle = shelf.line.queue, shelf.obstacle
-    if queue.parent is None or queue.policy.strategy == "StrictFIFO":
+    if queue.policy.strategy == "StrictFIFO":
+        return 0
+    if obstacle.kind in (kinds.TURN, kinds.VACANCY):
+        return kinds.RESERVING_HEIGHT
+    if queue.parent is None:
         return 0
     priority = obstacle.priority if obstacle.reach else UNLIMITED
     reach = OWN_QUEUE if obstacle.reach or obstacle.kind in (kinds.UNTRIED, kinds.UNCLEAR) else kinds.NOBODY

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fairlog.engine.fit_index import FitIndex, Key
 from fairlog.engine.shapes import WORKLOADS
 from fairlog.engine.vectors import MOST
-from fairlog.engine.waiting.obstacles import LIMIT, NODES, UNTRIED, VACANCY, Obstacle, need_vector
+from fairlog.engine.waiting.obstacles import LIMIT, NODES, TOO_LARGE, UNTRIED, VACANCY, Obstacle, need_vector
 from fairlog.engine.workloads import HELD, Application, Claim, Workload
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ class Line:
         self.polled_by_nodes: dict[Shelf, None] = {}
         self.moved = False  # what its gates were told no longer holds
         self.blocker: Workload | None = None  # the first of a StrictFIFO line
-        self.fitting: tuple[object, ...] = ()  # the last that a Backfill line found could ever fit
+        self.configuration = 0  # that under which a Backfill line judged who could ever fit
+        self.fitting: tuple[object, ...] = ()  # the last of those who could
         self._limit_shelves: dict[Obstacle, Shelf] = {}
         self._by_application: dict[Application, dict[Twins, None]] = {}
         self._distinctions = (False, False, False)
@@ -166,6 +167,13 @@ class Line:
     def retry_application(self, application: Application) -> None:
         for twins in self._by_application.get(application, ()):
             self.retry(twins)
+
+    def retry_too_large(self) -> None:
+        if self.configuration != self._wakeups.configurations:
+            self.configuration = self._wakeups.configurations
+            for shelf in [shelf for shelf in self.shelves.values() if shelf.obstacle.kind == TOO_LARGE]:
+                for twins in shelf.index.items():
+                    self.park(twins, as_is(UNTRIED, twins.first))
 
     def retry_all(self, *, has_nodes: bool) -> None:
         if self._distinctions == self._what_matters(has_nodes=has_nodes):

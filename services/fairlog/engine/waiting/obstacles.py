@@ -31,6 +31,8 @@ TURN: Final = "turn"  # it would reserve, but a better workload of its queue doe
 TOO_LARGE: Final = "too_large"  # for its tree or the nodes as they are configured
 NEVER: Final = "never"  # for its queue as that is configured
 
+RESERVING_HEIGHT: Final = 1000  # above every tree's: any queue's admission goes before a reservation
+
 # Whose running work counts as room, because it might be evicted.
 NOBODY: Final = 0
 OWN_QUEUE: Final = 1

@@ -27,7 +27,7 @@ def rooms_at(state: State, queue: Queue, obstacle: Obstacle) -> list[int]:
         return _quota_rooms(state, queue, obstacle)
     if obstacle.level is not None:
         return _ceiling_rooms(state, queue, obstacle, obstacle.level)
-    if kind == kinds.NEVER or (kind == kinds.TOO_LARGE and not state.wakeups.reconfigured):
+    if kind in (kinds.NEVER, kinds.TOO_LARGE):
         return []
     return [all_most(len(resources) + 2)]
 

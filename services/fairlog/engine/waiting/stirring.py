@@ -10,7 +10,7 @@ def stir_lines(state: State) -> None:
     wakeups = state.wakeups
     if wakeups.everything:
         wakeups.everything = False
-        wakeups.reconfigured = wakeups.holds_due = wakeups.holds_in_doubt = True
+        wakeups.config_changed()
         wakeups.changed_subtrees.update((queue, None) for queue in state.queues.values() if queue.parent is None)
         wakeups.touched_reservations.update(state.reservations)
     if wakeups.changed_trees or wakeups.changed_subtrees:

@@ -46,6 +46,7 @@ class Wakeups:
         self.polled_by_config: dict[Line, None] = {}
         self.watchers: dict[Owner, dict[Line, None]] = {}  # lines whose first would drop out at the owner's limit
         self.shelves_made = 0
+        self.configurations = 0
 
         # What the pass has yet to look at.
         self.stirred: dict[Line, None] = {}
@@ -55,7 +56,6 @@ class Wakeups:
         self.touched_reservations: dict[Claim, None] = {}
         self.changed_trees: dict[Queue, None] = {}
         self.changed_subtrees: dict[Queue, None] = {}
-        self.reconfigured = False
         self.holds_due = False  # a preemptor's room may be ready
         self.holds_in_doubt = False  # or may never be
         self.everything = False
@@ -99,14 +99,15 @@ class Wakeups:
                 self.open_gates[gate] = None
 
     def config_changed(self) -> None:
-        self.reconfigured = self.holds_due = self.holds_in_doubt = True
+        self.configurations += 1
+        self.holds_due = self.holds_in_doubt = True
         self.stirred.update(self.polled_by_config)
         self.polled_by_config = {}
 
     def forget(self, *, everything: bool) -> None:
         """End an entry. One that had no full pass leaves everything to be looked at by the next."""
         self.everything = everything
-        self.reconfigured = self.holds_due = self.holds_in_doubt = False
+        self.holds_due = self.holds_in_doubt = False
         if self.freed or self.vacated or everything:
             self.freed, self.vacated = {}, {}
         if everything:
