@@ -1,0 +1,129 @@
+"""Finds a workload by name, in the live log or in files, now or at a past moment, and explains it."""
+
+import re
+import time
+from contextlib import aclosing
+from difflib import get_close_matches
+
+from msgspec.structs import replace
+
+from fairlog.audit.moments import Moment
+from fairlog.audit.source import Origin, no_pool, read_lines, view_at
+from fairlog.engine.pool import Pool
+from fairlog.errors import InputError
+from fairlog.explain.explaining import explain
+from fairlog.explain.results import Explanation
+from fairlog.explain.story import Chronicle, ending_words
+from fairlog.explain.words import listed, moment
+from fairlog.readmodel.reader import NotFoundError
+from fairlog.readmodel.viewed import ViewedPool
+from fairlog_schemas.ledger import decode_entry
+from fairlog_schemas.parts import NAME_PATTERN
+from fairlog_schemas.times import parse_time
+
+_WORKLOAD = re.compile(f"(?:({NAME_PATTERN})/)?({NAME_PATTERN})")
+_MOST_NAMES_COMPARED = 20_000
+
+
+async def ask(
+    origin: Origin, pool: str, workload: str, *, at: Moment | None = None, timeline: bool = False, quick: bool = False
+) -> Explanation:
+    """`workload` is `namespace/name`, or a name alone. The live log is read from its start only for a `timeline`."""
+    name = _parts(workload)[1]
+    now_ms = (at.time_ms or 0) if at else 0 if origin.files else time.time_ns() // 1_000_000
+    if origin.files or timeline:
+        viewed, chronicle = await _read_through(origin, pool, name, at, timeline=timeline)
+        return explain_named(viewed, workload, quick=quick, now_ms=now_ms, chronicle=chronicle)
+    return explain_named(await view_at(origin, pool, at), workload, quick=quick, now_ms=now_ms)
+
+
+def explain_named(
+    viewed: ViewedPool, workload: str, *, quick: bool = False, now_ms: int = 0, chronicle: Chronicle | None = None
+) -> Explanation:
+    """For a workload that is live or ended lately. Raise NotFoundError for any other."""
+    pool, rejections = viewed.pool, chronicle.rejections if chronicle else {}
+    key = _find(viewed, workload, list(rejections))
+    if live := pool.state.workloads.get(key):
+        found = explain(pool, live, quick=quick, now_ms=now_ms)
+    elif key in rejections:
+        entry, rejection = rejections[key]
+        summary = f"{key} was rejected at seq {entry.seq} ({rejection.reason}): {rejection.message}"
+        return _gone(pool, key, "rejected", summary)
+    else:
+        found = _ended(viewed, key)
+    story = chronicle.stories.get(key) if chronicle else None
+    if story is None or story.uid != found.uid:
+        return found
+    return replace(found, evictions=tuple(story.evictions), timeline=story.timeline(max(now_ms, pool.time_ms)))
+
+
+def _ended(viewed: ViewedPool, key: str) -> Explanation:
+    view = viewed.ended[key]
+    summary = f"{key} {ending_words(view.state, view.reason)} at {view.ended}"
+    summary += f", after running in ClusterQueue {view.cluster_queue} from {view.admitted}" if view.admitted else ""
+    summary += "" if view.attempt else ", and never ran"
+    return replace(
+        _gone(viewed.pool, key, view.state, summary),
+        uid=view.uid,
+        cluster_queue=view.cluster_queue,
+        submitted=view.submitted,
+        requests=view.requests,
+    )
+
+
+def _gone(pool: Pool, key: str, state: str, summary: str) -> Explanation:
+    time_text = moment(pool.time_ms)
+    return Explanation(pool=pool.name, seq=pool.seq, time=time_text, workload=key, state=state, summary=summary)
+
+
+def _parts(workload: str) -> tuple[str | None, str]:
+    if not (match := _WORKLOAD.fullmatch(workload)):
+        raise InputError(f"{workload[:300]!a} is no workload's name; write NAME or NAMESPACE/NAME")
+    return match[1], match[2]
+
+
+def _find(viewed: ViewedPool, workload: str, rejected: list[str]) -> str:
+    """A name alone means the live workload that has it, or else the one that had it. Namespace `default` wins a tie."""
+    namespace, name = _parts(workload)
+    likeliest = f"{namespace or 'default'}/{name}"
+    live, gone = viewed.pool.state.workloads, [*viewed.ended, *rejected]
+    if likeliest in live:
+        return likeliest
+    for keys in (live, gone):
+        found = sorted({key for key in keys if key == likeliest or (not namespace and key.endswith(f"/{name}"))})
+        if likeliest in found:
+            return likeliest
+        if len(found) > 1:
+            raise InputError(f"several workloads are called {name}: {listed(found)}; write the namespace too")
+        if found:
+            return found[0]
+    near = get_close_matches(likeliest, [*live, *gone][:_MOST_NAMES_COMPARED], n=1, cutoff=0.85)
+    cure = f"did you mean {near[0]}?" if near else "check --pool, and for older work add --timeline"
+    raise NotFoundError(f'workload "{workload}" is not live in pool {viewed.pool.name}, nor ended lately; {cure}')
+
+
+async def _read_through(
+    origin: Origin, pool: str, name: str, at: Moment | None, *, timeline: bool
+) -> tuple[ViewedPool, Chronicle]:
+    viewed = ViewedPool(Pool(pool, track_changes=True))
+    chronicle = Chronicle(viewed.pool, name, timeline=timeline)
+    ended, is_cut = {}, False
+    async with aclosing(read_lines(origin, pool)) as batches:
+        async for lines in batches:
+            for line in lines:
+                if is_cut := bool(at and not at.includes(line.seq, parse_time(decode_entry(line.line).time))):
+                    break
+                chronicle.note(viewed.apply(line.line))
+                ended.update({key: viewed.ended[key] for key in chronicle.stories if key in viewed.ended})
+            viewed.take_changes()
+            if is_cut:
+                break
+    if not viewed.pool.seq:
+        raise (
+            NotFoundError(f'pool "{pool}" had no entry by {at}; ask about a later moment') if is_cut else no_pool(pool)
+        )
+    if at and at.seq and at.seq > viewed.pool.seq:
+        raise NotFoundError(f'pool "{pool}" ends at seq {viewed.pool.seq}; ask about that or an earlier one')
+    for key, view in ended.items():  # the view forgets what ended long ago
+        viewed.ended.setdefault(key, view)
+    return viewed, chronicle

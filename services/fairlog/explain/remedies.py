@@ -1,0 +1,204 @@
+"""Looks for small changes that would start a workload. A guess counts only once the scheduler has admitted it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from difflib import SequenceMatcher
+
+from msgspec.structs import replace
+
+from fairlog.engine.pool import Effort, Pool
+from fairlog.engine.shapes import Pods
+from fairlog.engine.state import State
+from fairlog.engine.workloads import HELD, Workload
+from fairlog.explain.making_way import ending, others_ending
+from fairlog.explain.node_cures import loosen, with_pod_set
+from fairlog.explain.order import order_reason
+from fairlog.explain.reasons import READY, victims_in_the_way
+from fairlog.explain.rehearsal import Change, Rehearsal, change, decide, merged, update
+from fairlog.explain.results import Reason, Remedy
+from fairlog.explain.room_cures import more_room
+from fairlog.explain.route_cures import activate, into_line
+from fairlog.explain.situation import Situation, expected_starts
+from fairlog.explain.words import amount_of, counted, quantity
+from fairlog_schemas.events import ClockTicked, WorkloadFinished
+
+Cure = Callable[[Situation], Iterator[Change]]
+_MOST_OBSTACLES = 64
+_MOST_RIVAL_ROUNDS = 6
+_MOST_CHANGES_TO_SPARE = 12
+_MOST_OTHER_QUEUES = 4
+
+
+def remedies_for(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> tuple[Remedy, ...]:
+    """The smallest first: that which stops the least other work, and then that with the fewest steps."""
+    state, workload = rehearsal.state, rehearsal.workload
+    if workload.claim is not None and workload.claim.kind == HELD:
+        found = [rehearsal.prove([ending(attempt) for attempt in victims_in_the_way(state, workload.claim)])]
+    elif READY in reasons:
+        found = [rehearsal.prove([change("clock", ClockTicked(), "send any event")])]
+    else:
+        found = [_cured(rehearsal, more_room)]
+        if workload.line is not None:
+            found += [_cured(rehearsal, others_ending), _higher_priority(rehearsal), _asking_less(rehearsal, reasons)]
+            found += [_unconstrained(rehearsal), _without_the_blocker(rehearsal, reasons)]
+        found.append(_another_queue(rehearsal))
+    proven = sorted({remedy.steps: remedy for remedy in found if remedy}.values(), key=_size)
+    return tuple(each for each in proven if not any(set(other.steps) < set(each.steps) for other in proven))
+
+
+def _size(remedy: Remedy) -> tuple[int, int]:
+    finished = sum(isinstance(event, WorkloadFinished) for event in remedy.event.events)
+    return len(remedy.evicts) + finished, len(remedy.steps)
+
+
+def _cured(rehearsal: Rehearsal, cure: Cure) -> Remedy | None:
+    """Clear every obstacle in one batch. Where a rival takes the room, outrank it, and failing that make more."""
+    if rehearsal.copies_left < 2:
+        return None
+    workload = rehearsal.workload
+    changes = _clearing(rehearsal, rehearsal.copy(), cure)
+    has_outranked = False
+    for _ in range(_MOST_RIVAL_ROUNDS):
+        if not changes or rehearsal.copies_left < 1:
+            break
+        pool, remedy = rehearsal.attempt(changes)
+        if remedy is not None:
+            return _spared(rehearsal, changes, remedy)
+        if not has_outranked:
+            has_outranked, more = True, [_outrank(workload, _waiting_priorities(rehearsal.state, workload))]
+        elif cure is more_room:
+            more = _clearing(rehearsal, pool, cure)
+        else:
+            break
+        changes = merged([*changes, *more])
+    return None
+
+
+def _clearing(rehearsal: Rehearsal, pool: Pool, cure: Cure) -> list[Change]:
+    """Applies one cure after another with no pass between, as a batch does. Empty if some obstacle has no cure."""
+    changes: list[Change] = []
+    state = pool.state
+    for _ in range(_MOST_OBSTACLES):
+        with expected_starts(state):
+            step = _next_step(state, state.by_uid[rehearsal.workload.uid], cure)
+        if step is None:
+            return merged(changes)
+        events = [each.event for each in step]
+        if not step or decide(pool, events, rehearsal.time_of(step), Effort.APPLY_ONLY).refusal:
+            break
+        changes += step
+    return []
+
+
+def _next_step(state: State, workload: Workload, cure: Cure) -> list[Change] | None:
+    """None once nothing is in its way."""
+    if workload.line is None:
+        return list(into_line(state, workload))
+    if not workload.line.queue.active:
+        return list(activate(state, workload.line.queue))
+    situation = Situation(state, workload, workload.line)
+    if situation.limits or not situation.has_room:
+        return list(cure(situation))
+    if order_reason(situation) is not None:
+        return [_outrank(workload, [other.priority for other in situation.ahead()])]
+    return None
+
+
+def _spared(rehearsal: Rehearsal, changes: list[Change], remedy: Remedy) -> Remedy:
+    for spare in changes[-_MOST_CHANGES_TO_SPARE:]:
+        rest = [each for each in changes if each is not spare]
+        if rest and (smaller := rehearsal.prove(rest)) and len(smaller.evicts) <= len(remedy.evicts):
+            changes, remedy = rest, smaller
+    return remedy
+
+
+def _waiting_priorities(state: State, workload: Workload) -> list[int]:
+    return [other.priority for other in state.by_uid.values() if other.line is not None and other is not workload]
+
+
+def _outrank(workload: Workload, priorities: Sequence[int]) -> Change:
+    priority = max([workload.priority, *priorities]) + 1
+    return update(workload, f"raise its priority to {priority}", priority=priority)
+
+
+def _least(rehearsal: Rehearsal, size: int, option: Callable[[int], Change]) -> Remedy | None:
+    """Of options that grow from the smallest change to the largest, the first that starts it, by bisection."""
+    best = rehearsal.prove([option(size - 1)]) if size > 0 else None
+    low, high = 0, size - 1
+    while best is not None and low < high and rehearsal.copies_left > 0:
+        middle = (low + high) // 2
+        if remedy := rehearsal.prove([option(middle)]):
+            best, high = remedy, middle
+        else:
+            low = middle + 1
+    return best
+
+
+def _higher_priority(rehearsal: Rehearsal) -> Remedy | None:
+    workload = rehearsal.workload
+    others = (other.priority for other in rehearsal.state.by_uid.values() if other is not workload)
+    above = sorted({priority for priority in others if priority >= workload.priority})
+    return _least(rehearsal, len(above), lambda index: _outrank(workload, [above[index]]))
+
+
+def _asking_less(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> Remedy | None:
+    workload = rehearsal.workload
+    pods = max(workload.shape.pod_sets, key=lambda each: (each.name in {r.pod_set for r in reasons}, each.count))
+    where = f" in pod set {pods.name}" if len(workload.shape.pod_sets) > 1 else ""
+
+    def fewer(index: int) -> Change:
+        count = pods.count - 1 - index
+        words = f"ask for {counted(count, 'pod')} instead of {pods.count:,}{where}"
+        return with_pod_set(workload, replace(pods.spec, count=count), words)
+
+    def smaller(resource: str) -> Remedy | None:
+        amounts = _amounts_to_be_had(rehearsal.state, reasons, pods, resource)
+
+        def option(index: int) -> Change:
+            requests = pods.spec.requests | {resource: quantity(resource, amounts[index])}
+            before = quantity(resource, pods.each[resource])
+            words = f"ask for {amount_of(resource, amounts[index])} a pod instead of {before}{where}"
+            return with_pod_set(workload, replace(pods.spec, requests=requests), words)
+
+        return _least(rehearsal, len(amounts), option)
+
+    return _least(rehearsal, pods.count - 1, fewer) or next(filter(None, map(smaller, pods.each)), None)
+
+
+def _amounts_to_be_had(state: State, reasons: Sequence[Reason], pods: Pods, resource: str) -> list[int]:
+    """Per pod, the largest first. Half a GPU is no use to one who asked for whole ones."""
+    amounts = {reason.free.milli // pods.count for reason in reasons if reason.resource == resource and reason.free}
+    if any(verdict.endswith(f":{resource}") for reason in reasons for verdict in reason.nodes):
+        amounts.update(node.room().get(resource, 0) for node in state.cluster.nodes.values())
+    unit = 1 if pods.each[resource] % 1000 else 1000
+    return sorted({less for each in amounts if 0 < (less := each // unit * unit) < pods.each[resource]}, reverse=True)
+
+
+def _unconstrained(rehearsal: Rehearsal) -> Remedy | None:
+    workload = rehearsal.workload
+    options = (
+        loosen(workload, pods, field)
+        for pods in workload.shape.pod_sets
+        for field in ("node_selector", "node_affinity")
+        if getattr(pods.spec, field)
+    )
+    return next(filter(None, (rehearsal.prove([option]) for option in options)), None)
+
+
+def _without_the_blocker(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> Remedy | None:
+    for reason in reasons:
+        if reason.code == "line_blocked":
+            blocker = rehearsal.state.workloads[reason.workloads[0]]
+            return rehearsal.prove([update(blocker, f"suspend {blocker.key}", active=False)])
+    return None
+
+
+def _another_queue(rehearsal: Rehearsal) -> Remedy | None:
+    workload = rehearsal.workload
+    names = [
+        name
+        for namespace, name in rehearsal.state.catalog.local_queues
+        if namespace == workload.namespace and name != workload.queue
+    ]
+    names.sort(key=lambda name: (-SequenceMatcher(None, workload.queue[:256], name[:256]).ratio(), name))
+    options = (update(workload, f"move it to queue {name}", queue=name) for name in names[:_MOST_OTHER_QUEUES])
+    return next(filter(None, (rehearsal.prove([option]) for option in options)), None)

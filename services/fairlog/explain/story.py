@@ -1,0 +1,108 @@
+"""What a ledger says of the workloads of one name: their evictions, and how long each reason held them."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from fairlog.engine.pool import Pool
+from fairlog.engine.workloads import Workload
+from fairlog.explain.explaining import doing, eviction_of, state_of
+from fairlog.explain.reasons import first_reason
+from fairlog.explain.results import Eviction, Spell
+from fairlog.explain.words import moment
+from fairlog_schemas.decisions import Ended, Evicted, Rejected
+from fairlog_schemas.events import Batch, WorkloadArrival
+from fairlog_schemas.ledger import Entry
+from fairlog_schemas.records import read_record
+
+
+@dataclass
+class Story:
+    uid: int
+    evictions: list[Eviction] = field(default_factory=list)
+    _begun: list[tuple[int, object, Spell]] = field(default_factory=list)  # when, and what tells it from the next
+
+    def begin(self, time_ms: int, cause: object, spell: Spell) -> None:
+        if self._begun and self._begun[-1][1] == cause:
+            return
+        if self._begun and self._begun[-1][0] == time_ms:  # it lasted no time
+            self._begun.pop()
+        if not self._begun or self._begun[-1][1] != cause:
+            self._begun.append((time_ms, cause, spell))
+
+    def timeline(self, now_ms: int) -> tuple[Spell, ...]:
+        ends_ms = [*(start_ms for start_ms, _, _ in self._begun[1:]), now_ms]
+        return tuple(
+            replace(spell, duration_ms=0 if spell.code == "ended" else end_ms - start_ms)
+            for (start_ms, _, spell), end_ms in zip(self._begun, ends_ms, strict=False)
+        )
+
+
+class Chronicle:
+    """Call `note` after each entry. It keeps the latest story of the name in each namespace, and its last rejection."""
+
+    def __init__(self, pool: Pool, name: str, *, timeline: bool) -> None:
+        self.stories: dict[str, Story] = {}
+        self.rejections: dict[str, tuple[Entry, Rejected]] = {}
+        self._pool, self._name, self._timeline = pool, name, timeline
+        self._last_uid = 0
+
+    def note(self, entry: Entry) -> None:
+        state = self._pool.state
+        if isinstance(refusal := entry.refusal, Rejected):
+            self._note_rejection(entry, refusal)
+        for uid in range(self._last_uid + 1, state.last_uid + 1):
+            if (workload := state.by_uid.get(uid)) and workload.name == self._name:
+                self.stories[workload.key] = Story(uid)
+                self.rejections.pop(workload.key, None)
+        self._last_uid = state.last_uid
+        if not self.stories or refusal:
+            return
+        for decision in entry.decisions:
+            if isinstance(decision, Evicted | Ended):
+                self._note_decision(decision)
+        for story in self.stories.values() if self._timeline else ():
+            if workload := state.by_uid.get(story.uid):
+                self._note_state(story, workload)
+
+    def _note_decision(self, decision: Evicted | Ended) -> None:
+        story = self.stories.get(decision.workload)
+        if story is None or story.uid != decision.uid:
+            return
+        if isinstance(decision, Evicted):
+            story.evictions.append(eviction_of(self._pool.time_ms, decision))
+        elif self._timeline:
+            self._begin(
+                story, "ended", decision.outcome, "ended", f"it {ending_words(decision.outcome, decision.reason)}"
+            )
+
+    def _note_state(self, story: Story, workload: Workload) -> None:
+        state = state_of(workload)
+        if workload.attempt is not None:
+            self._begin(story, (state, workload.attempts), state, state, f"it {doing(workload.attempt)}")
+        else:
+            reason = first_reason(self._pool.state, workload)
+            cause = (reason.code, reason.queue, reason.flavor, reason.resource, reason.permanent)
+            self._begin(story, cause, state, reason.code, reason.message)
+
+    def _begin(self, story: Story, cause: object, state: str, code: str, message: str) -> None:
+        time_ms = self._pool.time_ms
+        spell = Spell(start=moment(time_ms), seq=self._pool.seq, duration_ms=0, state=state, code=code, message=message)
+        story.begin(time_ms, cause, spell)
+
+    def _note_rejection(self, entry: Entry, rejection: Rejected) -> None:
+        written = bytes(entry.event)
+        if self._name.encode() not in written:
+            return
+        event = read_record(written).event
+        for each in event.events if isinstance(event, Batch) else (event,):
+            if isinstance(each, WorkloadArrival) and each.name == self._name and rejection.reason != "already_live":
+                self.rejections[f"{each.namespace}/{each.name}"] = (entry, rejection)
+
+
+def ending_words(outcome: str, reason: str | None) -> str:
+    because = {
+        "time_limit": " because it ran longer than its max_runtime_s",
+        "max_attempts": " because it was lost or not started in each of its max_attempts",
+    }
+    return ("was cancelled" if outcome == "cancelled" else outcome) + because.get(reason or "", "")
