@@ -1,0 +1,84 @@
+"""What the commands that send a few events share."""
+
+import asyncio
+import getpass
+import re
+import sys
+from collections.abc import Callable, Sequence
+
+import click
+
+from fairlog.cli.output import echo_json, note, printable
+from fairlog.errors import FairlogError, InputError
+from fairlog_schemas.codec import encode
+from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.events import DEFAULT_POOL, Event
+from fairlog_schemas.ledger import Entry
+from fairlog_schemas.parts import NAME_PATTERN
+from fairlog_schemas.records import Record, read_record
+
+
+def checked_name(text: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, text):
+        raise click.BadParameter(
+            f"{text!a} is no name; write up to 253 letters, digits and _ . -, beginning with a letter or a digit"
+        )
+    return text
+
+
+NAME = click.types.FuncParamType(checked_name)
+NAME.name = "name"
+pool_option = click.option("--pool", type=NAME, default=DEFAULT_POOL, show_default=True, help="The pool to send to.")
+namespace_option = click.option("-n", "--namespace", type=NAME, help="The namespace.  [default: default]")
+
+
+def send(events: Sequence[Event]) -> list[Entry]:
+    """Send these events, and return their entries. This is these commands' only way into the log."""
+    from fairlog.log.publisher import publish_and_wait
+    from fairlog.settings import Settings
+
+    records = [record_of(event) for event in events]
+    return asyncio.run(publish_and_wait(Settings.from_environment(), records))
+
+
+def record_of(event: Event) -> Record:
+    """An event that no pool would take is refused here, and leaves no entry."""
+    record = read_record(json_of(event))
+    if isinstance(record.event, Rejected):
+        raise InputError(record.event.message)
+    return record
+
+
+def json_of(typed: object) -> bytes:
+    try:
+        return encode(typed)
+    except UnicodeEncodeError as error:
+        raise InputError(f'"{error.object}" is not UTF-8, as every event is; check the terminal\'s encoding') from None
+
+
+def login_name() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a number without a name
+        return None
+
+
+def namespace_and_name(text: str, namespace: str | None) -> tuple[str, str]:
+    """From NAME or NAMESPACE/NAME."""
+    written, slash, name = text.rpartition("/")
+    if slash and namespace not in (None, written):
+        raise InputError(f"{text} is not in namespace {namespace}; leave out --namespace")
+    return checked_name(written if slash else namespace or "default"), checked_name(name)
+
+
+def show_verdicts(entries: Sequence[Entry], output: str, describe: Callable[[int, Entry], str]) -> None:
+    """`describe` is given each accepted entry and its index. A rejection is exit status 1."""
+    if output == "json":
+        echo_json(entries)
+    for index, entry in enumerate(entries):
+        if isinstance(entry.refusal, Rejected):
+            note(f"fairlog: rejected ({entry.refusal.reason}): {entry.refusal.message}")
+        elif output != "json":
+            click.echo(printable(describe(index, entry)))
+    if any(isinstance(entry.refusal, Rejected) for entry in entries):
+        sys.exit(FairlogError.exit_status)

@@ -1,0 +1,131 @@
+"""From the options of `submit` to its event, and from the event's entry to a sentence. Nothing is sent from here."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Raw
+
+from fairlog.cli.sending import json_of, login_name, namespace_and_name
+from fairlog.errors import InputError
+from fairlog.executor.payload import DEFAULT_EXECUTOR, Payload
+from fairlog_schemas.decisions import Admitted, Evicted, Held, Queued, WorkloadDecision
+from fairlog_schemas.events import NO_PAYLOAD, WorkloadSubmitted
+from fairlog_schemas.ledger import Entry
+from fairlog_schemas.parts import PodSet
+from fairlog_schemas.quantity import Quantity, Resources
+
+_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_DURATION = re.compile("".join(f"(?:([0-9]{{1,10}}){unit})?" for unit in _UNIT_SECONDS))
+_LEAST_MEMORY = Quantity("1M")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    name: str | None
+    command: tuple[str, ...]
+    cpu: str | None
+    memory: str | None
+    gpu: str | None
+    requests: tuple[str, ...]
+    count: int
+    queue: str | None
+    priority: int | None
+    priority_class: str | None
+    max_runtime: str | None
+    user: str | None
+    groups: tuple[str, ...]
+    executor: str | None
+    namespace: str | None
+    pool: str
+
+
+def submitted_event(given: Submission) -> WorkloadSubmitted:
+    if given.priority is not None and given.priority_class is not None:
+        raise InputError("--priority and --priority-class both set the priority; give only one")
+    if not given.command and given.executor == DEFAULT_EXECUTOR:
+        raise InputError(f"executor {DEFAULT_EXECUTOR} needs a command; write it last, after --")
+    namespace, name = namespace_and_name(
+        _new_name(given.command) if given.name is None else given.name, given.namespace
+    )
+    return WorkloadSubmitted(
+        pool=given.pool,
+        actor=login_name(),
+        namespace=namespace,
+        name=name,
+        queue=given.queue,
+        user=login_name() if given.user is None else given.user,
+        groups=given.groups,
+        priority=given.priority or 0,
+        priority_class=given.priority_class,
+        max_runtime_s=None if given.max_runtime is None else _seconds(given.max_runtime),
+        executor=DEFAULT_EXECUTOR if given.command and given.executor is None else given.executor,
+        payload=_payload(given.command) if given.command else NO_PAYLOAD,
+        pod_sets=(PodSet(count=given.count, requests=_requests(given)),),
+    )
+
+
+def verdict(event: WorkloadSubmitted, entry: Entry) -> str:
+    key = f"{event.namespace}/{event.name}"
+    own = {type(one): one for one in entry.decisions if isinstance(one, WorkloadDecision) and one.workload == key}
+    victims = [one.workload for one in entry.decisions if isinstance(one, Evicted) and one.by == key]
+    preempted = victims[0] if len(victims) == 1 else f"{len(victims):,} workloads"
+    why = f"`fairlog explain {key}{'' if entry.pool == 'default' else f' --pool {entry.pool}'}` says why"
+    if isinstance(admitted := own.get(Admitted), Admitted):
+        runner = f", for executor {admitted.executor} to run" if admitted.executor else ""
+        return f"{key} is admitted to {admitted.cluster_queue}{runner}" + (
+            f"; it preempted {preempted}" * bool(victims)
+        )
+    if isinstance(held := own.get(Held), Held) and victims:
+        return f"{key} waits in {held.cluster_queue} for {preempted} to stop, which it has preempted"
+    if isinstance(queued := own.get(Queued), Queued):
+        return f"{key} waits in {queued.cluster_queue}; {why}"
+    if not event.queue and not own:
+        return f"{key} waits, as it names no queue; cancel it, and submit it with --queue"
+    return f"{key} waits, and is in no line yet; {why}"
+
+
+def _new_name(command: tuple[str, ...]) -> str:
+    program = re.sub("[^a-z0-9]+", "-", Path(command[0]).name.lower() if command else "")[:40].strip("-")
+    return f"{program or 'workload'}-{secrets.token_hex(3)}"
+
+
+def _payload(command: tuple[str, ...]) -> Raw:
+    try:
+        directory = str(Path.cwd())
+    except FileNotFoundError:
+        raise InputError("the current folder has been deleted; change to the one that the command runs in") from None
+    return Raw(json_of(Payload(command, directory)))
+
+
+def _requests(given: Submission) -> Resources:
+    written = [(name, text) for name in ("cpu", "memory", "gpu") if (text := getattr(given, name)) is not None]
+    for request in (part for text in given.requests for part in text.split(",")):
+        name, equals, text = request.partition("=")
+        if not name.strip() or not equals:
+            raise InputError(f"--request {request!r} is not RESOURCE=AMOUNT; write it like nvidia.com/gpu=2")
+        written.append((name.strip(), text))
+    requests: Resources = {}
+    for name, text in written:
+        if name in requests:
+            raise InputError(f"{name} is requested twice; give it once")
+        try:
+            requests[name] = Quantity(text.strip())
+        except ValueError as error:
+            raise InputError(f"{name}: {text!r} {error}") from None
+    if given.memory is not None and 0 < requests["memory"].milli < _LEAST_MEMORY.milli:
+        raise InputError(
+            f"--memory {given.memory} is {requests['memory']} bytes; write a unit, as in 512Mi or 4Gi, or if that is "
+            f"meant, --request memory={given.memory}"
+        )
+    return requests
+
+
+def _seconds(text: str) -> int:
+    """A bare number is refused: it is minutes to Slurm, and seconds to Kubernetes."""
+    match = _DURATION.fullmatch(text.replace(" ", "").lower())
+    counts = match.groups() if match else ()
+    if seconds := sum(int(count or 0) * size for count, size in zip(counts, _UNIT_SECONDS.values(), strict=False)):
+        return seconds
+    raise InputError(f"--max-runtime {text!r} is no length of time; write one above zero, such as 90s, 2h or 1d12h30m")

@@ -1,0 +1,57 @@
+"""`fairlog submit`."""
+
+from typing import Any
+
+import click
+
+from fairlog.cli.output import output_option
+from fairlog.cli.sending import namespace_option, pool_option, send, show_verdicts
+from fairlog.cli.submission import Submission, submitted_event, verdict
+from fairlog_schemas.parts import MAX_PODS
+
+
+class _EndsWithCommand(click.Command):
+    """click drops the `--`, after which it could not tell the workload's name from its program."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        command = tuple(args[end + 1 :])
+        if extra := super().parse_args(ctx, args[:end]):
+            ctx.fail(f"{extra[0]!a} is neither an option nor the name; write the command last, after --")
+        if end < len(args) and not (command and command[0]):
+            ctx.fail("no command follows --; write one, or leave the -- out")
+        ctx.params["command"] = command
+        return []
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
+
+
+@click.command(cls=_EndsWithCommand, context_settings={"allow_extra_args": True})
+@click.argument("name", required=False)
+@click.option("--cpu", metavar="AMOUNT", help="CPUs for each pod, such as 2 or 500m.")
+@click.option("--memory", metavar="AMOUNT", help="Memory for each pod, such as 4Gi.")
+@click.option("--gpu", metavar="AMOUNT", help="The resource `gpu`, for each pod.")
+@click.option("--request", "requests", multiple=True, metavar="RESOURCE=AMOUNT", help="Any resource, for each pod.")
+@click.option("--count", type=click.IntRange(1, MAX_PODS), default=1, help="Pods, which start all or none.")
+@click.option("-q", "--queue", help="A LocalQueue, or what the placement rules expect.")
+@click.option("--priority", type=int, help="Higher goes first.  [default: 0]")
+@click.option("--priority-class", metavar="NAME", help="A named priority.")
+@click.option("--max-runtime", metavar="TIME", help="Stop it and fail it after this long, such as 90s, 2h or 1d12h.")
+@click.option("-u", "--user", help="Whose work it is.  [default: your login name]")
+@click.option("--group", "groups", multiple=True, help="A group of that user's. Repeat it for several.")
+@click.option("--executor", metavar="NAME", help="Who runs it.  [default: local, if there is a command]")
+@namespace_option
+@pool_option
+@output_option
+def submit(output: str, **options: Any) -> None:
+    """Submit a workload, and say whether it is admitted or waits.
+
+    `fairlog executor` runs COMMAND without a shell, in the current folder. The command is kept in the log for ever,
+    so it must hold no secret. Without a NAME, one is made up. A rejection is exit status 1.
+
+    \b
+      fairlog submit train --queue main --cpu 2 --memory 4Gi -- python train.py
+    """
+    event = submitted_event(Submission(**options))
+    show_verdicts(send([event]), output, lambda _, entry: verdict(event, entry))

@@ -1,0 +1,1 @@
+"""The executor that runs admitted commands as processes on this machine."""

@@ -1,0 +1,65 @@
+"""Starting an attempt's processes: one for each pod."""
+
+import asyncio
+import errno
+import os
+from asyncio.subprocess import DEVNULL, STDOUT, Process
+from typing import BinaryIO
+
+from fairlog.client import Attempt
+from fairlog.executor.journal import MARK_VARIABLE, Note
+from fairlog.executor.payload import CannotRunError, Payload
+
+MOST_PODS = 256
+_SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+
+
+def pod_environments(attempt: Attempt, note: Note) -> list[dict[str, str]]:
+    """The executor's own settings are left out, as they may hold its passwords."""
+    count = sum(pods.count for pods in attempt.pod_sets)
+    if count > MOST_PODS:
+        raise CannotRunError(f"{count:,} pods are too many for this executor; ask for {MOST_PODS} or fewer")
+    shared = {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")} | {
+        "FAIRLOG_WORKLOAD": attempt.workload,
+        "FAIRLOG_ATTEMPT": str(attempt.number),
+        "FAIRLOG_POD_COUNT": str(count),
+        MARK_VARIABLE: note.id,
+    }
+    places = [
+        (pods.name, node)
+        for pods in attempt.pod_sets
+        for node, there in (pods.nodes or {"": pods.count}).items()
+        for _ in range(there)
+    ]
+    if any("\0" in pod_set + node for pod_set, node in places):
+        raise CannotRunError("the name of a pod set or a node holds a NUL character; take it out")
+    return [
+        shared | {"FAIRLOG_POD_INDEX": str(index), "FAIRLOG_POD_SET": pod_set, "FAIRLOG_NODE": node}
+        for index, (pod_set, node) in enumerate(places)
+    ]
+
+
+async def launch(payload: Payload, environment: dict[str, str], output: BinaryIO, leader_file: BinaryIO) -> Process:
+    """An OSError is the machine's fault, and CannotRunError the workload's."""
+    leader = leader_file.fileno()
+    try:
+        return await asyncio.create_subprocess_exec(
+            *payload.command,
+            cwd=payload.directory,
+            env=environment | ({"PWD": payload.directory} if payload.directory else {}),
+            stdin=DEVNULL,
+            stdout=output,
+            stderr=STDOUT,
+            start_new_session=True,
+            preexec_fn=lambda: os.write(leader, b"%d" % os.getpid()),  # it takes no lock, so threads do not matter
+        )
+    except OSError as error:
+        if error.errno in _SHORTAGES:
+            raise
+        if payload.directory is not None and error.filename == payload.directory != payload.command[0]:
+            problem = f"cannot enter {payload.directory!r} ({error.strerror}); submit from a folder that"
+        else:
+            problem = (
+                f"cannot run {payload.command[0]!r} ({error.strerror}); name a program, with each argument apart, that"
+            )
+        raise CannotRunError(f"{problem} the executor's machine has") from None
