@@ -3,7 +3,6 @@
 import json
 
 from fairlog.engine.pool import Pool
-
 from fairlog_schemas.ledger import decode_entry
 from fairlog_schemas.records import read_record
 from fairlog_schemas.times import parse_time

@@ -6,93 +6,34 @@ import os
 import time
 from collections import Counter
 
-import httpx
-import pytest
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
-from fairlog.errors import UnavailableError
-from fairlog.log import backup
 from fairlog.log.connection import connect
 from fairlog.log.dead import read_dead
 from fairlog.log.entries import entry_messages
-from fairlog.log.ledger import read_ledger
 from fairlog.log.names import Names
-from fairlog.log.publisher import publish, publish_and_wait
 from fairlog.log.status import read_status
 from fairlog.log.writer import PART_BYTES
-from fairlog.settings import Settings
-from fairlog.stack.kafka import KafkaCluster
 from fairlog_schemas.decisions import Duplicate
 from fairlog_schemas.ledger import entry_hash
-from tests.log.helpers import pool_on, producer, record, send
-from tests.scheduler.helpers import assert_equals_a_replay, churn, finished, jsonl, kinds, setup, submitted
-from tests.support.certificates import make_security
-from tests.support.commands import Cli, Spawner
-from tests.support.servers import delete_topics
+from tests.log.helpers import producer, send
+from tests.scheduler.helpers import assert_equals_a_replay, churn, finished, kinds, setup, submitted
+from tests.scheduler.live import (
+    POOLS,
+    await_log,
+    await_no_lag,
+    await_shares,
+    collect,
+    get,
+    ledger,
+    logs,
+    put,
+    start,
+    verdicts,
+)
 from tests.support.waiting import eventually
-
-POOLS = [pool_on(partition) for partition in range(4)]
-
-
-@pytest.fixture
-def settings(stack_env):
-    stack_env["FAIRLOG_SESSION_TIMEOUT_MS"] = "6000"
-    return Settings.from_environment(stack_env)
-
-
-def collect(iterator):
-    async def run():
-        return [item async for item in iterator]
-
-    return asyncio.run(run())
-
-
-def ledger(settings, **options):
-    return [line.line for lines in collect(read_ledger(settings, **options)) for line in lines]
-
-
-def put(settings, events):
-    asyncio.run(publish(settings, [record(**event) for event in events]))
-
-
-def verdicts(settings, events):
-    return asyncio.run(publish_and_wait(settings, [record(**event) for event in events], timeout_s=90))
-
-
-def logs(child):
-    return [json.loads(line) for line in child.output().splitlines()]
-
-
-def await_log(child, text):
-    child.wait_until(lambda: text in child.output(), 90)
-    return next(line for line in logs(child) if text in json.dumps(line))
-
-
-def await_shares(settings, *sizes):
-    def shares():
-        group = asyncio.run(read_status(settings)).schedulers
-        assert group.stable
-        assert sorted(len(member.partitions) for member in group.members) == list(sizes)
-        return group.members
-
-    return eventually(shares)
-
-
-def await_no_lag(settings):
-    eventually(lambda: not any(partition.lag for partition in asyncio.run(read_status(settings)).partitions))
-
-
-def start(spawn, **options):
-    child = spawn("scheduler", "--http", "127.0.0.1:0", **options)
-    child.url = f"http://127.0.0.1:{await_log(child, 'listening')['port']}"
-    eventually(lambda: get(child, "/readyz").status_code == 200)
-    return child
-
-
-def get(child, path):
-    return httpx.get(child.url + path, trust_env=False)
 
 
 def test_events_get_their_verdicts_timers_fire_and_an_idle_scheduler_writes_nothing(settings, spawn, fairlog):
@@ -249,91 +190,3 @@ def test_damage_stops_one_partition_and_newer_rules_stop_the_scheduler(settings,
     scheduler = spawn("scheduler")
     assert scheduler.process.wait(90) == 1
     assert "rules" in logs(scheduler)[-1]["event"]
-
-
-@pytest.fixture
-def elsewhere(stack_env, kafka):
-    """Other topics, with another number of partitions."""
-    env = {"FAIRLOG_TOPIC_PREFIX": "new-" + stack_env["FAIRLOG_TOPIC_PREFIX"], "FAIRLOG_PARTITIONS": "7"}
-    yield env
-    delete_topics(kafka, env["FAIRLOG_TOPIC_PREFIX"])
-
-
-def test_an_export_restores_to_more_partitions_and_goes_on(elsewhere, settings, spawn, fairlog, tmp_path, monkeypatch):
-    scheduler, export = start(spawn), tmp_path / "ledger.jsonl"
-    events = [event for pool in POOLS for event in [*setup(pool, cpu=1), submitted(pool, "a"), submitted(pool, "b")]]
-    fairlog("publish", "-", input=jsonl([*events, submitted(POOLS[0], "big", payload="x" * 950_000)]), check=True)
-    await_no_lag(settings)
-    scheduler.stop()
-    text = fairlog("ledger", check=True).stdout
-    lines = text.encode().splitlines()
-
-    export.write_text(text.replace('"name":"cq"', '"name":"CQ"', 1))
-    result = fairlog("restore", export, env=elsewhere)
-    assert result.returncode == 2
-    assert "line 4: entry 4 of pool" in result.stderr
-    assert "Kafka has no topic" in fairlog("ledger", env=elsewhere).stderr
-    export.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    assert "is not empty" in fairlog("restore", export).stderr
-
-    def cut_short():
-        yield from lines[:9]
-        raise UnavailableError("interrupted")
-
-    new = Settings.from_environment(spawn.settings | elsewhere)
-    running = start(spawn, env=elsewhere)
-    monkeypatch.setattr(backup, "_TRANSACTION_BYTES", 1)
-    with pytest.raises(UnavailableError, match="interrupted"):
-        asyncio.run(backup.restore_ledger(new, cut_short, backup.check_export(lines, "", lambda *_: None)))
-    assert len(ledger(new)) == 9
-    assert "fairlog restore" in get(running, "/readyz").text
-
-    assert "25 entries of 4 pools to 7 partitions" in fairlog("restore", export, env=elsewhere, check=True).stderr
-    assert sorted(ledger(new)) == sorted(lines)
-    eventually(lambda: get(running, "/readyz").status_code == 200)
-    for entry in verdicts(new, [finished(pool, "a") for pool in POOLS]):
-        assert entry.decisions[-1].workload == "default/b"
-    assert_equals_a_replay(ledger(new))
-    running.stop()
-
-
-def test_with_tls_and_sasl_a_scheduler_rides_out_a_broker_restart_and_shows_no_secret(local_programs, tmp_path):
-    security = make_security(tmp_path / "tls")
-    with KafkaCluster(tmp_path / "kafka", security=security) as cluster:
-        env = {
-            "FAIRLOG_KAFKA": cluster.secure_bootstrap_servers,
-            "FAIRLOG_PARTITIONS": "4",
-            "FAIRLOG_KAFKA_CA_FILE": str(security.ca_file),
-            "FAIRLOG_KAFKA_SASL_MECHANISM": "SCRAM-SHA-512",
-            "FAIRLOG_KAFKA_USERNAME": security.username,
-            "FAIRLOG_KAFKA_PASSWORD": security.password,
-        }
-        settings, fairlog, spawn = Settings.from_environment(env), Cli(env), Spawner(env, tmp_path / "logs")
-        try:
-            scheduler = start(spawn)
-            plain = {"FAIRLOG_KAFKA_SASL_MECHANISM": "PLAIN"}
-            fairlog("publish", "-", input=jsonl(setup(POOLS[0])), env=plain, check=True)
-            assert verdicts(settings, [submitted(POOLS[0], "a")])[0].seq == 5
-            for mistake, cause in [
-                ({"FAIRLOG_KAFKA_PASSWORD": security.password + "?"}, "refused the login"),
-                ({"FAIRLOG_KAFKA_CA_FILE": make_security(tmp_path / "other").ca_file}, "is not trusted"),
-                ({"FAIRLOG_KAFKA_CA_FILE": ""}, "TLS and SASL settings"),
-                ({"FAIRLOG_KAFKA_USERNAME": "", "FAIRLOG_KAFKA_PASSWORD": ""}, "TLS and SASL settings"),
-            ]:
-                refusal = fairlog("ledger", env=mistake).stderr
-                assert cause in refusal
-                assert (refusal.count("\n"), security.password in refusal) == (1, False)
-
-            cluster.kill()
-            await_log(scheduler, "Kafka is unavailable")
-            assert (get(scheduler, "/readyz").status_code, get(scheduler, "/healthz").status_code) == (503, 200)
-            cluster.start()
-            eventually(lambda: get(scheduler, "/readyz").status_code == 200)
-            assert verdicts(settings, [finished(POOLS[0], "a")])[0].seq == 6
-            assert [line["level"] for line in logs(scheduler) if line["level"] != "info"] == ["warning"]
-            assert security.password not in scheduler.output()
-
-            cluster.kill()
-            assert scheduler.stop(grace_s=15) == 0
-        finally:
-            spawn.stop_all()

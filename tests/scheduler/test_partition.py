@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from fairlog.engine.pool import Effort, Pool
 from structlog.testing import capture_logs
 
+from fairlog.engine.pool import Effort, Pool
 from fairlog.log.batches import PlainRecord
 from fairlog.scheduler.partition import Partition, Place
 from fairlog.scheduler.pools import StuckPoolError

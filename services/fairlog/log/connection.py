@@ -37,6 +37,16 @@ NOT_ALLOWED = (
 
 # The client logs every retry, and every cause that matters is reported from here.
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+# It also fails futures of its own that nothing awaits, which asyncio would report long after the error was handled.
+logging.getLogger("asyncio").addFilter(
+    lambda record: (
+        not (
+            record.exc_info
+            and isinstance(record.exc_info[1], errors.KafkaError)
+            and "never retrieved" in str(record.msg)
+        )
+    )
+)
 
 
 class RefusedError(FairlogError):
@@ -137,7 +147,17 @@ async def connect(settings: Settings) -> AsyncIterator[Kafka]:
             raise _cannot_connect(settings, ConnectionError("it took the connection, but answers nothing")) from None
         yield Kafka(settings, client)
     finally:
-        await client.close()
+        await uninterrupted(client.close())
+
+
+async def uninterrupted(closing: Awaitable[None]) -> None:
+    """A task may be cancelled while it is already cleaning up. That must leave no connection open."""
+    task = asyncio.ensure_future(closing)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await task
+        raise
 
 
 async def _find_server(settings: Settings) -> str:

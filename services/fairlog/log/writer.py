@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
@@ -10,7 +10,7 @@ from aiokafka.errors import InvalidProducerEpoch, KafkaError, ProducerFenced
 from aiokafka.producer import sender
 
 from fairlog.errors import UnavailableError
-from fairlog.log.connection import client_options, explained
+from fairlog.log.connection import client_options, explained, uninterrupted
 from fairlog.settings import Settings
 
 Message = tuple[bytes | None, bytes, Sequence[tuple[str, bytes]]]  # key, value, headers
@@ -104,14 +104,14 @@ async def open_writer(settings: Settings, transactional_id: str | None = None) -
                 await producer.start()
         yield Writer(settings, producer)
     finally:
-        await _abandon(producer)
+        await uninterrupted(_abandon(producer))
 
 
 async def _abandon(producer: AIOKafkaProducer) -> None:
-    """`stop` alone waits for what is unsent, which is for ever while the broker is away."""
+    """`stop` would wait for what is unsent, which is for ever while the broker is away."""
     if task := producer._sender.sender_task:
         while not task.done():
             task.cancel()  # once for the sender, and once more for a request that it waits on
             await asyncio.wait([task], timeout=0.05)
-    with suppress(KafkaError):
-        await producer.stop()
+    producer._closed = True
+    await producer.client.close()
