@@ -52,10 +52,13 @@ def _roll_up(queue: QueueView, children: _Children, done: dict[tuple[str, str], 
 def _with_loans(cohort: QueueView, children: list[QueueView]) -> list[QueueView]:
     """Borrowers take the cohort's own quota first, and the rest from its children in proportion to what they offer."""
     offered: defaultdict[_Cell, int] = defaultdict(int)
+    wanted = defaultdict(int, {_cell(quota): quota.lent.milli for quota in cohort.quotas})
     for quota in (quota for child in children for quota in child.quotas):
         offered[_cell(quota)] += _offer(quota)
+        wanted[_cell(quota)] += quota.borrowed.milli
     left = {_cell(quota): quota.unused.milli - quota.lent.milli for quota in cohort.quotas}
-    taken = {cell: max(0, amount - left.get(cell, 0)) for cell, amount in offered.items()}
+    # Guarantees may add up to more than the nodes hold. What is missing then is not lent.
+    taken = {cell: min(wanted[cell], max(0, amount - left.get(cell, 0))) for cell, amount in offered.items()}
 
     def with_loan(quota: QuotaView) -> QuotaView:
         cell, offer = _cell(quota), _offer(quota)
