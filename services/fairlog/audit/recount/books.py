@@ -1,0 +1,196 @@
+"""Follows each workload through the ledger, and objects to what no version of the rules allows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fairlog.audit.recount.bounds import broken_bounds
+from fairlog.audit.recount.setup import BreachError, Cell, Setup
+from fairlog.audit.recount.sums import Charge, Sums, add_to
+from fairlog_schemas import decisions as dc
+from fairlog_schemas import events as ev
+from fairlog_schemas.parts import PodSet
+from fairlog_schemas.quantity import Resources
+
+
+@dataclass(slots=True)
+class _Attempt:
+    queue: str
+    group: str | None
+    assignments: dict[str, dc.Assignment]
+    is_evicted: bool = False
+
+
+@dataclass(slots=True)
+class _Workload:
+    key: str
+    uid: int
+    user: str
+    application: str | None
+    pods: dict[str, tuple[int, Resources]]  # by pod set: how many, and what each asks for
+    is_adopted: bool
+    attempts: int = 0
+    attempt: _Attempt | None = None
+
+
+class Books:
+    """One pool's."""
+
+    def __init__(self) -> None:
+        self._setup = Setup()
+        self._last_uid = 0
+        self._by_key: dict[str, _Workload] = {}
+        self._by_uid: dict[int, _Workload] = {}
+        self._charges: dict[int, Charge] = {}
+        self._on_nodes: dict[tuple[str, str], int] = {}
+        self._summed: Sums | None = None
+
+    def follow(self, event: ev.AnyEvent, decisions: Iterable[dc.AnyDecision]) -> None:
+        """For an event that was accepted. After a BreachError the books are of no more use."""
+        for each in event.events if isinstance(event, ev.Batch) else (event,):
+            self._event(each)
+        for decision in decisions:
+            if isinstance(decision, dc.WorkloadDecision):
+                self._decision(decision)
+            elif isinstance(decision, dc.QueueCreated):
+                self._setup.create(decision)
+            elif isinstance(decision, dc.QueueRemoved):
+                self._setup.delete((decision.kind, decision.name))
+        for level in [*self._setup.deleted]:
+            if (level, None) not in self._sums().holdings:
+                self._setup.forget(level)
+        self._drop_stale_sums()
+
+    def _event(self, event: ev.SingleEvent) -> None:
+        if isinstance(event, ev.WorkloadSubmitted | ev.WorkloadAdopted):
+            self._last_uid += 1
+            key, is_adopted = f"{event.namespace}/{event.name}", isinstance(event, ev.WorkloadAdopted)
+            workload = _Workload(
+                key, self._last_uid, event.user or "", event.application, _pods(event.pod_sets), is_adopted
+            )
+            self._by_key[key] = self._by_uid[workload.uid] = workload
+        elif isinstance(event, ev.WorkloadReport):
+            if (reported := self._by_key.get(f"{event.namespace}/{event.name}")) is None:
+                raise BreachError(f"it accepts an event for {event.namespace}/{event.name}, which is not live")
+            if isinstance(event, ev.WorkloadResized):
+                self._resize(reported, event)
+            elif isinstance(event, ev.WorkloadUpdated) and event.pod_sets and reported.attempt is None:
+                reported.pods = _pods(event.pod_sets)
+        else:
+            self._setup.apply(event)
+
+    def _resize(self, workload: _Workload, event: ev.WorkloadResized) -> None:
+        for left in event.pod_sets:
+            count, requests = workload.pods.get(left.name, (0, {}))
+            if left.count > count:
+                raise BreachError(f"it lets {workload.key} grow while it runs")
+            if left.count:
+                workload.pods[left.name] = (left.count, requests)
+            else:
+                workload.pods.pop(left.name, None)
+            if workload.attempt and (before := workload.attempt.assignments.get(left.name)):
+                workload.attempt.assignments[left.name] = dc.Assignment(left.name, before.flavors, left.nodes)
+        self._charge(workload)
+
+    def _decision(self, decision: dc.WorkloadDecision) -> None:
+        workload = self._by_uid.get(decision.uid)
+        if workload is None or workload.key != decision.workload:
+            raise BreachError(f"it decides about {decision.workload} with uid {decision.uid}, which is not live")
+        attempt = workload.attempt
+        match decision:
+            case dc.Admitted():
+                self._admit(workload, decision)
+            case dc.Evicted() | dc.Released() if attempt is None or decision.attempt != workload.attempts:
+                verb = "evicts" if isinstance(decision, dc.Evicted) else "releases"
+                raise BreachError(f"it {verb} attempt {decision.attempt} of {workload.key}, which holds nothing")
+            case dc.Evicted() if attempt:
+                if attempt.is_evicted:
+                    raise BreachError(f"it evicts attempt {decision.attempt} of {workload.key} a second time")
+                attempt.is_evicted = True
+            case dc.Released():
+                self._release(workload, decision)
+            case dc.Unlinked() if attempt:
+                attempt.group = None
+                self._charge(workload)
+            case dc.Ended():
+                self._end(workload)
+
+    def _admit(self, workload: _Workload, decision: dc.Admitted) -> None:
+        if workload.attempt is not None or decision.attempt != workload.attempts + 1:
+            raise BreachError(f"it admits {workload.key} as attempt {decision.attempt}, which is not its turn")
+        if decision.adopted and not (workload.is_adopted and decision.attempt == 1):
+            raise BreachError(f"it calls {workload.key} adopted, which it is not")
+        assignments = {each.name: each for each in decision.pod_sets}
+        if assignments.keys() != workload.pods.keys():
+            raise BreachError(f"it admits other pod sets than {workload.key} has")
+        attempt = _Attempt(decision.cluster_queue, decision.group, assignments)
+        if not decision.adopted:
+            self._check_bounds(workload, attempt)
+        workload.attempts, workload.attempt = decision.attempt, attempt
+        self._charge(workload)
+
+    def _check_bounds(self, workload: _Workload, attempt: _Attempt) -> None:
+        for name, (count, _) in workload.pods.items():
+            placed = attempt.assignments[name].nodes.values()
+            if sum(placed) != (count if self._setup.has_nodes else 0) or min(placed, default=1) < 1:
+                raise BreachError(f"it admits {workload.key} with {sum(placed)} of {count} pods of {name} on nodes")
+        for broken in broken_bounds(self._setup, self._sums(), self._on_nodes, _charge_of(workload, attempt)):
+            raise BreachError(f"it admits {workload.key}, but {broken}")
+
+    def _release(self, workload: _Workload, decision: dc.Released) -> None:
+        charge = self._charges[workload.uid]
+        last = decision.spans[-1].resources if decision.spans else {}
+        billed = {(flavor, name): amount.milli for flavor, held in last.items() for name, amount in held.items()}
+        if (billed, decision.cluster_queue, decision.user or "") != (charge.cells, charge.queue[1], charge.user):
+            raise BreachError(f"it bills attempt {decision.attempt} of {workload.key} for other than what it held")
+        workload.attempt = None
+        self._charge(workload)
+
+    def _end(self, workload: _Workload) -> None:
+        if workload.attempt is not None:
+            raise BreachError(f"it ends {workload.key} without releasing what it holds")
+        del self._by_uid[workload.uid]
+        if self._by_key.get(workload.key) is workload:
+            del self._by_key[workload.key]
+
+    def _charge(self, workload: _Workload) -> None:
+        """Replace what it was charged with what it holds now."""
+        if (before := self._charges.get(workload.uid)) is not None:
+            self._book(before, -1)
+            del self._charges[workload.uid]
+        if workload.attempt is not None:
+            charge = _charge_of(workload, workload.attempt)
+            self._book(charge, 1)
+            self._charges[workload.uid] = charge
+
+    def _book(self, charge: Charge, sign: int) -> None:
+        self._sums().add(charge, sign)
+        add_to(self._on_nodes, charge.on_nodes, sign)
+
+    def _sums(self) -> Sums:
+        self._drop_stale_sums()
+        if self._summed is None:
+            self._summed = Sums(self._setup, self._charges.values())
+        return self._summed
+
+    def _drop_stale_sums(self) -> None:
+        if self._summed is not None and any(map(self._summed.depend_on, self._setup.moved)):
+            self._summed = None
+        self._setup.moved.clear()
+
+
+def _pods(pod_sets: Iterable[PodSet]) -> dict[str, tuple[int, Resources]]:
+    return {each.name: (each.count, each.requests) for each in pod_sets}
+
+
+def _charge_of(workload: _Workload, attempt: _Attempt) -> Charge:
+    cells: dict[Cell, int] = {}
+    resources: dict[str, int] = {}
+    on_nodes: dict[tuple[str, str], int] = {}
+    for name, (count, requests) in workload.pods.items():
+        assignment = attempt.assignments[name]
+        for resource, each in requests.items():
+            add_to(cells, {(assignment.flavors.get(resource, dc.NO_FLAVOR), resource): count}, each.milli)
+            add_to(resources, {resource: count}, each.milli)
+            add_to(on_nodes, {(node, resource): pods for node, pods in assignment.nodes.items()}, each.milli)
+    unit = workload.uid if workload.application is None else (attempt.queue, workload.user, workload.application)
+    return Charge(("cluster_queue", attempt.queue), workload.user, attempt.group, unit, cells, resources, on_nodes)

@@ -1,0 +1,181 @@
+"""Follows a pool's ledger just closely enough to say whom each event and decision concerns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from fairlog.configuration.objects import Objects, dependent_of, key_of, object_of
+from fairlog_schemas import decisions as dc
+from fairlog_schemas import events as ev
+
+SubjectKind = Literal["workload", "queue", "node", "user", "config"]
+Subject = tuple[SubjectKind, str]
+CONFIG: Subject = ("config", "")
+_UPDATABLE = ("priority", "active", "queue", "pod_sets")
+_KIND_OF_TYPE: dict[str, SubjectKind] = {
+    "node": "node",
+    "cohort": "queue",
+    "cluster_queue": "queue",
+    "local_queue": "queue",
+}
+
+
+class Touch(NamedTuple):
+    """One event, or one of a batch's, with its object before and after."""
+
+    type: str
+    target: str
+    actor: str | None
+    subjects: set[Subject]
+    before: ev.Event | None = None
+    after: ev.Event | None = None
+    identity: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class _Workload:
+    key: str
+    user: str
+    fields: ev.WorkloadUpdated  # what an update may change, as it stands
+    cluster_queue: str | None = None
+    nodes: frozenset[str] = frozenset()
+
+    def subjects(self) -> set[Subject]:
+        queues = (
+            self.cluster_queue,
+            self.fields.queue,
+            self.fields.queue and f"{self.fields.namespace}/{self.fields.queue}",
+        )
+        found: set[Subject] = {("workload", self.key), ("user", self.user)}
+        found.update(("queue", name) for name in queues if name)
+        found.update(("node", name) for name in self.nodes)
+        return found
+
+
+class Subjects:
+    """Memory follows the live configuration and workloads."""
+
+    def __init__(self) -> None:
+        self._objects: Objects = {}
+        self._last_uid = 0
+        self._by_key: dict[str, _Workload] = {}
+        self._by_uid: dict[int, _Workload] = {}
+
+    def of_event(self, event: ev.AnyEvent, *, accepted: bool) -> Iterator[Touch]:
+        for each in event.events if isinstance(event, ev.Batch) else (event,):
+            if isinstance(each, ev.WorkloadEvent):
+                touch = self._of_workload(each, accepted)
+            elif isinstance(each, ev.ClockTicked):
+                touch = Touch(ev.type_of(each), "", None, set())
+            else:
+                touch = self._of_config(each, accepted)
+            actor = each.actor or event.actor
+            if actor and not isinstance(each, ev.ClockTicked) and touch.subjects:
+                touch.subjects.add(("user", actor))
+            yield touch._replace(actor=actor)
+
+    def of_decision(self, decision: dc.AnyDecision) -> set[Subject]:
+        if isinstance(decision, dc.QueueCreated | dc.QueueRemoved):
+            parent = decision.parent if isinstance(decision, dc.QueueCreated) else None
+            return {CONFIG, ("queue", decision.name), ("queue", parent or decision.name)}
+        if isinstance(decision, dc.WorkloadDecision) and (workload := self._by_uid.get(decision.uid)):
+            return self._of_workload_decision(workload, decision)
+        return set()
+
+    def _of_workload_decision(self, workload: _Workload, decision: dc.WorkloadDecision) -> set[Subject]:
+        workload.cluster_queue = getattr(decision, "cluster_queue", None) or workload.cluster_queue
+        nodes = frozenset(node for each in getattr(decision, "pod_sets", ()) for node in each.nodes)
+        found = workload.subjects()
+        found.update(("node", name) for name in nodes.union(getattr(decision, "nodes", ())))
+        match decision:
+            case dc.Admitted():
+                workload.nodes = nodes
+            case dc.Released():
+                workload.nodes = frozenset()
+            case dc.Evicted(by=str(by)):
+                found.add(("workload", by))
+            case dc.Ended():
+                del self._by_uid[decision.uid]
+                if self._by_key.get(workload.key) is workload:
+                    del self._by_key[workload.key]
+        return found
+
+    def _of_workload(self, event: ev.WorkloadEvent, accepted: bool) -> Touch:
+        key = f"{event.namespace}/{event.name}"
+        workload, before, after = self._by_key.get(key), None, event
+        if isinstance(event, ev.WorkloadSubmitted | ev.WorkloadAdopted):
+            workload = self._arrival(key, event)
+            if accepted:
+                self._last_uid += 1
+                self._by_key[key] = self._by_uid[self._last_uid] = workload
+        found = workload.subjects() if workload else set()
+        if workload and isinstance(event, ev.WorkloadUpdated):
+            given = {name: value for name in _UPDATABLE if (value := getattr(event, name)) is not None}
+            before = workload.fields
+            after = updated = replace(before, **given)
+            if accepted:
+                workload.fields = updated
+                found |= workload.subjects()
+        found.add(("workload", key))
+        return Touch(ev.type_of(event), key, None, found, before, after, ("namespace", "name"))
+
+    def _arrival(self, key: str, event: ev.WorkloadSubmitted | ev.WorkloadAdopted) -> _Workload:
+        named = self._objects.get(key_of(ev.PriorityClassDeleted(name=event.priority_class or "")))
+        fields = ev.WorkloadUpdated(
+            namespace=event.namespace,
+            name=event.name,
+            priority=named.value if isinstance(named, ev.PriorityClassSet) else event.priority,
+            active=True,
+            queue=event.queue,
+            pod_sets=event.pod_sets,
+        )
+        return _Workload(key, event.user or "", fields)
+
+    def _of_config(self, event: ev.ConfigEvent, accepted: bool) -> Touch:
+        key, after = key_of(event), object_of(event)
+        before = self._objects.get(key)
+        is_deletion = isinstance(event, key.kind.deleted_by)
+        if accepted and after is not None:
+            self._objects[key] = after
+        elif accepted:
+            self._objects.pop(key, None)
+            if is_deletion and (dependent := dependent_of(key)):
+                self._objects.pop(dependent, None)
+        is_news = before != after or not accepted or is_deletion  # an inventory feed repeats itself all day
+        found = {CONFIG, *_named_in(event), *_named_in(before)} if is_news else set()
+        target = "/".join(filter(None, key.identity))
+        if isinstance(event, ev.PoolSet | ev.PoolDeleted):
+            before, after = before or ev.PoolSet(), after or ev.PoolSet()
+        return Touch(ev.type_of(event), target, None, found, before, after, key.kind.identity)
+
+
+def _named_in(event: ev.ConfigEvent | None) -> Iterator[Subject]:
+    if event is None:
+        return
+    name = getattr(event, "name", "")
+    if kind := _KIND_OF_TYPE.get(ev.type_of(event).partition(".")[0]):
+        yield kind, name
+    if isinstance(event, ev.LocalQueueSet | ev.LocalQueueDeleted):
+        yield "queue", f"{event.namespace}/{name}"
+    for field in ("cohort", "parent", "cluster_queue"):
+        if queue := getattr(event, field, None):
+            yield "queue", queue
+    if isinstance(event, ev.LimitsSet):
+        yield from (("user", user) for limit in event.limits for user in limit.users)
+
+
+def of_invalid_event(json: bytes) -> Touch:
+    """Whatever it names, so that the story shows the attempt."""
+    fields = msgspec.json.decode(json, type=dict[str, msgspec.Raw])
+    text = {name: msgspec.json.decode(raw, type=str) for name, raw in fields.items() if bytes(raw).startswith(b'"')}
+    kind, target = text.get("type", "").partition(".")[0], text.get("name", "")
+    found: set[Subject] = {("user", text[field]) for field in ("user", "actor") if field in text}
+    if kind == "workload":
+        target = f"{text.get('namespace', 'default')}/{target}"
+        found.add(("workload", target))
+    elif kind in _KIND_OF_TYPE:
+        found.update({CONFIG, (_KIND_OF_TYPE[kind], target)})
+    return Touch(text.get("type", "event"), target, text.get("actor"), found)

@@ -1,0 +1,97 @@
+"""`fairlog verify`."""
+
+import asyncio
+from collections.abc import Iterator
+
+import click
+
+from fairlog.audit.findings import Difference, PoolReport, SourceCounts, Verification
+from fairlog.cli.output import echo_json, output_option, printable, sections, table
+from fairlog.cli.past import PastCommand, from_option, reading
+
+_EXIT_STATUS = {"verified": 0, "differs": 1, "sound": 3}
+_FAILURES_SHOWN = 10
+
+
+@click.command(cls=PastCommand)
+@from_option
+@click.option("--pool", metavar="NAME", help="Verify this pool alone.")
+@click.option("--head", "heads", multiple=True, metavar="HASH", help="A head noted earlier, which must still be there.")
+@output_option
+@click.pass_context
+def verify(
+    context: click.Context, files: tuple[str, ...], pool: str | None, heads: tuple[str, ...], output: str
+) -> None:
+    """Decide every event again, and compare with the ledger.
+
+    It also checks the hash chain and recounts every admission. On the live log it checks that no event was altered
+    or skipped, and that Redis agrees.
+
+    \b
+    Exit status:
+      0  verified
+      1  something differs, or a server cannot be reached
+      2  a file or an option cannot be used
+      3  sound, but some entries are under older rules
+    """
+    from fairlog.audit import verify as audit
+
+    with reading(files) as origin:
+        found = asyncio.run(audit.verify(origin, pool=pool, heads=heads))
+    if output == "json":
+        echo_json(found)
+    elif found.difference:
+        click.echo("\n".join(map(printable, _difference_lines(found.difference))))
+    else:
+        rows = [(each.pool, f"{each.seq:,}", each.head) for each in found.pools]
+        remarks = "\n".join(map(printable, _remarks(found)))
+        click.echo(sections(table(("POOL", "ENTRIES", "HEAD"), rows) if rows else "", remarks))
+    context.exit(_EXIT_STATUS[found.result])
+
+
+def _difference_lines(difference: Difference) -> Iterator[str]:
+    entry = filter(None, (difference.seq and f"seq {difference.seq}", difference.pool and f"pool {difference.pool}"))
+    where = " ".join(filter(None, (" of ".join(entry), difference.place and f"({difference.place})")))
+    yield f"DIFFERS: {where or 'the ledger'}"
+    yield f"  {difference.check}: {difference.message}"
+
+
+def _remarks(found: Verification) -> Iterator[str]:
+    for head in found.heads:
+        yield f"The head {head.head[:12]}... is seq {head.seq} of pool {head.pool}: nothing up to it has changed."
+    if found.sources:
+        yield from _source_lines(found.sources)
+    if compared := sum(each.redis_seq is not None for each in found.pools):
+        yield f"Redis agrees on {compared:,} of {_counted(len(found.pools), 'pool', 'pools')}."
+    for report in found.pools:
+        yield from _pool_lines(report)
+    yield from (f"Not checked: {reason}." for reason in found.unchecked)
+    entries = _counted(sum(each.seq for each in found.pools), "entry", "entries")
+    if found.result == "verified":
+        yield f"Verified {entries}: the chain is whole, the decisions repeat, and the invariants hold."
+    else:
+        yield f"Sound, but not fully verified: the chain of {entries} is whole, and the invariants hold."
+
+
+def _source_lines(counts: SourceCounts) -> Iterator[str]:
+    others = {"forwarded": counts.forwarded, "dead": counts.dead, "not decided yet": counts.undecided}
+    aside = ", ".join(f"{count:,} {label}" for label, count in others.items() if count)
+    yield f"Events: {counts.matched:,} in the ledger unaltered, none skipped{f' ({aside})' if aside else ''}."
+    if counts.restored:
+        yield f"Not checked: the sources of {_counted(counts.restored, 'entry', 'entries')} from before a restore."
+
+
+def _pool_lines(report: PoolReport) -> Iterator[str]:
+    if report.failure_count:
+        shown = ", ".join(f"seq {each.seq} ({each.kind})" for each in report.failures[:_FAILURES_SHOWN])
+        more = f" and {report.failure_count - _FAILURES_SHOWN:,} more" if report.failure_count > _FAILURES_SHOWN else ""
+        yield f"Warning: pool {report.pool} records a bug of the scheduler at {shown}{more}; see its log."
+    for rules, count in report.older_rules.items():
+        yield (
+            f"Pool {report.pool} has {_counted(count, 'entry', 'entries')} under rules {rules}, which only a release "
+            f"of fairlog with rules {rules} can decide again."
+        )
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
