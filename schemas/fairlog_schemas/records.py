@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from fairlog_schemas import cloudevents
 from fairlog_schemas.codec import NumberText, decode_written_hook, encode
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.diagnosis import diagnose, show
@@ -86,8 +87,20 @@ def _read_slowly(value: bytes) -> Record:
     for reason, message in _PAST_A_LIMIT.items():
         if bytes(fields.get("omitted", b"")) == encode(reason):
             return Record(pool, json, Rejected(reason=reason, message=message))
+    if cloudevents.MARK in fields:
+        return _read_cloudevent(pool, json, fields)
     cleaned = diagnose(json)
     return Record(pool, json, cleaned if isinstance(cleaned, Rejected) else _EVENT.decode(encode(cleaned)))
+
+
+def _read_cloudevent(pool: str, json: bytes, envelope: dict[str, Raw]) -> Record:
+    try:
+        data = cloudevents.data_of(envelope)
+        if _flattened_if_too_deep(data) is not None:  # Base64 has hidden it so far
+            return _past_a_limit("too_deep", json, envelope)
+        return read_record(cloudevents.unwrap(envelope, data))
+    except cloudevents.CloudEventError as error:
+        return Record(pool, json, Rejected(reason="invalid_cloudevent", message=str(error)))
 
 
 def _past_a_limit(reason: str, value: bytes, fields: dict[str, Raw]) -> Record:

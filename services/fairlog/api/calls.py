@@ -1,0 +1,81 @@
+"""A route, and one call of it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from fairlog.api.backend import Backend
+from fairlog.api.rights import Rights
+from fairlog.audit.moments import Moment, read_moment
+from fairlog.audit.source import check_pool_name
+from fairlog.errors import InputError
+from fairlog.readmodel.memory import MemoryReader
+from fairlog.readmodel.reader import Reader
+from fairlog.remote.wire import Caller
+from fairlog_schemas.diagnosis import show, suggest
+
+T = TypeVar("T")
+Seq = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class Query(Struct, frozen=True, kw_only=True):
+    """The parameters of a route."""
+
+
+class AtQuery(Query, frozen=True, kw_only=True):
+    at: Annotated[str, Meta(description="As it was at this RFC 3339 time, or just after this seq.")] | None = None
+
+    @property
+    def moment(self) -> Moment | None:
+        return None if self.at is None else read_moment(self.at)
+
+
+@dataclass(frozen=True)
+class Call:
+    backend: Backend
+    request: web.Request
+    caller: Caller
+
+    @property
+    def pool(self) -> str:
+        name = self.request.match_info["pool"]
+        check_pool_name(name)
+        return name
+
+    def rights(self, pool: str | None = None) -> Rights:
+        return Rights(self.caller, self.backend.reader, pool or self.pool)
+
+    async def read(self, query: AtQuery, question: Callable[[Reader], Awaitable[T]]) -> T:
+        """From the view, or from the pool as it was."""
+        if (moment := query.moment) is None:
+            return await question(self.backend.reader)
+        return await self.backend.past.ask(self.pool, moment, lambda viewed: question(MemoryReader([viewed])))
+
+
+@dataclass(frozen=True)
+class Route:
+    """The handler's name and docstring go into the OpenAPI document. It returns an `answer`, or a whole response."""
+
+    path: str
+    handler: Callable[[Call, Any], Awaitable[object]]
+    query: type[Query]
+    answer: Any
+    method: str = "GET"
+    media_type: str = "application/json"
+
+    def read_query(self, request: web.Request) -> Query:
+        given, known = request.query, self.query.__struct_encode_fields__
+        for name in given:
+            if name not in known:
+                cure = suggest(name.encode(errors="replace").decode(), known) if known else "this route takes none"
+                raise InputError(f"there is no parameter {show(ascii(name)[1:-1])}; {cure}")
+            if len(given.getall(name)) > 1:
+                raise InputError(f"parameter {name} is given more than once; give it once")
+        try:
+            return msgspec.convert(dict(given), self.query, strict=False)
+        except ValueError as error:
+            raise InputError(f"a parameter cannot be used ({error}); /openapi.json says what each takes") from None

@@ -1,0 +1,165 @@
+"""The routes that show what `fairlog get` and `fairlog status` show."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from fairlog.api.calls import AtQuery, Call, Query, Route
+from fairlog.api.hiding import shown_workloads
+from fairlog.api.problems import forbidden
+from fairlog.audit.moments import Moment
+from fairlog.audit.source import Origin, read_lines
+from fairlog.log.dead import DeadRecord, read_dead
+from fairlog.readmodel import reader as tables
+from fairlog.readmodel.memory import MemoryReader
+from fairlog.readmodel.reader import (
+    DEFAULT_PAGE_SIZE,
+    MAX_PAGE_SIZE,
+    Freshness,
+    NoSuchPoolError,
+    NotFoundError,
+    Page,
+    Table,
+    V,
+    WorkloadQuery,
+)
+from fairlog.readmodel.status import SystemStatus, system_status
+from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
+from fairlog.remote.states import STATE_WORDS, read_states
+from fairlog.remote.wire import Caller, Extent, Point
+from fairlog_schemas.events import ConfigEvent
+from fairlog_schemas.ledger import decode_entry
+
+PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_SIZE)]
+After = Annotated[str, Meta(description="The `next` of the page before.")]
+
+
+class PresentQuery(AtQuery, frozen=True, kw_only=True):
+    current: Annotated[bool, Meta(description="First wait until the view shows all that the ledger holds.")] = False
+
+
+class RowsQuery(AtQuery, frozen=True, kw_only=True):
+    name: str | None = None
+    prefix: str = ""
+    limit: PageSize | None = None
+    after: After | None = None
+
+
+class WorkloadsQuery(AtQuery, frozen=True, kw_only=True):
+    namespace: str | None = None
+    name: str | None = None
+    prefix: Annotated[str, Meta(description="How the name begins.")] = ""
+    queue: Annotated[str, Meta(description="A ClusterQueue, or the queue that the workload named.")] | None = None
+    user: str | None = None
+    group: Annotated[str, Meta(description="The group that it is charged to now.")] | None = None
+    state: Annotated[str, Meta(description=f"Any of {', '.join(STATE_WORDS)}, with commas between.")] | None = None
+    line: Annotated[str, Meta(description="A ClusterQueue, whose line is listed from its head.")] | None = None
+    limit: PageSize = DEFAULT_PAGE_SIZE
+    after: After | None = None
+
+
+class DeadQuery(Query, frozen=True, kw_only=True):
+    limit: PageSize = DEFAULT_PAGE_SIZE
+
+
+class DeadRecords(Struct, frozen=True):
+    items: list[DeadRecord]
+    total: int
+
+
+async def me(call: Call, _: Query) -> Caller:
+    """Who the API takes the caller for."""
+    return call.caller
+
+
+async def status(call: Call, _: Query) -> SystemStatus:
+    """The services, and how far behind they are."""
+    return await system_status(call.backend.settings)
+
+
+async def pools(call: Call, query: AtQuery) -> Page[PoolView]:
+    """All pools."""
+    page = await call.backend.reader.pools()
+    if (moment := query.moment) is None:
+        return page
+    earlier = []
+    for pool in page.items:
+        at = Moment(seq=min(moment.seq, pool.seq)) if moment.seq else moment
+        with suppress(NotFoundError):
+            earlier += (await call.backend.past.ask(pool.name, at, lambda then: MemoryReader([then]).pools())).items
+    return Page(items=earlier, total=len(earlier), view=Freshness())
+
+
+async def extent(call: Call, _: Query) -> Extent:
+    """The seq and time of a pool's first and last entries."""
+    pool, origin = call.pool, Origin(settings=call.backend.settings)
+    last = (await call.backend.reader.rows(pool, tables.NODES, "")).view
+    async with aclosing(read_lines(origin, pool)) as batches:
+        async for first, *_rest in batches:
+            return Extent(Point(first.seq, decode_entry(first.line).time), Point(last.seq or 0, last.time or ""))
+    raise NoSuchPoolError(pool, last)
+
+
+async def queues(call: Call, query: AtQuery) -> Page[QueueView | LocalQueueView]:
+    """ClusterQueues, cohorts and LocalQueues."""
+    return await call.read(query, lambda reader: reader.queues(call.pool))
+
+
+async def config(call: Call, query: PresentQuery) -> Page[ConfigEvent]:
+    """The events that would recreate the configuration."""
+    if query.current:
+        await call.backend.wait_for_the_view(call.pool)
+    return await call.read(query, lambda reader: reader.config(call.pool))
+
+
+async def workloads(call: Call, query: WorkloadsQuery) -> Page[WorkloadView]:
+    """One page of the workloads that are live or ended lately, by state and then by name."""
+    filters = {name: value for name, value in asdict(query).items() if name not in ("at", "state")}
+    wanted = WorkloadQuery(**filters, states=read_states(() if query.state is None else (query.state,)))
+    page = await call.read(query, lambda reader: reader.workloads(call.pool, wanted))
+    return replace(page, items=await shown_workloads(call.rights(), page.items))
+
+
+async def dead(call: Call, query: DeadQuery) -> DeadRecords:
+    """The last records that belong to no pool, and why. For administrators."""
+    if not call.caller.admin:
+        raise forbidden("dead records may hold anyone's payload, so they are for administrators; ask one")
+    last: deque[DeadRecord] = deque(maxlen=query.limit)
+    total = 0
+    async for record in read_dead(call.backend.settings):
+        last.append(record)
+        total += 1
+    return DeadRecords(list(last), total)
+
+
+def _table_route(table: Table[V], key: Callable[[V], str], summary: str) -> Route:
+    async def rows(call: Call, query: RowsQuery) -> Page[V]:
+        page = await call.read(query, lambda reader: reader.rows(call.pool, table, query.name))
+        found = [row for row in page.items if key(row).startswith(query.prefix)]
+        rest = [row for row in found if query.after is None or key(row) > query.after]
+        shown = rest[: query.limit]
+        return replace(page, items=shown, total=len(found), next=key(shown[-1]) if len(rest) > len(shown) else None)
+
+    rows.__name__, rows.__doc__ = table.name, summary
+    page_type: Any = Page
+    return Route(f"/v1/pools/{{pool}}/{table.name}", rows, RowsQuery, page_type[table.view])
+
+
+ROUTES = (
+    Route("/v1/me", me, Query, Caller),
+    Route("/v1/status", status, Query, SystemStatus),
+    Route("/v1/dead", dead, DeadQuery, DeadRecords),
+    Route("/v1/pools", pools, AtQuery, Page[PoolView]),
+    Route("/v1/pools/{pool}/extent", extent, Query, Extent),
+    Route("/v1/pools/{pool}/queues", queues, AtQuery, Page[QueueView | LocalQueueView]),
+    Route("/v1/pools/{pool}/config", config, PresentQuery, Page[ConfigEvent]),
+    Route("/v1/pools/{pool}/workloads", workloads, WorkloadsQuery, Page[WorkloadView]),
+    _table_route(tables.NODES, lambda node: node.name, "Nodes, and what is on them."),
+    _table_route(tables.USERS, lambda user: user.name, "The users who hold something, against their limits."),
+    _table_route(tables.GROUPS, lambda group: group.name, "The groups that hold something, against their limits."),
+    _table_route(tables.RESERVATIONS, lambda room: room.workload, "The room that is kept for waiting workloads."),
+)

@@ -1,0 +1,64 @@
+"""Checking that a caller may send an event, and tying the event to the workload that was checked."""
+
+from fairlog.api.calls import Call
+from fairlog.api.drafts import Draft, Fields
+from fairlog.api.problems import ProblemError, forbidden
+from fairlog.api.rights import Rights
+from fairlog.readmodel.reader import NoSuchPoolError, WorkloadQuery
+from fairlog.readmodel.views import WorkloadView
+from fairlog_schemas import events as ev
+
+NOBODYS_UID = 2**63 - 1
+
+
+class Permits:
+    """Checks against each pool as it was when first asked about, or later."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._rights: dict[str, Rights] = {}
+        self._caught_up: set[str] = set()
+
+    async def require(self, draft: Draft) -> None:
+        if self._call.caller.admin:
+            return
+        if not draft.parts:
+            raise forbidden("an empty batch is for administrators; put an event in it")
+        rights = self._rights.setdefault(draft.pool, self._call.rights(draft.pool))
+        submitted: dict[tuple[str, str], ev.WorkloadArrival] = {}
+        for index, (event, fields) in enumerate(draft.parts):
+            try:
+                if not isinstance(event, ev.WorkloadReport):
+                    rights.require_submission(event)
+                elif own := submitted.get((event.namespace, event.name)):  # all or none, so it is that one
+                    await rights.require_report(event, rights.caller.user, own.executor, None)
+                else:
+                    await self._pin(rights, draft.pool, event, fields)
+            except ProblemError as error:
+                raise forbidden(f"events[{index}]: {error}") if draft.is_batch else error from None
+            if isinstance(event, ev.WorkloadArrival):
+                submitted[event.namespace, event.name] = event
+
+    async def _pin(self, rights: Rights, pool: str, event: ev.WorkloadReport, fields: Fields) -> None:
+        """With a `uid`, the event cannot reach a workload that takes the name after this check.
+
+        One that can reach no workload is still sent, since only the scheduler knows whether it is a repeat.
+        """
+        view = await self._workload(pool, event)
+        if view is None or (event.uid or 0) > view.uid:
+            fields["uid"] = NOBODYS_UID
+            return
+        fields["uid"] = event.uid or view.uid
+        if fields["uid"] == view.uid and view.ended is None:
+            await rights.require_report(event, view.user, view.executor, view.cluster_queue)
+
+    async def _workload(self, pool: str, event: ev.WorkloadEvent) -> WorkloadView | None:
+        backend = self._call.backend
+        if pool not in self._caught_up:
+            await backend.wait_for_the_view(pool)
+            self._caught_up.add(pool)
+        try:
+            page = await backend.reader.workloads(pool, WorkloadQuery(namespace=event.namespace, name=event.name))
+        except NoSuchPoolError:
+            return None
+        return page.items[0] if page.items else None
