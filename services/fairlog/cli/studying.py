@@ -1,0 +1,129 @@
+"""What `simulate` and `whatif` share: their options, and how a study is run and shown."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import click
+from tqdm import tqdm
+
+from fairlog.cli.output import echo_json, note, output_option, printable, sections, table
+from fairlog.cli.past import from_option, reading
+from fairlog.errors import InputError
+from fairlog.simulate import tables
+from fairlog.simulate.policy import Policy, read_policy
+from fairlog.simulate.report import Report, Study
+from fairlog.simulate.studies import read_history, study_history
+from fairlog_schemas.events import DEFAULT_POOL
+
+F = TypeVar("F", bound=Callable[..., Any])
+_MOST_TEAMS = 10
+
+
+def _writable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """Checked before the run, which may be long."""
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: the report would overwrite it; give --html a name that ends in .html")
+    if path is not None and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"{path}: its folder cannot be written to; give --html another path")
+    return path
+
+
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_writable,
+    help="Also write a report with charts to this file.",
+)
+_OPTIONS = (
+    click.option(
+        "-p",
+        "--policy",
+        "paths",
+        multiple=True,
+        metavar="FILE",
+        help="A file that `apply` reads, or a folder of them. Repeat it to compare policies.",
+    ),
+    click.option(
+        "--strategy",
+        "strategies",
+        multiple=True,
+        type=click.Choice(["BestEffortFIFO", "StrictFIFO", "Backfill"], case_sensitive=True),
+        help="Give every ClusterQueue this strategy. Repeat it to compare.",
+    ),
+    from_option,
+    click.option("--pool", metavar="NAME", help="The pool, where the history or a policy has several."),
+    click.option("--by", type=click.Choice(["queue", "group", "user"]), help="What counts as a team."),
+    html_option,
+    output_option,
+)
+
+
+def study_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def policies_of(paths: tuple[str, ...], strategies: tuple[str, ...], pool: str | None, default: str) -> list[Policy]:
+    """Each policy with each strategy. `default` names the run that has neither."""
+    policies = [read_policy(path, pool, lambda message: note(f"fairlog: warning: {message}")) for path in paths]
+    if not strategies:
+        return policies or [Policy(default)]
+    if not policies:
+        return [Policy(strategy, strategy=strategy) for strategy in strategies]
+    return [Policy(f"{each.name}, {name}", each.statements, name) for each in policies for name in strategies]
+
+
+def progress_bar(total: int, unit: str) -> "tqdm[NoReturn]":
+    return tqdm(total=total, unit=unit, delay=1, leave=False, disable=not sys.stderr.isatty())
+
+
+def rerun(
+    files: tuple[str, ...], pool: str | None, policies: list[Policy], by: str | None, *, is_whatif: bool
+) -> Study:
+    with reading(files) as origin:
+        history = asyncio.run(read_history(origin, pool or DEFAULT_POOL))
+    with progress_bar(len(history.steps) * len(policies), " entries") as bar:
+        return study_history(history, policies, is_whatif=is_whatif, by=by, advance=bar.update)
+
+
+def show(study: Study, output: str, html: Path | None) -> None:
+    if output == "json":
+        echo_json(study.report)
+    else:
+        click.echo(report_text(study.report))
+    write_page(study, html)
+
+
+def write_page(study: Study, html: Path | None) -> None:
+    if html is None:
+        return
+    from fairlog.simulate.page import page
+
+    try:
+        html.write_text(page(study), encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise InputError(f"{html}: {error.strerror}; give --html another path") from None
+    note(f"Wrote {html}")
+
+
+def report_text(report: Report) -> str:
+    parts = [printable(tables.headline(report)), table(*tables.figures(report))]
+    if len(report.runs) == 1 and len(report.runs[0].teams) > 1:
+        parts.append(titled(tables.teams(report), keep_both_ends=False))
+    for run in report.runs[1:]:
+        parts += [printable(tables.verdict(report, run)), titled(tables.gains_and_losses(report, run))]
+    parts.append(titled(tables.left_out(report), most=sys.maxsize))
+    return sections(*parts, "\n".join(map(printable, tables.notes(report))))
+
+
+def titled(given: tables.Table, *, most: int = _MOST_TEAMS, keep_both_ends: bool = True) -> str:
+    rows, hidden = given.rows, len(given.rows) - most
+    if hidden > 0:
+        rows = rows[: most // 2] + rows[-most // 2 :] if keep_both_ends else rows[:most]
+    text = table([title.upper() for title in given.headers], rows) if rows else ""
+    return text + (f"\n{hidden:,} more are in -o json and --html." if hidden > 0 else "")

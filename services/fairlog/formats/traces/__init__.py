@@ -1,0 +1,1 @@
+"""Traces of other schedulers: Standard Workload Format, `sacct` output and plain CSV."""

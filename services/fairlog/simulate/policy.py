@@ -1,0 +1,79 @@
+"""A policy: the configuration in some files, each object with the last word that is said of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fairlog.configuration.objects import KINDS, Key, key_of
+from fairlog.engine.pool import Pool
+from fairlog.errors import InputError
+from fairlog.formats.fields import Warn
+from fairlog.formats.files import name_of_file, read_statements
+from fairlog.formats.statements import Statement
+from fairlog.simulate.virtual import events_in
+from fairlog_schemas import events as ev
+from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.records import Record
+
+_ENDINGS = (".yaml", ".yml", ".json", ".jsonl")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`strategy` overrides that of every ClusterQueue."""
+
+    name: str
+    statements: list[Statement] = field(default_factory=list)
+    strategy: str | None = None
+
+    def objects(self, settings: ev.PoolSet | None = None) -> dict[Key, ev.ConfigEvent]:
+        """In the order of creation. A format that cannot express all of a pool's `settings` keeps the others."""
+        objects: dict[Key, ev.ConfigEvent] = {}
+        for statement in self.statements:
+            event = statement.keeping(settings or ev.PoolSet()).event
+            for inner in () if isinstance(event, Rejected) else events_in(event):
+                if isinstance(inner, ev.ConfigEvent):
+                    objects[key_of(inner)] = self.overridden(replace(inner, pool=None, id=None, actor=None, time=None))
+                    settings = inner if isinstance(inner, ev.PoolSet) else settings
+        return dict(sorted(objects.items(), key=lambda item: KINDS.index(item[0].kind)))
+
+    def overridden(self, event: ev.ConfigEvent) -> ev.ConfigEvent:
+        is_overridden = self.strategy is not None and isinstance(event, ev.ClusterQueueSet)
+        return replace(event, strategy=self.strategy) if is_overridden else event
+
+    def checked(self, events: Iterable[ev.ConfigEvent]) -> Pool:
+        """A pool with this configuration, or an InputError if the engine refuses it."""
+        pool, batch = Pool(ev.DEFAULT_POOL), ev.Batch(events=tuple(events))
+        refusal = pool.decide(Record(pool.name, b"{}", batch), 0)[0].refusal
+        if isinstance(refusal, Rejected):
+            place, _, problem = refusal.message.partition("].")
+            index = place.removeprefix("events[")
+            where = batch.events[int(index)] if index.isdigit() else None
+            said = f"{key_of(where)}: {problem}" if isinstance(where, ev.ConfigEvent) else refusal.message
+            raise InputError(f"{self.name}: {said}")
+        return pool
+
+
+def read_policy(path: str, pool: str | None, warn: Warn) -> Policy:
+    """From a file, or from all in a folder. `pool` chooses where they configure several."""
+    name, files = name_of_file(path), [Path(path)]
+    if files[0].is_dir():
+        files = sorted(file for file in files[0].iterdir() if file.suffix.lower() in _ENDINGS)
+    pools: dict[str, list[Statement]] = {}
+    has_work = False
+    for statement in read_statements(files, pool=pool, warn=warn, live=False):
+        if isinstance(event := statement.record.event, Rejected):
+            raise InputError(f"{statement.place}: {event.message}")
+        has_work |= any(isinstance(inner, ev.WorkloadEvent) for inner in events_in(event))
+        if any(isinstance(inner, ev.ConfigEvent) for inner in events_in(event)):
+            pools.setdefault(statement.record.pool, []).append(statement)
+    if not pools:
+        raise InputError(f"{name} holds no configuration; a policy is queues, quotas or nodes, as `apply` reads them")
+    if has_work:
+        warn(f"{name}: only its configuration is read, not its workloads")
+    chosen = next(iter(pools)) if len(pools) == 1 else pool or ev.DEFAULT_POOL
+    if chosen not in pools:
+        raise InputError(f"{name} configures the pools {', '.join(sorted(pools))}; choose one with --pool")
+    return Policy(name, pools[chosen])

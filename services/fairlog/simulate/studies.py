@@ -1,0 +1,109 @@
+"""The two things that can be studied under several policies: a trace, and a pool's history."""
+
+from collections.abc import Sequence
+from contextlib import aclosing
+from statistics import fmean
+
+from fairlog.audit.source import Origin, no_pool, read_lines
+from fairlog.engine.pool import Pool
+from fairlog.engine.shapes import Amounts
+from fairlog.errors import InputError
+from fairlog.formats.traces.jobs import Trace
+from fairlog.simulate.fitting import Fit
+from fairlog.simulate.history import History, HistoryReader
+from fairlog.simulate.policy import Policy
+from fairlog.simulate.report import Report, Study, first_that_divides, summarise
+from fairlog.simulate.rerun import Rerun, pins_of
+from fairlog.simulate.trace_run import Advance, overruns, run_trace
+from fairlog.simulate.wording import counted, some, span
+
+AS_IT_WAS = "as it was"
+
+
+def study_trace(
+    trace: Trace,
+    policies: Sequence[Policy],
+    *,
+    capacity: Amounts | None = None,
+    queue: str | None = None,
+    by: str | None = None,
+    advance: Advance = lambda _: None,
+) -> Study:
+    fits = [Fit(trace, policy, capacity or {}, queue) for policy in policies]  # so that a bad one fails at once
+    runs = [(policy.name, run_trace(trace, fit, advance)) for policy, fit in zip(policies, fits, strict=True)]
+    by = by or first_that_divides(trace.jobs, ("group", "queue", "user"))
+    summaries = summarise(runs, trace.jobs, by)
+    if not any(run.jobs for run in summaries):
+        omission = summaries[0].left_out[0]
+        raise InputError(
+            f"no job of {trace.name} can run under {policies[0].name}: {omission.cause} ({omission.first})"
+        )
+    report = Report(
+        source=trace.name,
+        jobs=len(trace.jobs),
+        by=by,
+        left_out=trace.left_out.listed(),
+        notes=[*trace.notes, *_remarks_on(trace)],
+        runs=summaries,
+    )
+    return Study(report, [outcomes for _, outcomes in runs])
+
+
+def _remarks_on(trace: Trace) -> list[str]:
+    remarks = []
+    if late := overruns(trace):
+        remarks.append(f"{counted(late, 'job')} ran past the time limit in the trace, and here end at it.")
+    if waits_ms := [max(0, job.start_ms - job.submit_ms) for job in trace.jobs if job.start_ms is not None]:
+        remarks.append(f"Under the trace's own scheduler, the mean wait was {span(fmean(waits_ms) / 1000)}.")
+    return remarks
+
+
+async def read_history(origin: Origin, pool: str) -> History:
+    reader = HistoryReader(Pool(pool))
+    async with aclosing(read_lines(origin, pool)) as batches:
+        async for lines in batches:
+            for line in lines:
+                reader.add(line.line)
+    if not reader.pool.seq:
+        raise no_pool(pool)
+    history = reader.close()
+    if not history.jobs:
+        raise InputError(
+            f'pool "{pool}" has had no workloads, so there is nothing to rerun; choose another with --pool'
+        )
+    return history
+
+
+def study_history(
+    history: History,
+    policies: Sequence[Policy],
+    *,
+    is_whatif: bool,
+    by: str | None = None,
+    advance: Advance = lambda _: None,
+) -> Study:
+    """A what-if puts what really happened first, and changes only the objects that differ from today's."""
+    all_pins = [pins_of(history, policy, only_changes=is_whatif) for policy in policies]
+    runs = [(AS_IT_WAS, history.outcomes)] if is_whatif else []
+    for policy, pins in zip(policies, all_pins, strict=True):
+        outcomes = Rerun(history, policy, pins).run(advance)
+        if is_whatif and pins:
+            outcomes.notes.append(f"It changes {some([str(key) for key in pins])}.")
+        elif is_whatif and policy.statements and policy.strategy is None:
+            outcomes.notes.append("It is the same as today's configuration.")
+        runs.append((policy.name, outcomes))
+    by = by or first_that_divides(history.jobs, ("queue", "group", "user"))
+    notes = []
+    if unknown := sum(not job.courses or job.courses[-1].length_ms is None for job in history.jobs):
+        notes.append(
+            f"{counted(unknown, 'job')} had not run to the end. In a rerun they run until something stops them."
+        )
+    report = Report(
+        source=f"pool {history.pool.name}, to seq {history.pool.seq}",
+        jobs=len(history.jobs),
+        by=by,
+        left_out=history.left_out.listed(),
+        notes=notes,
+        runs=summarise(runs, history.jobs, by),
+    )
+    return Study(report, [outcomes for _, outcomes in runs])
