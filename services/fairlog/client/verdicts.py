@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -41,7 +40,7 @@ class Watch:
         self._kafka = kafka
         self._partition = partition
         self._patience = patience
-        self._awaited: dict[bytes, deque[tuple[Expected, int]]] = {}
+        self._awaited: dict[bytes, list[tuple[Expected, int]]] = {}
         self._starting = asyncio.Lock()
         self._reading: asyncio.Task[None] | None = None
         self._moved_s = 0.0
@@ -56,7 +55,7 @@ class Watch:
                 )
                 self._reading = asyncio.create_task(self._read(LedgerReader(kafka, ends)))
             for index, event in expected.events.items():
-                self._awaited.setdefault(event, deque()).append((expected, index))
+                self._awaited.setdefault(event, []).append((expected, index))
 
     async def wait(self, expected: Expected) -> None:
         """Patience counts from the ledger's last sign of life, so a backlog is waited out."""
@@ -73,7 +72,7 @@ class Watch:
     def forget(self, expected: Expected) -> None:
         for index in expected.events.keys() - expected.entries.keys():
             event = expected.events[index]
-            if others := deque(one for one in self._awaited.pop(event, ()) if one[0] is not expected):
+            if others := [one for one in self._awaited.pop(event, ()) if one[0] is not expected]:
                 self._awaited[event] = others
 
     async def close(self) -> None:
@@ -95,7 +94,7 @@ class Watch:
         for line in lines:
             event = bytes(_SAID.decode(line).event)
             if waiters := self._awaited.get(event):
-                expected, index = waiters.popleft()
+                expected, index = waiters.pop(0)
                 if not waiters:
                     del self._awaited[event]
                 expected.entries[index] = decode_entry(line)
