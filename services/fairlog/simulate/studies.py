@@ -52,7 +52,7 @@ def study_trace(
 def _remarks_on(trace: Trace) -> list[str]:
     remarks = []
     if late := overruns(trace):
-        remarks.append(f"{counted(late, 'job')} ran past the time limit in the trace, and here end at it.")
+        remarks.append(f"{counted(late, 'job')} ran past the time limit in the trace, and will end at it here.")
     if waits_ms := [max(0, job.start_ms - job.submit_ms) for job in trace.jobs if job.start_ms is not None]:
         remarks.append(f"Under the trace's own scheduler, the mean wait was {span(fmean(waits_ms) / 1000)}.")
     return remarks
