@@ -6,10 +6,12 @@ import sys
 import click
 from tqdm import tqdm
 
+from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import note, printable
+from fairlog.cli.past import PastCommand, reading
 from fairlog.configuration.applying import carry_out, make_plans
 from fairlog.configuration.plan import Plan, by_pool
-from fairlog.configuration.report import plan_lines
+from fairlog.configuration.report import plan_lines, rejection_line
 from fairlog.errors import FairlogError, InputError
 from fairlog.formats.files import name_of_file, read_statements
 from fairlog.formats.statements import Statement
@@ -17,15 +19,28 @@ from fairlog.log.publisher import open_publisher
 from fairlog.settings import Settings
 
 
-@click.command()
+@click.command(cls=PastCommand)
 @click.argument("files", nargs=-1, metavar="FILE...")
 @click.option("-f", "--filename", "more_files", multiple=True, hidden=True)  # a kubectl user's habit
 @click.option("--pool", metavar="NAME", help="The pool of events and manifests that name none.")
-@click.option("--dry-run", is_flag=True, help="Show the difference, and send nothing.")
+@click.option("--dry-run", is_flag=True, help="Show the difference and what it would admit and evict. Send nothing.")
+@click.option(
+    "--from",
+    "past",
+    multiple=True,
+    metavar="FILE...",
+    help="For --dry-run: a ledger or events, in place of the live pool.",
+)
 @click.option("--prune", is_flag=True, help="Delete the configuration that the files no longer name.")
 @click.option("-y", "--yes", is_flag=True, help="Prune without asking.")
 def apply(
-    files: tuple[str, ...], more_files: tuple[str, ...], pool: str | None, dry_run: bool, prune: bool, yes: bool
+    files: tuple[str, ...],
+    more_files: tuple[str, ...],
+    pool: str | None,
+    dry_run: bool,
+    past: tuple[str, ...],
+    prune: bool,
+    yes: bool,
 ) -> None:
     """Send what differs from these files, and wait for each verdict.
 
@@ -34,23 +49,25 @@ def apply(
     Nodes, namespaces, workloads and queues that a rule made are never pruned.
     """
     if not (files := more_files + files):
-        raise click.UsageError("Missing argument 'FILE...'.")
+        raise click.UsageError("Missing argument 'FILE...'." + " Put the files to apply before --from." * bool(past))
+    check_origin(past, dry_run=dry_run)
+    if "-" in files and "-" in past:
+        raise InputError("standard input can be read only once; give a file to apply, or one to --from")
     if not (pools := by_pool(read_statements(files, pool=pool, warn=_warn))):
         raise InputError("the files hold nothing to apply; check their names")
     if pool is not None and pool not in pools:
         raise InputError(f"every event names its pool, and none names {pool}; take `pool` out of them, or drop --pool")
     if prune:
         _refuse_empty_files(files, pools)
+    if dry_run:
+        _try_out(pools, past, prune=prune)
+        return
     settings = Settings.from_environment()
     plans = asyncio.run(make_plans(settings, pools, prune=prune))
     for plan in plans:
-        click.echo("\n".join(map(printable, plan_lines(plan, in_full=dry_run))))
-        for warning in plan.warnings:
-            _warn(warning)
+        _show(plan, in_full=False)
     if not any(plan.steps for plan in plans):
         click.echo("nothing to send")
-    elif dry_run:
-        click.echo("dry run: nothing was sent")
     else:
         if not yes and (count := sum(len(plan.pruned) for plan in plans)):
             _confirm_pruning(count, can_ask="-" not in files)
@@ -58,6 +75,31 @@ def apply(
                 raise FairlogError("the configuration has changed since it was shown, so nothing was sent; apply again")
         if asyncio.run(_send(settings, plans)):
             sys.exit(FairlogError.exit_status)
+
+
+def _show(plan: Plan, *, in_full: bool) -> None:
+    click.echo("\n".join(map(printable, plan_lines(plan, in_full=in_full))))
+    for warning in plan.warnings:
+        _warn(warning)
+
+
+def _try_out(pools: dict[str, list[Statement]], past: tuple[str, ...], *, prune: bool) -> None:
+    from fairlog.explain.previews import preview_plans
+
+    with reading(past) as origin:
+        previews = asyncio.run(preview_plans(origin, pools, prune=prune))
+    for plan, tried in previews:
+        _show(plan, in_full=True)
+        if plan.steps:
+            _say(f"pool {plan.pool}: {tried.summary}")
+        for line in effect_lines(tried):
+            _say(f"  {line}")
+        for step, verdict in zip(plan.steps, tried.verdicts, strict=False):
+            if verdict.rejection:
+                _complain(rejection_line(step, verdict.rejection))
+    click.echo(NOTHING_SENT if any(plan.steps for plan, _ in previews) else "nothing to send")
+    if any(verdict.rejection for _, tried in previews for verdict in tried.verdicts):
+        sys.exit(FairlogError.exit_status)
 
 
 def _refuse_empty_files(files: tuple[str, ...], pools: dict[str, list[Statement]]) -> None:

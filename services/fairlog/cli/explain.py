@@ -11,6 +11,7 @@ from fairlog.audit.moments import Moment
 from fairlog.cli.output import amounts, details, duration, echo_json, output_option, printable, sections, table
 from fairlog.cli.past import PastCommand, at_option, from_option, reading
 from fairlog.errors import InputError
+from fairlog.explain.words import listed
 from fairlog.formats.plain import plain
 
 if TYPE_CHECKING:
@@ -102,6 +103,10 @@ def _section(title: str, lines: list[str]) -> str:
 
 def _reason_lines(reason: "Reason") -> Iterator[str]:
     yield f"- {printable(reason.message)}"
+    if len(reason.held_by_queue) > 1:
+        yield printable(
+            f"  by ClusterQueue: {listed([f'{name} {held}' for name, held in reason.held_by_queue.items()])}"
+        )
     if reason.holders:
         rows = [(h.workload, h.user, h.cluster_queue, h.state, amounts(h.holds), h.until) for h in reason.holders]
         headers = ("HELD BY", "USER", "CLUSTERQUEUE", "STATE", "HOLDS", "UNTIL")
@@ -111,8 +116,6 @@ def _reason_lines(reason: "Reason") -> Iterator[str]:
 
 
 def _remedy_lines(number: int, remedy: "Remedy") -> Iterator[str]:
-    from fairlog.explain.words import listed
-
     effects = [
         f"{verb} {listed(names)}"
         for verb, names in (("evicts", remedy.evicts), ("also starts", remedy.also_starts))

@@ -43,7 +43,7 @@ class Census:
         self.crowded = [node for node, verdict in self.verdicts.items() if verdict.startswith(("no_room", "reserved"))]
 
     def room(self, node: Node) -> Amounts:
-        return node.allocatable if self._situation.emptied else self._situation.trial.room(node)
+        return self._situation.trial.room(node)
 
     def _verdict(self, node: Node) -> str:
         assert node.spec is not None
@@ -73,7 +73,8 @@ def node_reason(situation: Situation, pods: Pods, flavor: str, wanted: NodeFilte
             f"the nodes{of_flavor} {ever} {census.slots:,} of its {pods.count:,} pods with {amounts_of(pods.each)}"
         )
     if len(situation.workload.shape.pod_sets) > 1:
-        message += f" (pod set {pods.name})"
+        beside = "" if pods is situation.workload.shape.pod_sets[0] else ", beside its earlier ones"
+        message += f" (pod set {pods.name}{beside})"
     tallies = [f"{count:,} {_phrase(verdict)}" for verdict, count in counts.items()]
     message += f"; of {counted(len(census.verdicts), 'node')}, {', '.join(tallies)}" if counts else "; there is no node"
     holdings = _in_the_way(situation, census, pods)

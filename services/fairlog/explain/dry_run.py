@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from fairlog.engine.pool import Pool
 from fairlog.engine.state import State
 from fairlog.engine.workloads import HELD
+from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import first_reason
 from fairlog.explain.results import DryRun, Effect, Verdict
 from fairlog.explain.story import ending_words
-from fairlog.explain.words import how_evicted, listed, whereabouts
+from fairlog.explain.words import how_evicted, listed, moment, whereabouts
 from fairlog_schemas import decisions as dc
 from fairlog_schemas.records import Record
 
@@ -27,7 +30,8 @@ def dry_run(pool: Pool, records: Iterable[Record], *, now_ms: int = 0, required:
             break
     decisions = [decision for verdict in verdicts for decision in verdict.decisions]
     effects = [effect for decision in decisions if (effect := _effect(copy.state, decision))]
-    effects += _waits(pool.state, copy.state, decisions)
+    waits = _waits(pool.state, copy.state, decisions)
+    effects += [_with_estimate(copy, *waits)] if len(waits) == 1 else waits
     counts = Counter(effect.outcome for effect in effects)
     counts.update("rejected" for verdict in verdicts if verdict.rejection)
     summary = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
@@ -38,6 +42,15 @@ def dry_run(pool: Pool, records: Iterable[Record], *, now_ms: int = 0, required:
         effects=tuple(effects),
         verdicts=tuple(verdicts),
     )
+
+
+def _with_estimate(copy: Pool, wait: Effect) -> Effect:
+    """This uses the copy up."""
+    workload = copy.state.workloads[wait.workload]
+    if first_reason(copy.state, workload).permanent:
+        return wait
+    start_ms = estimate_start_ms(copy, workload.uid, copy.time_ms)
+    return wait if start_ms is None else replace(wait, estimated_start=moment(start_ms))
 
 
 def _effect(after: State, decision: dc.AnyDecision) -> Effect | None:
@@ -51,7 +64,7 @@ def _effect(after: State, decision: dc.AnyDecision) -> Effect | None:
             where = whereabouts(decision.cluster_queue, decision.pod_sets)
             outcome, words = "held", f"would be admitted to {where} once the evicted work has stopped"
         case dc.Reserved() if _still_claims(after, decision):
-            outcome, words = "reserved", f"would wait, and reserve {listed(decision.nodes)}"
+            outcome, words = "reserved", f"would reserve {listed(decision.nodes)}"
         case dc.Ended():
             outcome, words = "ended", f"would end: it {ending_words(decision.outcome, decision.reason)}"
         case _:

@@ -26,7 +26,7 @@ def _strict(situation: Situation) -> Reason | None:
     ahead.sort(key=attrgetter("rank"))
     unalike = {(other.shape.key, other.avoid_nodes): other for other in reversed(ahead)}.values()
     tried = sorted(unalike, key=attrgetter("rank"))[:_MOST_SHAPES_TRIED]
-    stuck = next((other for other in tried if not other.claim and not situation.could_ever_fit(other)), None)
+    stuck = next((other for other in tried if not other.claim and not situation.fits_an_empty_pool(other)), None)
     message = (
         f"{titled(situation.queue)} is StrictFIFO, and it is behind {counted(len(ahead), 'workload')}: "
         f"{listed([other.key for other in ahead])}"

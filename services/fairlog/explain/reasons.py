@@ -71,7 +71,7 @@ def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
         yield from _inactive(state, line.queue)
         return
     limits = sorted(situation.limits, key=lambda each: each.need <= each.limit)
-    if not situation.has_room and not situation.could_ever_fit(workload):
+    if not situation.has_room and not situation.fits_an_empty_pool(workload):
         yield from room_reasons(Situation(state, workload, line, emptied=True))
         yield from (ceiling_reason(situation, shortfall) for shortfall in limits)
         return
@@ -90,7 +90,8 @@ def _once_back_in_line(emptied: Situation) -> Iterator[Reason]:
     if not emptied.queue.active:
         yield from _inactive(emptied.state, emptied.queue)
         return
-    yield from room_reasons(emptied)
+    if not emptied.fits_an_empty_pool(emptied.workload):
+        yield from room_reasons(emptied)
     yield from (ceiling_reason(emptied, each) for each in emptied.limits if each.need > each.limit)
 
 

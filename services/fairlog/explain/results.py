@@ -27,7 +27,7 @@ class Holder(Result, frozen=True, kw_only=True):
 
 
 class Reason(Result, frozen=True, kw_only=True):
-    """One check that fails. `code` is stable, and `message` says all of it but the `holders`.
+    """One check that fails. `code` is stable, and `message` says all of it but who holds what.
 
     A `permanent` one does not pass with time or as other work ends. Without a `resource`, the numbers count workloads,
     or pods where the code is `nodes`. `workloads` and `holders` list the first few of `count`.
@@ -46,6 +46,7 @@ class Reason(Result, frozen=True, kw_only=True):
     need: Quantity | None = None
     free: Quantity | None = None
     limit: Quantity | None = None
+    held_by_queue: dict[str, Quantity] = {}
     nodes: dict[str, int] = {}
     until: str | None = None
     count: int | None = None
@@ -117,6 +118,7 @@ class Effect(Result, frozen=True, kw_only=True):
     workload: str
     outcome: str
     message: str
+    estimated_start: str | None = None
 
 
 class Verdict(Result, frozen=True, kw_only=True):

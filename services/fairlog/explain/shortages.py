@@ -82,9 +82,6 @@ def _quota_reason(situation: Situation, pods: Pods, cell: Cell, need: int) -> Re
     by_queue: Counter[str] = Counter()
     for claim, amount in holdings:
         by_queue[claim.queue.name] += amount
-    if by_queue.keys() - {queue.name}:
-        shares = [f"{name} holds {quantity(resource, amount)}" for name, amount in by_queue.most_common()]
-        message += f"; {listed(shares)}"
     return Reason(
         code="quota",
         message=message,
@@ -96,6 +93,7 @@ def _quota_reason(situation: Situation, pods: Pods, cell: Cell, need: int) -> Re
         resource=resource,
         need=quantity(resource, need),
         free=quantity(resource, free),
+        held_by_queue={name: quantity(resource, amount) for name, amount in by_queue.most_common()},
         count=len(holdings) or None,
         holders=holders.shown(holdings, [resource]),
     )

@@ -12,8 +12,9 @@ from fairlog.engine.deciding.backfill import could_ever_fit
 from fairlog.engine.deciding.flavors import Plan, flavor_options, node_filters
 from fairlog.engine.deciding.offers import admission_offer
 from fairlog.engine.deciding.reserving import VacancySiter, expected_start_ms
-from fairlog.engine.deciding.siting import RoomSiter, Siter
+from fairlog.engine.deciding.siting import RoomSiter, Site, Siter
 from fairlog.engine.limits import Shortfall
+from fairlog.engine.nodes import Node
 from fairlog.engine.predicates import NodeFilter
 from fairlog.engine.shapes import Amounts, Pods
 from fairlog.engine.state import State
@@ -53,6 +54,22 @@ def expected_starts(state: State) -> Iterator[None]:
             claim.expected_start_ms = start_ms
 
 
+class _Unreserved(RoomSiter):
+    """Places pods as if no node were reserved."""
+
+    def is_open(self, node: Node) -> bool:
+        return node.name not in self.workload.avoid_nodes
+
+
+class _Together(VacancySiter):
+    """Reserves as if nobody else had, but lets no two pod sets count on the same room."""
+
+    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
+        self._alone = False
+        super().take(pods, wanted, site)
+        self._alone = True
+
+
 class Situation:
     """`emptied` supposes that nothing runs or is reserved. Use it within `expected_starts`."""
 
@@ -67,16 +84,16 @@ class Situation:
 
     def fresh_trial(self) -> Trial:
         if self.emptied:
-            return Trial(self.state, empty=True)
+            trial = Trial(self.state, empty=True)
+            trial.rooms = {node: node.allocatable for node in self.state.cluster.nodes.values()}
+            return trial
         own = [] if self.workload.claim is None else [self.workload.claim]
         return Trial(self.state).without([*own, *self.queue.root.reservations.claims_below(self.workload.priority)])
 
-    def siter(self, trial: Trial) -> Siter | None:
+    def siter(self, trial: Trial) -> RoomSiter | None:
         if not self.state.catalog.settings.nodes:
             return None
-        if self.emptied:
-            return VacancySiter(self.state, self.workload, alone=True)
-        return RoomSiter(trial, self.workload, displaces=self.displaces)
+        return (_Unreserved if self.emptied else RoomSiter)(trial, self.workload, displaces=self.displaces)
 
     @cached_property
     def has_room(self) -> bool:
@@ -133,6 +150,16 @@ class Situation:
             return could_ever_fit(self.state, self.line, workload)
         finally:
             self.line.fitting = remembered
+
+    def fits_an_empty_pool(self, workload: Workload) -> bool:
+        """Stricter than `could_ever_fit`, which gives each pod set every node to itself."""
+        if not self.could_ever_fit(workload):
+            return False
+        if len(workload.shape.pod_sets) == 1 or not self.state.catalog.settings.nodes or workload.claim:
+            return True
+        siter = _Together(self.state, workload, alone=True)
+        may_reserve = Plan(Trial(self.state, empty=True), workload, self.queue, siter, False, False).make()
+        return may_reserve or not Situation(self.state, workload, self.line, emptied=True).dead_ends
 
     def _try(
         self, plan: Plan, pods: Pods, chosen: tuple[str, ...], options: FlavorOptions, siter: Siter | None
