@@ -1,6 +1,7 @@
 """The routes, put together."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -35,7 +36,7 @@ def make_app(backend: Backend) -> web.Application:
     for route in ROUTES:
         app.router.add_route(route.method, route.path, _handler(backend, route))
     app.router.add_get("/openapi.json", _openapi)
-    app.router.add_get("/healthz", _alive)
+    app.router.add_get("/readyz", partial(_ready, backend))
     app.router.add_get("/{file:(?!v1/).*}", _dashboard_file)
     return app
 
@@ -65,8 +66,10 @@ async def _openapi(_: web.Request) -> web.Response:
     return web.Response(body=await asyncio.to_thread(openapi_document, ROUTES), content_type="application/json")
 
 
-async def _alive(_: web.Request) -> web.Response:
-    return web.Response(text="ok\n")
+async def _ready(backend: Backend, _: web.Request) -> web.Response:
+    """It needs no token, so it names no address."""
+    problems = "".join(f"{server} is unavailable\n" for server in await backend.unavailable())
+    return web.Response(text=problems or "ok\n", status=503 if problems else 200)
 
 
 async def _dashboard_file(request: web.Request) -> web.FileResponse:

@@ -38,6 +38,14 @@ class Backend:
         self.client = _Lazy(self.closing, lambda: client.connect(os.environ, patience_s=_PATIENCE_S)).get
         self.kafka = _Lazy(self.closing, lambda: connection.connect(settings)).get
 
+    async def unavailable(self) -> list[str]:
+        async def ask_kafka() -> None:
+            kafka = await self.kafka()
+            await kafka.describe([kafka.names.ledger])
+
+        answers = await asyncio.gather(ask_kafka(), self.reader.progress(), return_exceptions=True)
+        return [name for name, answer in zip(("Kafka", "Redis"), answers, strict=True) if isinstance(answer, Exception)]
+
     async def wait_for_the_view(self, pool: str) -> None:
         """Return once it shows every entry that was committed before this call, whoever sent its event."""
         kafka = await self.kafka()

@@ -1,21 +1,51 @@
 """The routes that show what `fairlog explain`, `history` and `usage` show."""
 
 import time
-from typing import Annotated
+from typing import Annotated, get_args
 
 from msgspec import Meta
 
 from fairlog.api.calls import AtQuery, Call, Route
+from fairlog.audit import history as story
+from fairlog.audit import usage as hours
+from fairlog.audit.moments import read_time_ms
+from fairlog.audit.periods import Every
 from fairlog.audit.source import Origin
+from fairlog.audit.subjects import SubjectKind
+from fairlog.errors import InputError
 from fairlog.explain.asking import ask, explain_named
 from fairlog.explain.results import Explanation
 from fairlog.readmodel.viewed import ViewedPool
+
+Time = Annotated[str, Meta(description="An RFC 3339 time, or a date in UTC.")]
+_DIMENSIONS: tuple[hours.Dimension, ...] = get_args(hours.Dimension)
+_DIMENSION = f"({'|'.join(_DIMENSIONS)})"
 
 
 class ExplanationQuery(AtQuery, frozen=True, kw_only=True):
     workload: Annotated[str, Meta(description="NAMESPACE/NAME, or a name alone.")]
     timeline: Annotated[bool, Meta(description="Add how long each reason held it. It reads the whole ledger.")] = False
     quick: Annotated[bool, Meta(description="Leave out the estimate and the remedies.")] = False
+
+
+class HistoryQuery(AtQuery, frozen=True, kw_only=True):
+    kind: Annotated[SubjectKind, Meta(description="`config` is the log of who changed what.")] = "config"
+    name: Annotated[str, Meta(description="For a workload, NAMESPACE/NAME.")] | None = None
+    changes: Annotated[bool, Meta(description="Only changes of configuration, and what they caused.")] = False
+    since: Time | None = None
+    limit: Annotated[int, Meta(ge=1, le=story.MAX_LIMIT)] = story.DEFAULT_LIMIT
+
+
+class UsageQuery(AtQuery, frozen=True, kw_only=True):
+    by: Annotated[str, Meta(pattern=rf"^{_DIMENSION}(,{_DIMENSION})*\Z")] = "user"
+    since: Time | None = None
+    until: Time | None = None
+    every: Annotated[Every, Meta(description="A row for each such period.")] | None = None
+    user: str | None = None
+    group: str | None = None
+    queue: str | None = None
+    flavor: str | None = None
+    resource: str | None = None
 
 
 async def explanation(call: Call, query: ExplanationQuery) -> Explanation:
@@ -28,10 +58,63 @@ async def explanation(call: Call, query: ExplanationQuery) -> Explanation:
         )
 
     async def explain(viewed: ViewedPool) -> Explanation:
-        now_ms = (at.time_ms or 0) if at else time.time_ns() // 1_000_000
+        now_ms = (at.time_ms or 0) if at else _now_ms()
         return explain_named(viewed, query.workload, quick=query.quick, now_ms=now_ms)
 
     return await (backend.past if at else backend.present).ask(pool, at, explain)
 
 
-ROUTES = (Route("/v1/pools/{pool}/explanation", explanation, ExplanationQuery, Explanation),)
+async def history(call: Call, query: HistoryQuery) -> story.History:
+    """The story of a workload, queue, node or user, or of the pool's configuration."""
+    if (query.name is None) != (query.kind == "config"):
+        raise InputError("every kind but config needs a name; give both `kind` and `name`, or neither")
+    name = query.name or ""
+    wanted = story.HistoryQuery(
+        kind=query.kind,
+        name=f"default/{name}" if query.kind == "workload" and "/" not in name else name,
+        pool=call.pool,
+        since_ms=_time_ms(query.since),
+        at=query.moment,
+        changes_only=query.changes,
+        limit=query.limit,
+    )
+    return await call.backend.scans.run(lambda: story.history(Origin(settings=call.backend.settings), wanted))
+
+
+async def usage(call: Call, query: UsageQuery) -> hours.Usage:
+    """Resource-hours, in all or for each period."""
+    ends_ms = (_time_ms(query.until), await _moment_ms(call, query))
+    wanted = hours.UsageQuery(
+        pool=call.pool,
+        by=tuple(dict.fromkeys(one for word in query.by.split(",") for one in _DIMENSIONS if one == word)),
+        only={name: value for name in _DIMENSIONS if (value := getattr(query, name)) is not None},
+        resource=query.resource,
+        since_ms=_time_ms(query.since),
+        until_ms=min((end_ms for end_ms in ends_ms if end_ms is not None), default=None),
+        every=query.every,
+    )
+    return await call.backend.scans.run(lambda: hours.usage(Origin(settings=call.backend.settings), wanted, _now_ms()))
+
+
+async def _moment_ms(call: Call, query: AtQuery) -> int | None:
+    async def time_of(viewed: ViewedPool) -> int:
+        return viewed.pool.time_ms
+
+    if (at := query.moment) is None:
+        return None
+    return await call.backend.past.ask(call.pool, at, time_of) if at.time_ms is None else at.time_ms
+
+
+def _time_ms(text: str | None) -> int | None:
+    return None if text is None else read_time_ms(text)
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+ROUTES = (
+    Route("/v1/pools/{pool}/explanation", explanation, ExplanationQuery, Explanation),
+    Route("/v1/pools/{pool}/history", history, HistoryQuery, story.History),
+    Route("/v1/pools/{pool}/usage", usage, UsageQuery, hours.Usage),
+)

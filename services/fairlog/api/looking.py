@@ -13,6 +13,7 @@ from fairlog.api.hiding import shown_workloads
 from fairlog.api.problems import forbidden
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, read_lines
+from fairlog.configuration.current import wait_for_the_present
 from fairlog.log.dead import DeadRecord, read_dead
 from fairlog.readmodel import reader as tables
 from fairlog.readmodel.memory import MemoryReader
@@ -39,7 +40,7 @@ After = Annotated[str, Meta(description="The `next` of the page before.")]
 
 
 class PresentQuery(AtQuery, frozen=True, kw_only=True):
-    current: Annotated[bool, Meta(description="First wait until the view shows all that the ledger holds.")] = False
+    current: Annotated[bool, Meta(description="First wait until all that was sent is decided, and shows.")] = False
 
 
 class RowsQuery(AtQuery, frozen=True, kw_only=True):
@@ -112,7 +113,7 @@ async def queues(call: Call, query: AtQuery) -> Page[QueueView | LocalQueueView]
 async def config(call: Call, query: PresentQuery) -> Page[ConfigEvent]:
     """The events that would recreate the configuration."""
     if query.current:
-        await call.backend.wait_for_the_view(call.pool)
+        await wait_for_the_present(call.backend.settings, call.backend.reader, call.pool)
     return await call.read(query, lambda reader: reader.config(call.pool))
 
 

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from fairlog.api.lanes import Lane
 from fairlog.audit.moments import Moment
-from fairlog.audit.source import _from_snapshot, _time_ms, check_pool_name
+from fairlog.audit.source import PoolLine, _from_snapshot, _time_ms, check_pool_name
 from fairlog.engine.pool import Pool
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.ledger import LedgerReader
@@ -87,7 +87,8 @@ class Past:
         if place:
             return _Cursor(unpack_pool(self._checkpoints[place]), place.offset, place.seq)
         if found := await _from_snapshot(self._settings, pool, at):
-            return _Cursor(found[0], *found[1].values(), saved_seq=0)
+            viewed, offsets = found
+            return _Cursor(viewed, min(offsets.values()), 0)
         return _Cursor(ViewedPool(Pool(pool, track_changes=True)), 0, 0)
 
     async def _advance(self, kafka: Kafka, partition: int, log: str, cursor: _Cursor, at: Moment | None) -> bool:
@@ -97,7 +98,7 @@ class Past:
         try:
             async for lines in reader.read_to_end():
                 for line in lines:
-                    if at and not at.includes(line.seq, 0 if at.time_ms is None else _time_ms(line)):
+                    if at and not at.includes(line.seq, 0 if at.time_ms is None else _time_ms(PoolLine(*line[:3]))):
                         return True
                     viewed.apply(line.line)
                     cursor.offset = line.next_offset

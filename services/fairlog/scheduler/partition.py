@@ -8,6 +8,7 @@ from fairlog.log.dead import DeadRecord
 from fairlog.log.names import home_partition
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES, Pools
 from fairlog.scheduler.ticks import ACTOR, Ticks
+from fairlog_schemas.cloudevents import from_kafka
 from fairlog_schemas.decisions import PassFailed, Rejected
 from fairlog_schemas.events import ClockTicked
 from fairlog_schemas.ledger import FORMAT, Entry, Source
@@ -83,7 +84,7 @@ class Partition:
         place, pending = self.place, self.pending
         source = Source(place.log, place.partition, stored.offset)
         late = self.ticks.is_late(stored.timestamp, now_ms)
-        record = _read(stored.value)
+        record = _read(from_kafka(stored.value, stored.headers) if stored.headers else stored.value)
         if isinstance(record, str):
             pending.dead.append(_dead(stored, source, record))
             pending.size_bytes += 2 * _EXCERPT_BYTES

@@ -10,6 +10,7 @@ from fairlog.log.names import home_partition
 from fairlog.log.positions import read_stored_position
 from fairlog.log.reader import Reader
 from fairlog.log.topics import Log
+from fairlog_schemas.cloudevents import from_kafka
 from fairlog_schemas.ledger import Entry, Source
 from fairlog_schemas.records import MAX_RECORD_BYTES, Record, read_record
 from fairlog_schemas.times import format_time
@@ -48,7 +49,7 @@ class _Cursor:
 
 
 class EventCheck:
-    """Give it the partition's entries in order, and then `finish`. With `only`, other pools' records are passed over."""
+    """Give it the partition's entries in order, and then `finish`. With `only`, it passes over other pools."""
 
     def __init__(
         self, kafka: Kafka, log: Log, partition: int, only: str | None, counts: SourceCounts, unchecked: list[str]
@@ -137,10 +138,11 @@ class EventCheck:
 
 def _read(stored: Stored) -> Record | None:
     """None for a dead record."""
-    if not stored.value or len(stored.value) > _LARGEST_READ_BYTES:
+    value = from_kafka(stored.value, stored.headers)
+    if not value or len(value) > _LARGEST_READ_BYTES:
         return None
     try:
-        return read_record(stored.value)
+        return read_record(value)
     except Exception:  # as in a scheduler: whatever stops it from being read, it belongs to no pool
         return None
 

@@ -1,0 +1,87 @@
+"""The ledger, through the API."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+import httpx
+
+from fairlog.errors import FairlogError, UnavailableError
+from fairlog.log.entries import Chain, Head, read_link
+from fairlog.remote.reader import RemoteReader
+from fairlog.remote.session import Session
+from fairlog.remote.wire import Problem
+
+_REDACTED = b',"redacted":true}'
+_LOOK_FOR_POOLS_S = 1
+
+
+class RemoteLedger:
+    """`take` is given the entries a list at a time. The chain is checked wherever nothing is redacted."""
+
+    def __init__(self, session: Session, take: Callable[[list[bytes]], object]) -> None:
+        self.redacted = 0
+        self._session = session
+        self._take = take
+        self._chain = Chain()
+        self._after_redacted: set[str] = set()
+
+    async def read(self, pool: str | None) -> None:
+        for name in await self._pools(pool):
+            async with self._session.request("GET", "ledger", name, {}) as response:
+                async for lines in _lines(response):
+                    self._pass_on(lines)
+
+    async def follow(self, pool: str | None) -> None:
+        streams: dict[str, asyncio.Task[None]] = {}
+        try:
+            while True:
+                for name in await self._pools(pool):
+                    if name not in streams:
+                        streams[name] = asyncio.create_task(self._follow(name))
+                    elif streams[name].done():
+                        streams[name].result()
+                await asyncio.sleep(_LOOK_FOR_POOLS_S)
+        finally:
+            for stream in streams.values():
+                stream.cancel()
+            await asyncio.gather(*streams.values(), return_exceptions=True)
+
+    async def _pools(self, only: str | None) -> list[str]:
+        if only is not None:
+            return [only]
+        page = await RemoteReader(self._session).pools()
+        if page.view.rebuilding or page.view.silent_s:
+            raise UnavailableError("the API's list of pools may not be whole now; try again soon, or give --pool")
+        return [pool.name for pool in page.items]
+
+    async def _follow(self, pool: str) -> None:
+        is_problem = False
+        async with self._session.request("GET", "stream", pool, {"after": 0}) as response:
+            async for lines in _lines(response):
+                is_problem |= b"event: problem" in lines
+                data = [line.removeprefix(b"data: ") for line in lines if line.startswith(b"data: ")]
+                problem = data.pop() if is_problem and data and data[-1].startswith(b'{"title"') else None
+                self._pass_on(data)
+                if problem:
+                    raise FairlogError(self._session.decode(Problem, problem).detail)
+        raise UnavailableError("the API has stopped; follow again when it is back")
+
+    def _pass_on(self, lines: list[bytes]) -> None:
+        for line in lines:
+            link = read_link(line)
+            if link.pool in self._after_redacted:
+                self._after_redacted.remove(link.pool)
+                self._chain.heads[link.pool] = Head(self._chain.heads[link.pool].seq, link.prev)
+            self._chain.add(link, line)
+            if line.endswith(_REDACTED):
+                self._after_redacted.add(link.pool)
+                self.redacted += 1
+        self._take(lines)
+
+
+async def _lines(response: httpx.Response) -> AsyncIterator[list[bytes]]:
+    """httpx would also split at the line separators that a JSON string may hold."""
+    rest = b""
+    async for chunk in response.aiter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield lines

@@ -1,0 +1,58 @@
+"""Sending events through the API."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Raw
+
+from fairlog.errors import UnavailableError
+from fairlog.remote.session import Session
+from fairlog.remote.wire import MAX_BODY_BYTES, MAX_EVENTS, Verdict, Verdicts
+from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.ledger import Entry, decode_entry
+from fairlog_schemas.records import Record
+
+NOT_IN_THE_LEDGER = 0
+
+
+class RemotePublisher:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def publish_and_wait(
+        self, records: Sequence[Record], progress: Callable[[int], object] | None = None
+    ) -> list[Entry]:
+        """An event that the API itself refuses gets a rejection whose seq is NOT_IN_THE_LEDGER."""
+        entries: list[Entry] = []
+        for chunk in _chunks(records):
+            body = b"[%b]" % b",".join(record.json for record in chunk)
+            async with self._session.request("POST", "events", None, {}, body) as response:
+                verdicts = self._session.decode(Verdicts, await response.aread()).items
+            entries += map(_entry, chunk, verdicts)
+            if progress:
+                progress(len(chunk))
+        return entries
+
+
+def _entry(record: Record, verdict: Verdict) -> Entry:
+    if verdict.entry:
+        return decode_entry(bytes(verdict.entry))
+    if verdict.status >= 500:
+        raise UnavailableError(verdict.detail)
+    refusal = Rejected(reason=verdict.reason or "", message=verdict.detail or "")
+    event = Raw(record.json)
+    return Entry(
+        pool=record.pool, seq=NOT_IN_THE_LEDGER, time="", event=event, decisions=(refusal,), format=0, rules=0, prev=""
+    )
+
+
+def _chunks(records: Sequence[Record]) -> Iterator[list[Record]]:
+    chunk: list[Record] = []
+    size_bytes = 1
+    for record in records:
+        size_bytes += len(record.json) + 1
+        if chunk and (len(chunk) == MAX_EVENTS or size_bytes > MAX_BODY_BYTES):
+            yield chunk
+            chunk, size_bytes = [], len(record.json) + 2
+        chunk.append(record)
+    if chunk:
+        yield chunk
