@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from itertools import chain
 from json import detect_encoding
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,12 +70,21 @@ def _open(path: str, stack: ExitStack) -> _Opened:
         lines: Iterator[bytes] = stream
         if not (encoding := detect_encoding(stream.peek(4)[:4])).startswith("utf-8"):
             lines = map(str.encode, io.TextIOWrapper(stream, encoding, newline="\n"))
-        first = list(islice(lines, _LINES_THAT_TELL))
+        first = _first_lines(lines)
         is_ledger = any(is_entry(_bare(line)) for line in first)
         is_plain_file = path != "-" and not is_packed and Path(path).is_file()
         if is_plain_file and not is_ledger:
             stream.close()  # `read_files` opens it again, and a folder of manifests may be large
         return _Opened(path, chain(first, lines), is_ledger, is_plain_file)
+
+
+def _first_lines(lines: Iterator[bytes]) -> list[bytes]:
+    first, written = [], 0
+    for line in lines:
+        first.append(line)
+        if (written := written + bool(_bare(line))) == _LINES_THAT_TELL:
+            break
+    return first
 
 
 def _file(path: str) -> io.BufferedReader:

@@ -50,9 +50,9 @@ def verify(
 
 
 def _difference_lines(difference: Difference) -> Iterator[str]:
-    entry = filter(None, (difference.seq and f"seq {difference.seq}", difference.pool and f"pool {difference.pool}"))
-    where = " ".join(filter(None, (" of ".join(entry), difference.place and f"({difference.place})")))
-    yield f"DIFFERS: {where or 'the ledger'}"
+    where = "the ledger" if difference.pool is None else f"pool {difference.pool}"
+    where = where if difference.seq is None else f"seq {difference.seq} of {where}"
+    yield f"DIFFERS: {where}" + (f" ({difference.place})" if difference.place else "")
     yield f"  {difference.check}: {difference.message}"
 
 

@@ -1,0 +1,102 @@
+"""Under older rules nothing is decided again, so only the recount stands between a forgery and a pass."""
+
+import pytest
+
+from fairlog.audit.auditor import Auditor
+from fairlog.engine.pool import RULES
+from tests.audit.ledgers import decided, job, parsed, queue, quotas, rechained, verified
+from tests.engine.scenarios import Scenario
+
+NODES = [{"type": "pool.set", "nodes": True}, *queue()]
+
+
+def limits(**limit):
+    return {"type": "limits.set", "cohort": "c", "limits": [limit]}
+
+
+def node(cpu, **fields):
+    return {"type": "node.set", "name": "n", "capacity": {"cpu": cpu}, **fields}
+
+
+def lender(**limit):
+    return queue("lender", cohort="c", quotas=quotas(8, **limit))
+
+
+# Each has room for two jobs of 2 cpu if `room` is 4, and not if it is 3.
+BOUNDS = {
+    "the quota of q had 1 left": lambda room: queue(quotas=quotas(room)),
+    "quota of q had 1 left": lambda room: lender() + queue(cohort="c", quotas=quotas(1, borrowing_limit=room - 1)),
+    "of q had 1 left": lambda room: lender(lending_limit=room - 1) + queue(cohort="c", quotas=quotas(1)),
+    "the cap of c had 1 left": lambda room: [
+        {"type": "cohort.set", "name": "c", "max": {"cpu": room}},
+        *queue(cohort="c"),
+    ],
+    "the cap of q is 1 workloads": lambda room: queue(max_workloads=room - 2),
+    "user 'u1' in c had 1": lambda room: [*queue(cohort="c"), limits(users=["*"], max_resources={"cpu": room})],
+    "group 'g' in c is 1": lambda room: [*queue(cohort="c"), limits(groups=["g"], max_workloads=room - 2)],
+    "node n had 1 left": lambda room: [*NODES, node(5, occupied={"cpu": 5 - room})],
+}
+
+
+def breach(folder, entries):
+    found = verified(folder, rechained(entries, rules=RULES - 1))
+    assert found.result == "differs"
+    assert (found.difference.check, found.difference.seq) == ("invariants", len(entries))
+    return found.difference.message
+
+
+@pytest.mark.parametrize("words", BOUNDS)
+def test_an_admission_past_a_bound_is_caught_and_one_at_the_bound_is_not(tmp_path, words):
+    jobs = [job(name, 2, groups=["g"]) for name in "ab"]
+    roomy, tight = (parsed(decided(BOUNDS[words](room) + jobs)) for room in (4, 3))
+    assert roomy[-1]["decisions"][-1]["type"] == "admitted"
+    assert verified(tmp_path, rechained(roomy, rules=RULES - 1)).result == "sound"
+    assert words in breach(tmp_path, tight[:-1] + roomy[-1:])
+
+
+def test_a_bound_is_judged_as_it_stood_at_the_time(tmp_path):
+    def ledger(last_change):
+        return parsed(decided([*lender(), *queue(cohort="c", quotas=quotas(0)), job("a", 2), last_change, job("b", 2)]))
+
+    lent = ledger({"type": "clock.ticked"})
+    for change in ({"type": "cluster_queue.deleted", "name": "lender"}, queue("lender", quotas=quotas(8))[1]):
+        assert verified(tmp_path, rechained(ledger(change))).result == "verified"
+        assert "had 0 left" in breach(tmp_path, ledger(change)[:-1] + lent[-1:])
+
+
+def test_a_cordoned_node_takes_nothing(tmp_path):
+    closed, opened = (
+        parsed(decided([*NODES, node(4), {"type": f"node.{verb}", "name": "n"}, job("a", 1)]))
+        for verb in ("cordoned", "uncordoned")
+    )
+    assert "takes no new pods" in breach(tmp_path, closed[:-1] + opened[-1:])
+
+
+@pytest.mark.parametrize(
+    ("forge", "words"),
+    [
+        (lambda released, ended: [released, released, ended], "releases attempt 1 of default/a, which holds nothing"),
+        (lambda released, ended: [ended], "without releasing"),
+        (lambda released, ended: [released, ended, ended], "which is not live"),
+        (lambda released, ended: [released | {"user": "u2"}, ended], "for other than what it held"),
+        (lambda released, ended: [released | {"spans": []}, ended], "for other than what it held"),
+    ],
+)
+def test_an_attempt_is_released_once_and_billed_for_what_it_held(tmp_path, forge, words):
+    entries = parsed(decided([*queue(), job("a", 1), {"type": "workload.finished", "name": "a"}]))
+    entries[-1]["decisions"] = forge(*entries[-1]["decisions"])
+    assert words in breach(tmp_path, entries)
+
+
+def test_calling_work_adopted_does_not_lift_its_bounds(tmp_path):
+    entries = parsed(decided([*queue(), job("a", 1)]))
+    entries[-1]["decisions"][-1]["adopted"] = True
+    assert "adopted, which it is not" in breach(tmp_path, entries)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_histories_pass(seed):
+    auditor = Auditor()
+    for _, entry, line in Scenario(seed).play(150):
+        auditor.check(entry, line)
+    assert auditor.pools["default"].report.seq == 150
