@@ -1,16 +1,22 @@
 """`fairlog submit`."""
 
+import asyncio
+import sys
 from typing import Any
 
 import click
 
-from fairlog.cli.output import output_option
-from fairlog.cli.sending import namespace_option, pool_option, send, show_verdicts
+from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
+from fairlog.cli.output import echo_json, note, output_option, printable
+from fairlog.cli.past import PastCommand, from_option, reading
+from fairlog.cli.sending import namespace_option, pool_option, record_of, send, show_verdicts
 from fairlog.cli.submission import Submission, submitted_event, verdict
+from fairlog.errors import FairlogError
 from fairlog_schemas.parts import MAX_PODS
+from fairlog_schemas.records import Record
 
 
-class _EndsWithCommand(click.Command):
+class _EndsWithCommand(PastCommand):
     """click drops the `--`, after which it could not tell the workload's name from its program."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -41,10 +47,12 @@ class _EndsWithCommand(click.Command):
 @click.option("-u", "--user", help="Whose work it is.  [default: your login name]")
 @click.option("--group", "groups", multiple=True, help="A group of that user's. Repeat it for several.")
 @click.option("--executor", metavar="NAME", help="Who runs it.  [default: local, if there is a command]")
+@click.option("--dry-run", is_flag=True, help="Say what would be admitted and evicted, and send nothing.")
+@from_option
 @namespace_option
 @pool_option
 @output_option
-def submit(output: str, **options: Any) -> None:
+def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -> None:
     """Submit a workload, and say whether it is admitted or waits.
 
     `fairlog executor` runs COMMAND without a shell, in the current folder. The command is kept in the log for ever,
@@ -53,5 +61,23 @@ def submit(output: str, **options: Any) -> None:
     \b
       fairlog submit train --queue main --cpu 2 --memory 4Gi -- python train.py
     """
+    check_origin(files, dry_run=dry_run)
     event = submitted_event(Submission(**options))
+    if dry_run:
+        _try_out(record_of(event), files, output)
+        return
     show_verdicts(send([event]), output, lambda _, entry: verdict(event, entry))
+
+
+def _try_out(record: Record, files: tuple[str, ...], output: str) -> None:
+    from fairlog.explain.previews import preview
+
+    with reading(files) as origin:
+        tried = asyncio.run(preview(origin, [record]))
+    if output == "json":
+        echo_json(tried)
+    else:
+        click.echo("\n".join(map(printable, [*effect_lines(tried), NOTHING_SENT])))
+    if rejection := tried.verdicts[0].rejection:
+        note(f"fairlog: it would be rejected ({rejection.reason}): {rejection.message}")
+        sys.exit(FairlogError.exit_status)
