@@ -41,6 +41,7 @@ SECTIONS = {
         "down": "Stop what `up` started",
         "scheduler": "Turn events into the ledger",
         "projector": "Turn the ledger into the state in Redis",
+        "api": "Serve the HTTP API and the dashboard",
         "executor": "Run admitted commands as processes on this machine",
         "restore": "Fill an empty broker from an exported ledger",
     },
