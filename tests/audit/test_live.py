@@ -25,6 +25,7 @@ from fairlog.settings import Settings
 from fairlog_schemas.ledger import Source, entry_hash
 from fairlog_schemas.records import read_record
 from tests.audit.ledgers import EVERYTHING, decided, job, queue, run
+from tests.engine.scenarios import Scenario
 from tests.support.waiting import eventually
 
 HOME = home_partition("default", 4)
@@ -46,6 +47,25 @@ def as_records(*events):
     return [(None, event if isinstance(event, bytes) else json.dumps(event).encode(), ()) for event in events]
 
 
+def without_alarm(settings):
+    found = asyncio.run(verify(Origin(settings=settings)))
+    if found.difference:
+        pytest.fail(str(found.difference))  # which `eventually` does not retry
+    return found
+
+
+def test_it_raises_no_false_alarm_while_services_write(settings, spawn):
+    asyncio.run(write(settings, "events", HOME, as_records({"type": "clock.ticked"})))
+    spawn("scheduler")
+    spawn("projector")
+    eventually(lambda: any(each.redis_seq for each in without_alarm(settings).pools), timeout_s=150)
+    events = [event | {"pool": f"p{seed}"} for seed in range(4) for event, *_ in Scenario(seed).play(100)]
+    for start in range(0, len(events), 50):
+        asyncio.run(write(settings, "events", start // 100, as_records(*events[start : start + 50])))
+        without_alarm(settings)
+    eventually(lambda: sum((each.redis_seq or 0) >= 100 for each in without_alarm(settings).pools) == 4)
+
+
 def test_a_restored_and_running_system_verifies_until_redis_is_changed(stack_env, settings, spawn):
     assert run("restore", EVERYTHING, env=stack_env).exit_code == 0
     services = [spawn("scheduler"), spawn("projector")]
@@ -55,8 +75,7 @@ def test_a_restored_and_running_system_verifies_until_redis_is_changed(stack_env
     asyncio.run(write(settings, "events", AWAY, as_records(job("a", 1), job("b", 9), b"[]")))
 
     def settled():
-        found = asyncio.run(verify(Origin(settings=settings)))
-        assert found.difference is None
+        found = without_alarm(settings)
         assert (found.sources.forwarded, found.sources.dead, found.sources.undecided) == (2, 2, 0)
         assert [each.redis_seq for each in found.pools] == [each.seq for each in found.pools]
         return found

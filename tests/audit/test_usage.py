@@ -114,3 +114,9 @@ def test_csv_holds_no_formula(tmp_path):
 @pytest.mark.parametrize("arguments", ["--by team", "--since 2026-02-01 --until 2026-01-01", "--since 5"])
 def test_a_bad_question_is_refused(arguments):
     assert run("usage", *arguments.split(), "--from", EVERYTHING).exit_code == 2
+
+
+def test_a_limit_with_no_maximum_accounts_for_a_group(tmp_path):
+    named = {"type": "limits.set", "cluster_queue": "q", "limits": [{"groups": ["g"]}]}
+    ledger = saved(tmp_path, decided([*queue(), named, job("a", 2, groups=["g"]), LATER]))
+    assert rows("--by", "group", columns="group hours", ledger=ledger) == [("g", "2")]

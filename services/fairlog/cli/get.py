@@ -1,13 +1,20 @@
 """`fairlog get`. This module reads the command line; `show.answers` asks and prints."""
 
+import asyncio
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 import click
 
+from fairlog.audit.moments import Moment
 from fairlog.cli.output import output_option, printable
+from fairlog.cli.past import PastCommand, at_option, from_option, reading
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE, ENDED_STATES, STATES
 from fairlog.readmodel.views import WorkloadState
+
+if TYPE_CHECKING:
+    from fairlog.cli.show.answers import Question
 
 _KINDS = {
     "pools": ("pool",),
@@ -38,7 +45,7 @@ _ONLY_FOR = {
 }
 
 
-@click.command()
+@click.command(cls=PastCommand)
 @click.argument("kind")
 @click.argument("name", required=False)
 @click.option("--pool", default="default", show_default=True, help="The pool to look at.")
@@ -52,6 +59,8 @@ _ONLY_FOR = {
 @click.option("--line", metavar="CLUSTERQUEUE", help="The workloads in this line, from its head.")
 @click.option("--limit", type=click.IntRange(min=1), help=f"The size of a page.  [default: {DEFAULT_PAGE_SIZE}]")
 @click.option("--after", metavar="NEXT", help="The page that follows, as the last one names it.")
+@at_option
+@from_option
 @output_option
 @click.pass_context
 def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> None:
@@ -65,6 +74,7 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
       dead     records that belong to no pool, and why
     """
     options = dict(context.params)
+    files, at = options.pop("files"), options.pop("at")
     if name is None and "/" in kind:
         kind, name = kind.split("/", 1)
     kind = _kind(kind)
@@ -80,7 +90,28 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
 
     from fairlog.cli.show.answers import Question, answer
 
-    answer(Question(**options))
+    if files or at:
+        _answer_about_the_past(Question(**options), files, at)
+    else:
+        answer(Question(**options))
+
+
+def _answer_about_the_past(question: "Question", files: tuple[str, ...], at: Moment | None) -> None:
+    """Ages are counted up to that moment."""
+    from fairlog.audit.source import view_at, views_at
+    from fairlog.cli.show.answers import Answer
+    from fairlog.readmodel.memory import MemoryReader
+
+    if question.kind == "dead":
+        raise InputError("dead records are no part of any ledger; leave out --at and --from")
+    with reading(files) as origin:
+        if question.kind == "pools" and (at is None or at.seq is None):
+            views = asyncio.run(views_at(origin, at))
+        else:  # a seq is one pool's
+            pool = question.name if question.kind == "pools" else None
+            views = [asyncio.run(view_at(origin, pool or question.pool, at))]
+    last_ms = max((viewed.pool.time_ms for viewed in views), default=0)
+    asyncio.run(Answer(MemoryReader(views), question, at.time_ms if at and at.time_ms else last_ms).show())
 
 
 def _kind(spelling: str) -> str:
