@@ -97,6 +97,7 @@ def test_the_charts_draw_the_runs_figures(tmp_path):
         (["simulate", EXAMPLES / "week.csv", "--html", "jobs.csv"], "ends in .html"),
         (["simulate", EXAMPLES / "week.csv", "--from", *HISTORY], "not both"),
         (["simulate", EXAMPLES / "week.csv", "--policy", WALLS], "no job of"),
+        (["whatif", "--from", EXAMPLES / "week.csv"], "fairlog simulate TRACE"),
         (["whatif", "--from", HISTORY[0]], "has had no workloads"),
     ],
 )

@@ -208,6 +208,11 @@ def test_simulate_holds_todays_configuration_from_the_start_whereas_whatif_keeps
     assert waits_s(study_history(history, today, is_whatif=False).outcomes[0]) == [0]
 
 
+def test_a_history_without_times_says_why_nothing_waits():
+    lines = ledger(teams(queue("a", 1)), (0, submitted("x", "a", 1)), (0, submitted("y", "a", 1)))
+    assert "Give events a `time`" in whatif(lines, queue("a", 2)).report.notes[0]
+
+
 def test_a_policy_that_the_pool_would_refuse_names_the_object():
     lines = ledger(teams(queue("a", 1)), (0, submitted("x", "a", 1)))
     with pytest.raises(InputError, match=r"policy: node n1: type: this pool has no nodes"):

@@ -85,6 +85,9 @@ def progress_bar(total: int, unit: str) -> "tqdm[NoReturn]":
 def rerun(
     files: tuple[str, ...], pool: str | None, policies: list[Policy], by: str | None, *, is_whatif: bool
 ) -> Study:
+    for file in files:
+        if file.lower().removesuffix(".gz").endswith((".csv", ".swf")):
+            raise InputError(f"{file} is a trace; compare policies on it with: fairlog simulate TRACE -p OLD -p NEW")
     with reading(files) as origin:
         history = asyncio.run(read_history(origin, pool or DEFAULT_POOL))
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:

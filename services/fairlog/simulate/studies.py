@@ -94,6 +94,8 @@ def study_history(
         runs.append((policy.name, outcomes))
     by = by or first_that_divides(history.jobs, ("queue", "group", "user"))
     notes = []
+    if history.outcomes.start_ms == history.outcomes.end_ms:
+        notes.append("All of this history happens at one moment, so nothing waits for any time. Give events a `time`.")
     if unknown := sum(not job.courses or job.courses[-1].length_ms is None for job in history.jobs):
         notes.append(
             f"{counted(unknown, 'job')} had not run to the end. In a rerun they run until something stops them."

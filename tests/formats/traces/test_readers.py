@@ -152,6 +152,7 @@ def test_every_sacct_row_that_is_no_job_is_counted_with_its_cause(read):
         CSV.replace(",", " , "),
         f"My jobs\n\n{CSV},,,,,\n",
         CSV.replace("submit,runtime", "Submit Time,Duration").replace("1:30:00", "5400"),
+        CSV.replace("2026-01-05T", "2026/01/05 "),
         CSV.replace("T09:00:00Z", " 10:00:00+01:00"),
     ],
 )
@@ -167,6 +168,10 @@ def test_a_table_may_give_start_and_end_and_parts_of_gpus_and_names_what_is_not_
     assert trace.notes == ["These columns are not read: qos."]
 
 
+def test_times_that_may_be_a_spreadsheets_days_get_a_note(read):
+    assert "spreadsheet's days" in read(CSV.replace("2026-01-05T09:00:00Z", "46027.375")).notes[0]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -175,6 +180,7 @@ def test_a_table_may_give_start_and_end_and_parts_of_gpus_and_names_what_is_not_
         ("submit,runtime,cpu\n", "it has no rows"),
         ("submit,duration,elapsed,cpu\n", "'duration' and 'elapsed' each give the runtime"),
         (CSV.replace("2026-01-05T09:00:00Z", "01/02/2026"), r"submit is no time.*line 2: '01/02/2026'"),
+        (SACCT.replace("2026-01-05T09:00:00", "46027.375"), "past any spreadsheet"),
         (CSV.replace("1:30:00", "1:30"), "runtime is no duration"),
         (CSV.replace("0.5", "0,5"), "more cells than the header"),
         (CSV.replace("x,", '"x,'), "line 2: .* check the quotes"),

@@ -44,7 +44,8 @@ def read_trace(path: str, *, columns: str | None = None) -> Trace:
                 "with the columns submit, runtime and cpu or gpu. If it lacks a header, name its columns with --columns"
             )
     if not trace.jobs:
-        causes = "; ".join(f"{each.cause} ({each.first})" for each in trace.left_out.listed()[:3])
+        with_bad_values_first = sorted(trace.left_out.listed(), key=lambda omission: ":" not in omission.first)
+        causes = "; ".join(f"{each.cause} ({each.first})" for each in with_bad_values_first[:3])
         raise InputError(f"{trace.name} holds no job that can be run: {causes or 'it has no rows'}")
     trace.jobs.sort(key=lambda job: job.submit_ms)
     return trace

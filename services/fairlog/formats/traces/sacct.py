@@ -12,6 +12,7 @@ XDMOD_COLUMNS = (
 )
 FREE_TEXT = ("submitline", "comment", "admincomment", "workdir", "constraints", "jobname")  # sacct escapes no `|` there
 _CPUS = ("alloccpus", "ncpus", "reqcpus")
+_EARLIEST_MS = 10**11  # a smaller number is a spreadsheet's count of days
 _NOT_ENDED = ("PENDING", "RUNNING", "SUSPENDED")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGTP]?)([nc]?)\??", re.ASCII)
 
@@ -38,6 +39,8 @@ def read_row(row: dict[str, str], line: int) -> Job:
     )
     if submit_ms is None:
         raise RowError("its submit time is unknown")
+    if submit_ms < _EARLIEST_MS:
+        raise RowError("Submit is no time that sacct prints; export it again, past any spreadsheet", row["submit"])
     if "start" in row and start_ms is None:
         raise RowError("it never started")
     nodes = max(1, _number(row, "nnodes", "allocnodes", "reqnodes"))

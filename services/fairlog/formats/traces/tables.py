@@ -11,6 +11,7 @@ from fairlog.formats.traces import plain, sacct
 from fairlog.formats.traces.jobs import Job, RowError, Trace
 
 _DELIMITERS = "|,;\t"
+_SPREADSHEET_DAYS_AS_MS = range(36_526_000, 54_789_000)  # the years 2000 to 2049
 _SACCT_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 
 
@@ -54,6 +55,10 @@ def read_table(lines: Iterable[str], layout: Layout, trace: Trace) -> None:
             trace.jobs.append(_sacct_job(columns, cells, line) if is_sacct else _plain_job(columns, cells, line))
         except RowError as error:
             trace.leave_out(error, line)
+    if trace.jobs and all(job.submit_ms in _SPREADSHEET_DAYS_AS_MS for job in trace.jobs):
+        trace.notes.append(
+            "submit is read as seconds. If it is a spreadsheet's days, save it like 2026-01-05T09:00:00."
+        )
 
 
 def _key(title: str) -> str:

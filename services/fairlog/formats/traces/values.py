@@ -30,7 +30,7 @@ def moment_ms(column: str, text: str) -> int | None:
     if _SECONDS.fullmatch(text):
         return _within_limit(column, text, Decimal(text))
     try:
-        moment = datetime.fromisoformat(text.upper())
+        moment = datetime.fromisoformat(text.upper().replace("/", "-", 2))
     except ValueError:
         raise RowError(f"{column} is no time; write seconds, or like 2026-01-05T09:00:00", text) from None
     return _within_limit(column, text, Decimal(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()))
