@@ -1,5 +1,6 @@
 # The stack of `fairlog up`, in containers: docker compose up --wait
 # Reach it with FAIRLOG_KAFKA=127.0.0.1:9092 and FAIRLOG_REDIS=redis://127.0.0.1:6379.
+# The API and the dashboard are at http://127.0.0.1:8470.
 name: fairlog
 
 x-service: &service
@@ -14,7 +15,7 @@ x-service: &service
       condition: service_healthy
     redis:
       condition: service_healthy
-  healthcheck:
+  healthcheck: &healthcheck
     test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9100/readyz', timeout=3)"]
     interval: 5s
     timeout: 5s
@@ -76,6 +77,18 @@ services:
   projector:
     <<: *service
     command: [projector, --http, "0.0.0.0:9100"]
+
+  # Without --identity the API listens on loopback alone, so it has to share the host's.
+  api:
+    <<: *service
+    command: [api, --port, "8470"]
+    network_mode: host
+    environment:
+      FAIRLOG_KAFKA: 127.0.0.1:9092
+      FAIRLOG_REDIS: redis://127.0.0.1:6379
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8470/readyz', timeout=3)"]
 
 volumes:
   kafka:

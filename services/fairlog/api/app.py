@@ -18,6 +18,7 @@ from fairlog_schemas.codec import encode
 
 ROUTES = (*posting.ROUTES, *looking.ROUTES, *inquiries.ROUTES, *following.ROUTES)
 _DASHBOARD = Path(__file__).with_name("dashboard")
+_SCRIPT = {"Content-Type": "text/javascript; charset=utf-8"}  # some systems' tables say otherwise, and browsers refuse
 _SAFE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -76,7 +77,7 @@ async def _dashboard_file(request: web.Request) -> web.FileResponse:
     """The path is only ever compared with the names of the files, and never opened."""
     files = {path.relative_to(_DASHBOARD).as_posix(): path for path in _DASHBOARD.rglob("*.*")}
     if path := files.get(request.match_info["file"] or "index.html"):
-        return web.FileResponse(path)
+        return web.FileResponse(path, headers=_SCRIPT if path.suffix == ".js" else None)
     raise web.HTTPNotFound
 
 

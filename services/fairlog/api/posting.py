@@ -33,7 +33,7 @@ async def post_events(call: Call, _: Query) -> Raw | Verdicts | web.Response:
     (verdict,) = await _verdicts(call, [(body, key)])
     if verdict.reason is None:
         return verdict.entry
-    return problem_response(problem(verdict.status, verdict.reason, verdict.detail or "", bytes(verdict.entry)))
+    return problem_response(problem(verdict.status, verdict.reason, verdict.detail or "", verdict.entry))
 
 
 def _idempotency_key(request: web.Request) -> str | None:

@@ -11,7 +11,7 @@ from msgspec import Raw
 from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.log.publisher import NoVerdictError
 from fairlog.readmodel.reader import NoSuchPoolError, NotFoundError, ViewNotReadyError
-from fairlog.remote.wire import PROBLEM_TYPE, Problem
+from fairlog.remote.wire import NO_ENTRY, PROBLEM_TYPE, Problem
 from fairlog_schemas.codec import encode
 
 logger = structlog.get_logger()
@@ -41,9 +41,9 @@ def forbidden(detail: str) -> ProblemError:
     return ProblemError(403, "forbidden", detail)
 
 
-def problem(status: int, reason: str, detail: str, entry: bytes = b"") -> Problem:
+def problem(status: int, reason: str, detail: str, entry: Raw = NO_ENTRY) -> Problem:
     printable = detail.encode(errors="backslashreplace").decode()
-    return Problem(title=HTTPStatus(status).phrase, status=status, reason=reason, detail=printable, entry=Raw(entry))
+    return Problem(title=HTTPStatus(status).phrase, status=status, reason=reason, detail=printable, entry=entry)
 
 
 def problem_of(error: FairlogError) -> Problem:

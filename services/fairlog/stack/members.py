@@ -26,9 +26,13 @@ class ServiceCommand:
     page: str = "/metrics"
 
 
-SERVICES = {"scheduler": ServiceCommand(), "projector": ServiceCommand()}
+SERVICES = {
+    "scheduler": ServiceCommand(),
+    "projector": ServiceCommand(),
+    "api": ServiceCommand(("--host", "{host}", "--port", "{port}"), page="/"),
+}
 
-_USUAL_KAFKA_PORT = 9092
+_USUAL_PORTS = {"kafka": 9092, "api": 8470}
 _SETTINGS_OF_OTHER_SERVERS = ("FAIRLOG_KAFKA", "FAIRLOG_REDIS", "FAIRLOG_REPLICATION", "FAIRLOG_MIN_ISR")
 
 
@@ -81,7 +85,7 @@ def choose_ports(home: Home, demanded: Mapping[str, int], say: Callable[[str], N
     for name, port in demanded.items():
         if not is_free(port):
             raise InputError(f"port {port} is taken; stop what listens there, or give --{name}-port another")
-    usual = {"kafka": _USUAL_KAFKA_PORT} if home.folder == home_folder({}) else {}
+    usual = _USUAL_PORTS if home.folder == home_folder({}) else {}
     preferred, ports = usual | home.ports(), dict(demanded)
     for name in ("kafka", "controller", "redis", *SERVICES):
         if name in ports:
