@@ -12,9 +12,8 @@ from fairlog.engine.deciding.backfill import could_ever_fit
 from fairlog.engine.deciding.flavors import Plan, flavor_options, node_filters
 from fairlog.engine.deciding.offers import admission_offer
 from fairlog.engine.deciding.reserving import VacancySiter, expected_start_ms
-from fairlog.engine.deciding.siting import RoomSiter, Site, Siter
+from fairlog.engine.deciding.siting import RoomSiter, Siter
 from fairlog.engine.limits import Shortfall
-from fairlog.engine.nodes import Node
 from fairlog.engine.predicates import NodeFilter
 from fairlog.engine.shapes import Amounts, Pods
 from fairlog.engine.state import State
@@ -54,22 +53,6 @@ def expected_starts(state: State) -> Iterator[None]:
             claim.expected_start_ms = start_ms
 
 
-class _Unreserved(RoomSiter):
-    """Places pods as if no node were reserved."""
-
-    def is_open(self, node: Node) -> bool:
-        return node.name not in self.workload.avoid_nodes
-
-
-class _Together(VacancySiter):
-    """Reserves as if nobody else had, but lets no two pod sets count on the same room."""
-
-    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
-        self._alone = False
-        super().take(pods, wanted, site)
-        self._alone = True
-
-
 class Situation:
     """`emptied` supposes that nothing runs or is reserved. Use it within `expected_starts`."""
 
@@ -93,7 +76,7 @@ class Situation:
     def siter(self, trial: Trial) -> RoomSiter | None:
         if not self.state.catalog.settings.nodes:
             return None
-        return (_Unreserved if self.emptied else RoomSiter)(trial, self.workload, displaces=self.displaces)
+        return RoomSiter(trial, self.workload, displaces=self.displaces)
 
     @cached_property
     def has_room(self) -> bool:
@@ -152,14 +135,13 @@ class Situation:
             self.line.fitting = remembered
 
     def fits_an_empty_pool(self, workload: Workload) -> bool:
-        """Stricter than `could_ever_fit`, which gives each pod set every node to itself."""
-        if not self.could_ever_fit(workload):
-            return False
-        if len(workload.shape.pod_sets) == 1 or not self.state.catalog.settings.nodes or workload.claim:
+        """A reservation packs pod sets differently, and may succeed where placing them fails."""
+        if self.could_ever_fit(workload):
             return True
-        siter = _Together(self.state, workload, alone=True)
-        may_reserve = Plan(Trial(self.state, empty=True), workload, self.queue, siter, False, False).make()
-        return may_reserve or not Situation(self.state, workload, self.line, emptied=True).dead_ends
+        if not self.state.catalog.settings.nodes or self.queue.policy.strategy == "Backfill":
+            return False
+        trial, siter = Trial(self.state, empty=True), VacancySiter(self.state, workload, alone=True)
+        return trial.passes_caps(workload, self.queue) and Plan(trial, workload, self.queue, siter, False, False).make()
 
     def _try(
         self, plan: Plan, pods: Pods, chosen: tuple[str, ...], options: FlavorOptions, siter: Siter | None
