@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: help demo up down test check format bench chaos schemas lock setup
+.PHONY: help demo up down test check format bench compiled chaos schemas lock setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -35,6 +35,11 @@ format: setup ## Mend what `make check` can mend
 
 bench: setup ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
+
+compiled: setup ## Build a wheel whose engine is compiled with mypyc; PYTHONPATH=build/compiled runs it in place
+	rm -rf build/compiled build/wheel
+	HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 $(BIN)/python -m build --wheel --no-isolation --outdir build/wheel
+	$(BIN)/python -m zipfile --extract build/wheel/*.whl build/compiled
 
 chaos: setup ## Kill brokers and services at random, and check that nothing is lost
 	$(BIN)/python -m tests.chaos $(ARGS)

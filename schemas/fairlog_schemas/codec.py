@@ -28,14 +28,14 @@ def _quantity(value: int | str) -> Quantity:
 
 
 def decode_hook(_type: type, value: Any) -> Quantity:
-    if not isinstance(value, int | str):
+    if not isinstance(value, (int, str)):
         raise ValueError('is not a quantity; write a number, or one with a unit such as "500m" or "4Gi"')
     return _quantity(value)
 
 
 def decode_written_hook(kind: type, value: Any) -> Quantity:
     """For input, where a quantity has a limit. A total in a decision has none."""
-    quantity = decode_hook(kind, value)
+    quantity = _quantity(value) if type(value) in (int, str) else decode_hook(kind, value)
     if quantity.milli > LARGEST_WRITTEN_MILLI:
         raise OverflowedQuantityError("is above 2^63; write a smaller amount")
     return quantity

@@ -96,7 +96,7 @@ class Released(WorkloadDecision, frozen=True, kw_only=True, tag="released"):
 
 
 class Ended(WorkloadDecision, frozen=True, kw_only=True, tag="ended"):
-    """The workload is gone and its name is free. `reason` is `time_limit` or `max_attempts` if fairlog failed it."""
+    """The workload is gone and its name is free. `reason` is its executor's, `time_limit` or `max_attempts`."""
 
     outcome: Outcome
     reason: str | None = None

@@ -300,9 +300,10 @@ class WorkloadLost(WorkloadReport, frozen=True, kw_only=True, tag="workload.lost
 
 
 class WorkloadFinished(WorkloadReport, frozen=True, kw_only=True, tag="workload.finished"):
-    """It has stopped, or will never run."""
+    """It has stopped, or will never run. `reason` is for people, and is passed on in `ended`."""
 
     outcome: Outcome = "succeeded"
+    reason: str | None = None
 
 
 ConfigEvent = (

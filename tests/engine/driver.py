@@ -43,7 +43,7 @@ class Driver:
                     assert not self.reserved.keys() & decision["nodes"]
                     self.reserved.update(dict.fromkeys(decision["nodes"], decision["workload"]))
                 case "unreserved":
-                    assert [self.reserved.pop(node) for node in decision["nodes"]][0] == decision["workload"]
+                    assert {self.reserved.pop(node) for node in decision["nodes"]} == {decision["workload"]}
         return decisions
 
     def do(self, kind, name=None, at=None, late=False, **fields):

@@ -238,3 +238,14 @@ class Scenario:
         changes += [self.limits() for _ in range(4) if self.has["limits"]]
         changes += [self.rules()] if self.has["placement"] else []
         return self.pick(*changes)
+
+
+class FlatScenario(Scenario):
+    """All queues in one cohort that reclaims across them, where the contest and the gates take the most shortcuts."""
+
+    def cohort(self, name):
+        return super().cohort(name) | {"parent": None}
+
+    def cluster_queue(self, name):
+        preemption = {"within_queue": self.pick("Never", "Never", "LowerPriority"), "reclaim": "Any"}
+        return super().cluster_queue(name) | {"cohort": "root", "preemption": preemption}

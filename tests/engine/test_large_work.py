@@ -142,3 +142,11 @@ def test_loads_that_floats_cannot_tell_apart_are_compared_exactly():
     pool.do("node.set", "a", capacity={"cpu": 2**62 + 1}, occupied={"cpu": 2**61})
     pool.do("node.set", "b", capacity={"cpu": 2**62}, occupied={"cpu": 2**61})
     assert pool.submit("x")["admitted"]["pod_sets"][0]["nodes"] == {"b": 1}
+
+
+def test_pod_sets_that_fit_only_one_at_a_time_do_not_hold_up_a_backfill_line():
+    pool = Driver(nodes=True)
+    pool.queue(strategy="Backfill", quotas=quota(8))
+    pool.nodes(n=6)
+    pool.do("workload.submitted", "never", queue="a", pod_sets=[{"name": n, "requests": {"cpu": 4}} for n in "xy"])
+    assert "admitted" in pool.submit("small")

@@ -193,3 +193,10 @@ def test_a_stopped_local_queue_admits_nothing_and_drains_only_if_told_to(policy)
     pool.do("local_queue.set", "a", cluster_queue="a", stop_policy=policy)
     pool.submit("y")
     assert pool.running == (["x"] if policy == "Hold" else [])
+
+
+def test_the_ending_carries_the_executors_reason():
+    pool = one_queue()
+    pool.submit("x")
+    ended = pool.do("workload.finished", "x", outcome="failed", reason="exit status 3")["ended"]
+    assert (ended["outcome"], ended["reason"]) == ("failed", "exit status 3")

@@ -17,7 +17,7 @@ from fairlog_schemas.times import format_time
 from tests.engine import recount
 from tests.engine.exhaustive import exhaustively
 from tests.engine.recount import HOLDING, PLANNED, PRESENT, below, claims, tally
-from tests.engine.scenarios import Scenario, record_of
+from tests.engine.scenarios import FlatScenario, Scenario, record_of
 
 STEPS = 100
 SEEDS = range(int(os.environ.get("FAIRLOG_TEST_SEEDS", "30")))
@@ -33,9 +33,11 @@ def changing_tenancy(seed):
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_FAILED}))
-def test_the_indexes_decide_as_trying_everyone_does(seed):
+@pytest.mark.parametrize("flat", [False, True])
+def test_the_indexes_decide_as_trying_everyone_does(flat, seed):
     reference = Pool("default")
-    for event, _, line in Scenario(seed).play(STEPS + 20):
+    scenario = FlatScenario(seed, fair=seed % 3 > 0) if flat else Scenario(seed)
+    for event, _, line in scenario.play(STEPS + 20):
         with exhaustively():
             assert reference.decide(record_of(event), None)[1] == line
 

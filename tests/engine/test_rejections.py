@@ -9,6 +9,8 @@ from tests.engine.driver import Driver, quota
 
 POD = {"requests": {"cpu": 1}}
 BOTH = {"cpu": {"nominal": 1}, "memory": {"nominal": 1}}
+FINISHED = {"type": "workload.finished", "name": "runs"}
+GUARANTEED = {"type": "cluster_queue.set", "name": "r", "cohort": "c2", "guaranteed": {"cpu": 1}}
 GT = [{"match_expressions": [{"key": "k", "operator": "Gt", "values": ["many"]}]}]
 
 
@@ -55,11 +57,11 @@ REJECTED = [
     ("invalid_rule", "rules[0].parent", rule(name="fixed", value="root.a", parent={"name": "user"})),
     ("invalid_rule", "rules[0].filter.users", rule(name="user", filter={"users": ["(a"]})),
     ("lending_above_nominal", "quotas[0].resources.cpu.lending_limit", queue(quotas=quota(1, lending_limit=2))),
-    ("nodes_disabled", "events[2].type", batch({"type": "workload.finished", "name": "runs"}, {"type": "pool.set"}, {"type": "node.deleted", "name": "n"})),
+    ("nodes_disabled", "events[2].type", batch(FINISHED, {"type": "pool.set"}, {"type": "node.deleted", "name": "n"})),
     ("not_live", "name", {"type": "workload.finished", "name": "runs", "namespace": "other"}),
     ("not_placed", "events[1].queue", batch(rule(name="provided"), submitted())),
     ("overlapping_flavors", "quotas[1].resources", queue(quotas=[*quota(1), {"flavor": "g", "resources": BOTH}])),
-    ("quotas_and_guaranteed", "guaranteed", batch(queue(cohort="c9", quotas=quota(1)), queue(name="r", cohort="c2", guaranteed={"cpu": 1}))),
+    ("quotas_and_guaranteed", "guaranteed", batch(queue(cohort="c9", quotas=quota(1)), GUARANTEED)),
     ("repeated_id", "events[1].id", batch(submitted(), {"type": "flavor.set", "name": "f", "id": "taken"})),
     ("stale_attempt", "attempt", {"type": "workload.finished", "name": "runs", "attempt": 2}),
     ("stale_uid", "uid", {"type": "workload.finished", "name": "runs", "uid": 9}),

@@ -53,8 +53,8 @@ class Attempt(Struct, frozen=True, kw_only=True):
     def started(self) -> WorkloadStarted:
         return WorkloadStarted(**self._subject())
 
-    def finished(self, outcome: Outcome = "succeeded") -> WorkloadFinished:
-        return WorkloadFinished(**self._subject(), outcome=outcome)
+    def finished(self, outcome: Outcome = "succeeded", reason: str | None = None) -> WorkloadFinished:
+        return WorkloadFinished(**self._subject(), outcome=outcome, reason=reason)
 
     def released(self) -> WorkloadReleased:
         return WorkloadReleased(**self._subject())

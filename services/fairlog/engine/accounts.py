@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-UNLIMITED = 1 << 200
+from typing import Final
+
+UNLIMITED: Final = 1 << 200
 
 
 class Account:
@@ -13,8 +15,8 @@ class Account:
     """
 
     __slots__ = (
-        "borrowing_limit", "from_children", "is_guarantee", "kept", "lending_limit", "nominal", "parent", "planned",
-        "present", "total",
+        "attempts", "borrowing_limit", "from_children", "is_guarantee", "kept", "lending_limit", "nominal", "parent",
+        "planned", "present", "total",
     )  # fmt: skip
 
     def __init__(self, parent: Account | None, *, is_guarantee: bool) -> None:
@@ -28,6 +30,7 @@ class Account:
         self.kept = 0
         self.planned = 0
         self.present = 0
+        self.attempts = 0  # a ClusterQueue's that run and use it
 
     def add_usage(self, planned: int, present: int) -> None:
         account: Account | None = self

@@ -58,10 +58,13 @@ class Catalog:
         try:
             yield
         finally:
-            undo, self._undo = self._undo, None
-            for table, key, value in reversed(undo):
-                self._put(table, key, value)
-            self._read_singles()
+            self._roll_back()
+
+    def _roll_back(self) -> None:
+        undo, self._undo = self._undo, None
+        while undo:
+            self._put(*undo.pop())
+        self._read_singles()
 
     def apply(self, event: ev.ConfigEvent) -> None:
         kept: Any = replace(event, pool=None, id=None, actor=None, time=None)

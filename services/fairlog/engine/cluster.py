@@ -10,7 +10,7 @@ from fairlog.engine.fit_index import FitIndex, Key
 from fairlog.engine.nodes import Node
 from fairlog.engine.predicates import NodeFilter
 from fairlog.engine.shapes import Amounts, add_amounts
-from fairlog.engine.vectors import all_most, pack
+from fairlog.engine.vectors import all_most, extended
 from fairlog_schemas.events import NodeSet
 from fairlog_schemas.parts import Taint
 
@@ -26,6 +26,7 @@ class Cluster:
         self.spread = False
         self.with_evictions: dict[Node, None] = {}
         self.resources: tuple[str, ...] = ()
+        self._all_most = 0
         self._precision = 0
         self._indexes: dict[tuple[bool, tuple[str, ...]], _Index] = {}
 
@@ -39,6 +40,7 @@ class Cluster:
         if precision > self._precision or not node.capacity.keys() <= set(self.resources):
             self._precision = max(self._precision, precision + 32)
             self.resources = tuple(sorted(self.capacity))
+            self._all_most = all_most(len(self.resources))
             self._indexes.clear()
         self.note_change(node)
         return node
@@ -79,24 +81,39 @@ class Cluster:
         """The nodes on which one pod fits now, in `node_order`."""
         return self._search(wanted, each, emptied=False)
 
+    def first_with_room(self, wanted: NodeFilter, each: Amounts) -> Node | None:
+        best, need = None, self.lack(each)
+        for group in self._groups(wanted, each, False):
+            found = group.first(need)
+            if found is not None and (best is None or found[0] < best[0]):
+                best = found
+        return None if best is None else best[1]
+
     def large_enough(self, wanted: NodeFilter, each: Amounts) -> Iterator[tuple[Key, Node]]:
         """The nodes on which one pod would fit once our work has left, in the order of `reserving_key`."""
         return self._search(wanted, each, emptied=True)
 
     def lack(self, amounts: Amounts) -> int:
         """A `FitIndex` finds small vectors, so it is given the complements of room and of need."""
-        return pack([amounts.get(name, 0) for name in self.resources]) ^ all_most(len(self.resources))
+        vector = 0
+        for name in self.resources:
+            vector = extended(vector, amounts.get(name, 0))
+        return vector ^ self._all_most
 
-    def _search(self, wanted: NodeFilter, each: Amounts, *, emptied: bool) -> Iterator[tuple[Key, Node]]:
-        if not each or not each.keys() <= self.capacity.keys():
-            return
+    def _groups(self, wanted: NodeFilter, each: Amounts, emptied: bool) -> list[FitIndex[Node]]:
+        for resource in each:
+            if resource not in self.capacity:
+                return []
         index = self._indexes.get((emptied, wanted.label_keys))
         if index is None:
             if len(self._indexes) == _MOST_INDEXES:
                 del self._indexes[next(iter(self._indexes))]
             index = self._indexes[emptied, wanted.label_keys] = _Index(self, wanted.label_keys, emptied=emptied)
+        return index.groups_for(wanted) if each else []
+
+    def _search(self, wanted: NodeFilter, each: Amounts, *, emptied: bool) -> Iterator[tuple[Key, Node]]:
         need = self.lack(each)
-        firsts = [(*found, group) for group in index.groups_for(wanted) if (found := group.first(need))]
+        firsts = [(*found, group) for group in self._groups(wanted, each, emptied) if (found := group.first(need))]
         heapify(firsts)
         while firsts:
             key, node, group = firsts[0]

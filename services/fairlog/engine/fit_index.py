@@ -5,13 +5,13 @@ low, which is safe, and the first search that it misleads tightens it.
 """
 
 from bisect import bisect_left, bisect_right
-from typing import Any, Generic, TypeVar
+from typing import Any, Final, Generic, TypeVar
 
 from fairlog.engine.vectors import all_most, guard_bits, lesser
 
 T = TypeVar("T")
 Key = tuple[Any, ...]
-_PAGE_SIZE = 32
+_PAGE_SIZE: Final = 32
 
 
 class _Page:
@@ -36,7 +36,10 @@ class FitIndex(Generic[T]):
 
     def add(self, key: Key, vector: int, item: T) -> None:
         guards = self._guards
-        self.least = lesser(self.least, vector, guards) if self.size else vector
+        if not self.size:
+            self.least = vector
+        elif ((vector | guards) - self.least) & guards != guards:
+            self.least = lesser(self.least, vector, guards)
         self.size += 1
         page = self._root
         trail = []
@@ -45,7 +48,8 @@ class FitIndex(Generic[T]):
             if at == len(page.keys):
                 at -= 1
                 page.keys[at] = key
-            page.vectors[at] = lesser(page.vectors[at], vector, guards)
+            if ((vector | guards) - page.vectors[at]) & guards != guards:
+                page.vectors[at] = lesser(page.vectors[at], vector, guards)
             trail.append((page, at))
             page = page.items[at]
         at = bisect_left(page.keys, key)

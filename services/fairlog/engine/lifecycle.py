@@ -1,16 +1,14 @@
 """A workload's phases, and the one table of what may happen in each."""
 
-from enum import Enum
+from enum import StrEnum
 
 
-class Phase(Enum):
+class Phase(StrEnum):
     WAITING = "waiting"
     ADMITTED = "admitted"
     RUNNING = "running"
     EVICTING = "evicting"
     ENDED = "ended"
-
-    __hash__ = object.__hash__  # Enum's own is written in Python
 
 
 _W, _A, _R, _E = Phase.WAITING, Phase.ADMITTED, Phase.RUNNING, Phase.EVICTING

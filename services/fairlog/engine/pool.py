@@ -143,7 +143,7 @@ class Pool:
         if isinstance(event, Rejected):
             return (event,)
         verdict = _INTERNAL_ERROR if effort is Effort.REFUSE else check_event(state, event)
-        if isinstance(verdict, Rejected | Duplicate):
+        if isinstance(verdict, (Rejected, Duplicate)):
             return (verdict,)
         docket = Docket(state)
         apply_event(state, event)

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Final
 
-from fairlog_schemas.codec import decoder, encode
+import msgspec
+
+from fairlog_schemas.codec import decoder, encode, encode_hook
 from fairlog_schemas.parts import PodSet
 
 Amounts = dict[str, int]  # thousandths per resource
-WORKLOADS = ""  # in caps and limits, the number of workloads counts as a resource; no real one has this name
+WORKLOADS: Final = ""  # caps and limits count workloads as a resource of this name, which no real one has
 
-_POD_SETS = decoder(tuple[PodSet, ...])
+_POD_SETS: Final = decoder(tuple[PodSet, ...])
+_encode_sorted: Final = msgspec.json.Encoder(enc_hook=encode_hook, order="deterministic").encode
 
 
 class Pods:
@@ -52,11 +56,25 @@ def _shared(resources: tuple[str, ...]) -> tuple[str, ...]:
     return resources
 
 
-_shape = lru_cache(maxsize=4096)(Shape)
+class _Shapes:
+    """Work comes in runs of one shape, and comparing with the last is cheaper than making a key."""
+
+    def __init__(self) -> None:
+        self._by_key = lru_cache(maxsize=4096)(Shape)
+        self._last: tuple[Sequence[PodSet], Shape] | None = None
+
+    def of(self, pod_sets: Sequence[PodSet]) -> Shape:
+        last = self._last
+        if last is None or last[0] != pod_sets:
+            last = self._last = (pod_sets, self._by_key(_encode_sorted(pod_sets)))
+        return last[1]
+
+
+_SHAPES: Final = _Shapes()
 
 
 def shape_of(pod_sets: Sequence[PodSet]) -> Shape:
-    return _shape(encode(pod_sets))
+    return _SHAPES.of(pod_sets)
 
 
 def add_amounts(into: Amounts, amounts: Amounts, times: int) -> None:

@@ -40,11 +40,12 @@ class Changes:
 class Agenda:
     """What the entry at hand has left to decide. It is dropped when the entry is complete."""
 
-    __slots__ = ("adopted", "evictions", "is_batch", "joined", "stopped", "ticked", "workloads")
+    __slots__ = ("adopted", "evictions", "is_batch", "joined", "reasons", "stopped", "ticked", "workloads")
 
     def __init__(self) -> None:
         self.workloads: dict[int, Workload] = {}
         self.stopped: dict[int, str] = {}  # attempts that the executor says are over, and how
+        self.reasons: dict[int, str] = {}  # for which they finished
         self.evictions: dict[int, str] = {}
         self.adopted: dict[int, None] = {}
         self.joined: dict[int, tuple[Workload, Line | None]] = {}  # with the line that it was in before

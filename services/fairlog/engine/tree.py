@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sortedcontainers import SortedKeyList
+from sortedcontainers import SortedKeyList, SortedList
 
 from fairlog.engine.accounts import Account
 from fairlog.engine.shapes import WORKLOADS, Amounts
@@ -77,8 +77,11 @@ class Queue:
         self.endings: SortedKeyList[Attempt, tuple[int, int]] | None = None
         self.flavor_options: dict[tuple[bytes, tuple[str, ...]], FlavorOptions] = {}
         self.lendable: tuple[int, dict[tuple[bool, str], int]] | None = None
+        self.shares: SortedList[int] | None = None  # a root's: the values of `share_of`
+        self.share_of: dict[Queue, int] = {}
+        self.reshared: dict[Queue, None] = {}  # its children whose usage has changed since
+        self.shares_version = 0
 
-        self.version = 0  # a root's: counts the changes of usage in its tree
         self.gates: dict[tuple[str, str, tuple[str, ...]], Gate] = {}
         self.polled: dict[Line, None] = {}  # a root's: lines that any change in its tree may help
 

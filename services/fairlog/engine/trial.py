@@ -124,6 +124,17 @@ class Trial:
     def tally(self, real: Tally) -> Tally:
         return self._tallies.get(real) or (Tally() if self.empty else real)
 
+    def height(self, queue: Queue, cell: Cell, amount: int) -> int:
+        """That of the source of one cell."""
+        account = queue.account(cell)
+        while queue.parent is not None and account.parent is not None:
+            used = self.used(account) + amount
+            if used <= account.total:
+                break
+            amount = overflow_change(used, amount, account.kept)
+            queue, account = queue.parent, account.parent
+        return queue.height
+
     def exceeded_caps(self, workload: Workload, queue: Queue) -> Iterator[Shortfall]:
         for level in queue.capped_path:
             for tally in (level.planned, level.present) if self._both_views else (level.planned,):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from functools import cache
+from typing import Final
 
-_BITS = 74  # holds any written quantity; larger totals saturate, which can only let more through a filter
-_WIDTH = _BITS + 1
-MOST = (1 << _BITS) - 1
+_BITS: Final = 74  # holds any written quantity; larger totals saturate, which can only let more through a filter
+_WIDTH: Final = _BITS + 1
+MOST: Final = (1 << _BITS) - 1
 
 
 @cache
@@ -19,10 +20,14 @@ def all_most(size: int) -> int:
     return pack([MOST] * size)
 
 
+def extended(vector: int, amount: int) -> int:
+    return vector << _WIDTH | (0 if amount < 0 else MOST if amount > MOST else amount)
+
+
 def pack(amounts: Iterable[int]) -> int:
     vector = 0
     for amount in amounts:
-        vector = vector << _WIDTH | (0 if amount < 0 else MOST if amount > MOST else amount)
+        vector = extended(vector, amount)
     return vector
 
 

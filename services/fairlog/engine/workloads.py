@@ -33,9 +33,9 @@ class Workload:
 
     __slots__ = (
         "active", "application", "attempt", "attempts", "avoid_nodes", "claim", "executor", "failures", "groups",
-        "key", "last_eviction", "line", "max_attempts", "max_runtime_s", "may_preempt", "namespace", "not_before_ms", "outcome",
-        "payload", "phase", "placed_in", "preempted_ms", "priority", "queue", "route", "shape", "submitted_ms",
-        "tags", "twins", "uid", "user",
+        "key", "last_eviction", "line", "max_attempts", "max_runtime_s", "may_preempt", "namespace", "not_before_ms",
+        "outcome", "payload", "phase", "placed_in", "preempted_ms", "priority", "queue", "route", "shape",
+        "submitted_ms", "tags", "twins", "uid", "user",
     )  # fmt: skip
 
     def __init__(self, event: WorkloadArrival, shape: Shape, uid: int, priority: int, submitted_ms: int) -> None:

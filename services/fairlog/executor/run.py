@@ -86,7 +86,7 @@ class Run:
                     if not await self._start(output) and not self._stopping.is_set():
                         return None, ""
         except CannotRunError as error:
-            return self._attempt.finished("failed"), f"failed: {error}"
+            return self._attempt.finished("failed", str(error)), f"failed: {error}"
         except (OSError, SubprocessError) as error:
             reason = f"the executor's machine could not start it ({error})"
             return self._attempt.lost(reason), f"lost: {reason}"
@@ -125,7 +125,8 @@ class Run:
             index, status = await exited
             if status:
                 who = f"pod {index}" if is_gang else "the command"
-                return self._attempt.finished("failed"), f"failed: {who} {_ending(status)}"
+                reason = f"{who} {_ending(status)}"
+                return self._attempt.finished("failed", reason), f"failed: {reason}"
             if len(self._processes) > 1:
                 await self._forget_pod(index)
         return self._attempt.finished("succeeded"), "succeeded"

@@ -13,7 +13,10 @@ def book(state: State, claim: Claim, sign: int) -> None:
     planned = 0 if kind == EVICTING else sign
     present = 0 if kind == HELD else sign
     for cell, amount in claim.cells.items():
-        queue.account(cell).add_usage(planned * amount, present * amount)
+        account = queue.account(cell)
+        account.add_usage(planned * amount, present * amount)
+        if kind == RUNNING:
+            account.attempts += sign
     for level in queue.capped_path:
         if planned:
             level.planned.add(claim, sign)

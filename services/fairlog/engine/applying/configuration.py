@@ -182,6 +182,7 @@ def _sync_node(state: State, name: str) -> None:
     state.wakeups.config_changed()
     if capacity != node.capacity:
         state.config_version += 1
+        state.wakeups.reweighed = state.catalog.settings.fair_sharing
     if spec is None:
         attempts = [claim for claim in node.claims if isinstance(claim, Attempt)]
         _review(state, attempts)

@@ -20,7 +20,7 @@ FAILED_ATTEMPTS = ("lost", "start_timeout")
 
 
 def apply_decision(state: State, decision: dc.AnyDecision) -> None:
-    if isinstance(decision, dc.Queued):
+    if type(decision) is dc.Queued:
         return  # it reports what follows from the configuration
     if isinstance(decision, dc.WorkloadDecision):
         workload = state.by_uid[decision.uid]

@@ -68,6 +68,8 @@ def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) ->
         case ev.WorkloadFinished():
             workload.outcome = event.outcome
             agenda.stopped[workload.uid] = "finished"
+            if event.reason is not None:
+                agenda.reasons[workload.uid] = event.reason
             del state.workloads[workload.key]  # a later event of the same batch may take the name
         case ev.WorkloadCancelled():
             workload.outcome = "cancelled"

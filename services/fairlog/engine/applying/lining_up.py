@@ -22,7 +22,8 @@ def advance(workload: Workload, cause: str) -> None:
 
 
 def join_route(state: State, workload: Workload) -> None:
-    leave_route(state, workload)
+    if workload.route is not None:
+        leave_route(state, workload)
     placed_in = workload.placed_in
     key = (workload.namespace, workload.queue if placed_in is None else placed_in, placed_in is not None)
     route = state.routes.get(key)
@@ -90,7 +91,7 @@ def start_deadline_ms(state: State, workload: Workload) -> int | None:
 
 
 def _next_deadline_ms(state: State, workload: Workload) -> int | None:
-    deadlines = []
+    deadlines: list[int] = []
     attempt, settings = workload.attempt, state.catalog.settings
     if attempt is None:
         if workload.not_before_ms is not None:

@@ -42,7 +42,7 @@ def written_time_ms(text: str) -> int | None:
 
 
 def _check_single(state: State, event: ev.SingleEvent, workloads: WorkloadChecker) -> None:
-    if isinstance(event, ev.WorkloadSubmitted | ev.WorkloadAdopted):
+    if isinstance(event, (ev.WorkloadSubmitted, ev.WorkloadAdopted)):
         workloads.check_arrival(event)
     elif isinstance(event, ev.WorkloadReport):
         workloads.check_report(event)

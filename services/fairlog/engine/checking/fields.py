@@ -1,12 +1,15 @@
 """Checks of an event's own fields that its type cannot express."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from fairlog.engine.checking.rejections import RejectionError
 from fairlog.engine.labels import INTEGER
 from fairlog.engine.shapes import WORKLOADS
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.parts import MAX_PODS, FlavorQuota, PodSet, RemainingPods, Requirement
+
+_MILLI = attrgetter("milli")
 
 
 def check_resource_names(field: str, names: Iterable[str] | None) -> None:
@@ -42,7 +45,7 @@ def check_pod_sets(pod_sets: Sequence[PodSet], *, has_nodes: bool) -> None:
             raise RejectionError("too_many_pods", f"pod_sets[{index}].count", problem)
         if WORKLOADS in pod_set.requests:
             check_resource_names(f"pod_sets[{index}].requests", pod_set.requests)
-        if has_nodes and not any(amount.milli for amount in pod_set.requests.values()):
+        if has_nodes and not any(map(_MILLI, pod_set.requests.values())):
             problem = "a pod that asks for nothing cannot be placed on a node; request some cpu or memory"
             raise RejectionError("empty_request", f"pod_sets[{index}].requests", problem)
         for number, term in enumerate(pod_set.node_affinity):

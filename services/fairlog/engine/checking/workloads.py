@@ -16,7 +16,6 @@ from fairlog.engine.workloads import Workload
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Assignment, Placed, QueueCreated
 from fairlog_schemas.diagnosis import show, suggest
-from fairlog_schemas.parts import Acl
 
 _CURES = {
     "workload.released": "send workload.finished if it is done, or workload.lost if it died",
@@ -65,6 +64,8 @@ class WorkloadChecker:
         if event.priority_class is not None:
             self._check_priority_class(event, event.priority_class)
         self._last_uid += 1
+        if self._is_open_to_all(event):
+            return
         who = Submitter(event.namespace, event.queue or "", event.user or "", event.groups, event.tags)
         if isinstance(event, ev.WorkloadAdopted):
             self._check_adoption(event)
@@ -127,7 +128,9 @@ class WorkloadChecker:
             return
         self.placements.pop(uid, None)
         local = catalog.local_queues.get((who.namespace, who.queue))
-        if local is not None and not may_submit(self._acls(who, local), who.user, who.groups):
+        if local is not None and not may_submit(
+            acls_on_path(catalog, ("cluster_queue", local.cluster_queue)), who.user, who.groups
+        ):
             raise RejectionError(
                 "access_denied",
                 "user",
@@ -135,11 +138,12 @@ class WorkloadChecker:
                 "ask an administrator to add the user or one of their groups to its submit_acl",
             )
 
-    def _acls(self, who: Submitter, local: ev.LocalQueueSet) -> tuple[Acl, ...]:
-        route = self._state.routes.get((who.namespace, who.queue, False))
-        if self._supposed is None and route is not None and route.line is not None:
-            return route.acls
-        return acls_on_path(self._state.catalog, ("cluster_queue", local.cluster_queue))
+    def _is_open_to_all(self, event: ev.WorkloadArrival) -> bool:
+        """The usual submission: it follows others down a route without ACLs, so there is no more to check."""
+        if self._supposed is not None or self._state.catalog.rules or isinstance(event, ev.WorkloadAdopted):
+            return False
+        route = self._state.routes.get((event.namespace, event.queue or "", False))
+        return route is not None and route.line is not None and not route.acls
 
     def _is_draining(self, name: str) -> bool:
         queue = self._state.queues.get(("cluster_queue", name))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fairlog.engine.accounts import UNLIMITED
 from fairlog.engine.deciding.flavors import Plan
 from fairlog.engine.deciding.reserving import VacancySiter
+from fairlog.engine.deciding.siting import RoomSiter, Siter
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
@@ -31,8 +32,14 @@ def could_ever_fit(state: State, line: Line, workload: Workload) -> bool:
     question = (workload.shape.key, workload.avoid_nodes, state.wakeups.configurations)
     if line.fitting == question:
         return True
-    siter = VacancySiter(state, workload, alone=True) if state.catalog.settings.nodes else None
-    if _plan(Trial(state, empty=True), workload, line.queue, siter) is None:
+    trial = Trial(state, empty=True)
+    siter: Siter | None = None
+    if state.catalog.settings.nodes and len(workload.shape.pod_sets) == 1:
+        siter = VacancySiter(state, workload, alone=True)  # gives the same answer without visiting every node
+    elif state.catalog.settings.nodes:
+        trial.rooms = {node: node.allocatable for node in state.cluster.nodes.values()}
+        siter = RoomSiter(trial, workload)
+    if _plan(trial, workload, line.queue, siter) is None:
         return False
     line.fitting = question
     return True
@@ -78,7 +85,7 @@ def _end_ms(attempt: Attempt) -> int:
     return attempt.end_ms or 0
 
 
-def _plan(trial: Trial, workload: Workload, queue: Queue, siter: VacancySiter | None) -> Plan | None:
+def _plan(trial: Trial, workload: Workload, queue: Queue, siter: Siter | None) -> Plan | None:
     plan = Plan(trial, workload, queue, siter, False, False)
     return plan if trial.passes_caps(workload, queue) and plan.make() else None
 

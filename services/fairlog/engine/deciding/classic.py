@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
-from itertools import chain, takewhile
+from itertools import chain, repeat, takewhile
 
 from fairlog.engine.accounts import UNLIMITED
 from fairlog.engine.deciding.search import Search, candidate_order
@@ -34,7 +34,7 @@ def reclaim_classically(search: Search) -> bool:
 
 
 def _round(search: Search, foreign: Iterable[tuple[Attempt, str]], succeeds: Callable[[], bool]) -> bool:
-    for attempt, rule in chain(foreign, ((attempt, "within_queue") for attempt in search.own_candidates())):
+    for attempt, rule in chain(foreign, zip(search.own_candidates(), repeat("within_queue"))):
         search.take(attempt, rule)
         if succeeds():
             search.spare(succeeds)

@@ -6,13 +6,13 @@ from heapq import heappop, heappush
 
 from fairlog.engine.deciding.heads import head_of
 from fairlog.engine.deciding.offers import Offer
-from fairlog.engine.deciding.shares import Share, share
+from fairlog.engine.deciding.shares import may_outshare, standing
 from fairlog.engine.fit_index import Key
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
-from fairlog.engine.trial import Trial
-from fairlog.engine.waiting.gating import least_height, put_to_sleep
+from fairlog.engine.waiting.gating import least_standing, put_to_sleep
 from fairlog.engine.waiting.lines import Line, Shelf
+from fairlog.engine.waiting.obstacles import SHARE
 from fairlog.engine.waiting.rooms import gate_rooms
 from fairlog.engine.waiting.wakeups import Gate
 
@@ -33,29 +33,34 @@ class Contest:
     def best_offer(self) -> Offer | None:
         state = self._state
         wakeups = state.wakeups
+        if not (wakeups.stirred or wakeups.open_gates or self._bounds):
+            return None
         stirred, wakeups.stirred = wakeups.stirred, {}
         if len(stirred) == 1 and not wakeups.open_gates and not self._bounds:
             (line,) = stirred
             offer = self._ask(line)
-            self._retire(line, offer)
+            if offer is None:  # acting on an offer stirs its line again
+                self._retire(line, None)
             return offer
 
         for line in stirred:
             self._wake(line)
         rooms = {gate: gate_rooms(state, gate) for gate in wakeups.open_gates if gate.index.size}
         wakeups.open_gates = {}
-        fair = state.catalog.settings.fair_sharing
         asked: dict[Line, Offer | None] = {}
-        best = None
-        while line_next := self._next(rooms, None if best is None or fair else (best.height, *best.rank)):
+        to_beat: Key | None = None
+        while (line_next := self._next(rooms, to_beat)) is not None:
             if line_next not in asked:
                 offer = asked[line_next] = self._ask(line_next)
-                if offer is not None and (best is None or offer[:2] < best[:2]):
-                    best = offer
+                if offer is not None and (key := _sure_to_beat(state, offer)) is not None:
+                    to_beat = key if to_beat is None else min(key, to_beat)
         wakeups.open_gates = dict.fromkeys(rooms)
         for line, offer in asked.items():
             self._retire(line, offer)
-        return knock_out(state, [offer for offer in asked.values() if offer]) if fair and best else best
+        offers = [offer for offer in asked.values() if offer is not None]
+        if offers and state.catalog.settings.fair_sharing:
+            return knock_out(state, offers)
+        return min(offers, key=lambda each: (each.height, each.rank), default=None)
 
     def _ask(self, line: Line) -> Offer | None:
         self._bounds.pop(line, None)
@@ -78,9 +83,8 @@ class Contest:
             return _ANY_OFFER
         line.retry_too_large()
         line.take_in_arrivals(has_nodes=self._state.catalog.settings.nodes)
-        return min(
-            ((least_height(each), *each.index.first_key()) for each in line.shelves.values()), default=_ANY_OFFER
-        )
+        bounds = [(least_standing(self._state, shelf), *shelf.index.first_key()) for shelf in line.shelves.values()]
+        return min(bounds, default=_ANY_OFFER)
 
     def _next(self, rooms: dict[Gate, list[int]], to_beat: Key | None) -> Line | None:
         heap = self._heap
@@ -89,6 +93,8 @@ class Contest:
         gated: tuple[Key, Shelf] | None = None
         for gate in list(rooms):
             firsts = [found for room in rooms[gate] if (found := gate.index.first(room))]
+            if gate.kind == SHARE and gate.queue is not None:
+                firsts = [found for found in firsts if may_outshare(self._state, gate.queue, found[0][0])]
             if not firsts:
                 del rooms[gate]
             for found in firsts:
@@ -109,7 +115,7 @@ class Contest:
 
 
 def knock_out(state: State, offers: list[Offer]) -> Offer:
-    """Under fair sharing each cohort compares its children's winners, from the leaves up. Trees go by rank."""
+    """Under fair sharing each cohort compares its children's winners, from the leaves up, and so do the trees."""
     offers = [offer for offer in offers if not offer.reserves] or [min(offers, key=lambda offer: offer.rank)]
     if len(offers) == 1:
         return offers[0]
@@ -120,11 +126,17 @@ def knock_out(state: State, offers: list[Offer]) -> Offer:
             cohorts.setdefault(cohort, {})[child] = None
     for cohort in sorted(cohorts, key=lambda each: each.height):
         winners[cohort] = winners[min(cohorts[cohort], key=lambda child: _standing(state, winners[child], child))]
-    return min((winners[offer.queue.root] for offer in offers), key=lambda offer: offer.rank)
+    finalists = [winners[root] for root in {offer.queue.root: None for offer in offers}]
+    return min(finalists, key=lambda offer: _standing(state, offer, offer.queue.path[-2:][0]))
 
 
-def _standing(state: State, offer: Offer, level: Queue) -> tuple[bool, Share, tuple[int, int]]:
+def _standing(state: State, offer: Offer, level: Queue) -> Key:
     own = offer.workload.claim
-    trial = Trial(state, planned_only=True).without([] if own is None else [own])
-    trial.add_cells(offer.queue, offer.cells, 1)
-    return any(trial.borrows(level.account(cell)) for cell in offer.cells), share(trial, level), offer.rank
+    return standing(state, level, offer.queue, offer.cells, [] if own is None else [own]), *offer.rank
+
+
+def _sure_to_beat(state: State, offer: Offer) -> Key | None:
+    """The key by which the offer competes with any other, if it has one: deeper in a fair tree it has none."""
+    if offer.reserves or not state.catalog.settings.fair_sharing:
+        return offer.height, *offer.rank
+    return _standing(state, offer, offer.queue) if offer.queue.root.height <= 1 else None

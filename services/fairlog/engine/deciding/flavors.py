@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Final
 
 from fairlog.engine.deciding.search import Request, Search
 from fairlog.engine.deciding.siting import Site, Siter
@@ -18,9 +17,12 @@ from fairlog.engine.trial import Trial
 from fairlog.engine.workloads import Cell, Workload
 from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 
-FITS, RECLAIMS, PREEMPTS, STUCK = range(4)
-MOST_COMBINATIONS = 64
-_MOST_CACHED_OPTIONS = 256
+FITS: Final = 0
+RECLAIMS: Final = 1
+PREEMPTS: Final = 2
+STUCK: Final = 3
+MOST_COMBINATIONS: Final = 64
+_MOST_CACHED_OPTIONS: Final = 256
 
 
 def flavor_options(state: State, queue: Queue, pods: Pods) -> FlavorOptions:
@@ -54,17 +56,23 @@ def _options(state: State, queue: Queue, pods: Pods) -> FlavorOptions:
     )
 
 
-def node_filters(state: State, pods: Pods, chosen: tuple[str, ...], undecided: FlavorOptions) -> Iterator[NodeFilter]:
+def node_filters(state: State, pods: Pods, chosen: tuple[str, ...], undecided: FlavorOptions) -> list[NodeFilter]:
     """One for each way to complete a choice of flavors: a later flavor may bring a label or a toleration."""
-    for rest in islice(product(*(flavors for _, flavors in undecided)), MOST_COMBINATIONS):
-        yield state.node_filter(pods, chosen + rest)
+    if not undecided:
+        return [state.node_filter(pods, chosen)]
+    completions = islice(product(*[flavors for _, flavors in undecided]), MOST_COMBINATIONS)
+    return [state.node_filter(pods, chosen + rest) for rest in completions]
 
 
-class _Graded(NamedTuple):
-    grade: int
-    height: int  # of the worst cell
-    greatest_height: int
-    site: Site | None
+class _Graded:
+    __slots__ = ("flavor", "grade", "greatest_height", "height", "site")
+
+    def __init__(self, flavor: str) -> None:
+        self.flavor = flavor
+        self.grade = FITS  # these two are the worst cell's
+        self.height = 0
+        self.greatest_height = 0
+        self.site: Site | None = None
 
 
 class Plan:
@@ -99,13 +107,13 @@ class Plan:
             flavors: dict[str, str] = {}
             site = None
             for index, (resources, _) in enumerate(options):
-                found = self._scan(pods, chosen, options[index:])
-                if found is None:
+                graded = self._scan(pods, chosen, options[index:])
+                if graded is None:
                     return False
-                flavor, (grade, _, height, site) = found
+                flavor, site = graded.flavor, graded.site
                 chosen += (flavor,)
-                self.fits = self.fits and grade == FITS
-                self.height = max(self.height, height)
+                self.fits = self.fits and graded.grade == FITS
+                self.height = max(self.height, graded.greatest_height)
                 for resource in resources:
                     self.cells[flavor, resource] = self.cells.get((flavor, resource), 0) + pods.total[resource]
                     if flavor != NO_FLAVOR:
@@ -123,55 +131,60 @@ class Plan:
     def request(self) -> Request:
         return Request(self.workload, self.queue, self.cells, self.sitings, self.displaces, with_caps=True)
 
-    def _scan(self, pods: Pods, chosen: tuple[str, ...], options: FlavorOptions) -> tuple[str, _Graded] | None:
+    def _scan(self, pods: Pods, chosen: tuple[str, ...], options: FlavorOptions) -> _Graded | None:
         policy = self.queue.policy
-        best = None
+        best: _Graded | None = None
         for flavor in options[0][1]:
             graded = self._grade_flavor(pods, (*chosen, flavor), options)
             if graded is None:
                 continue
             good_enough = graded.grade == FITS or (graded.grade != STUCK and policy.when_can_preempt == "MayStopSearch")
             if good_enough and (graded.height == 0 or policy.when_can_borrow == "MayStopSearch"):
-                return flavor, graded
-            if best is None or graded[:2] < best[1][:2]:
-                best = flavor, graded
+                return graded
+            if best is None or (graded.grade, graded.height) < (best.grade, best.height):
+                best = graded
         return best
 
     def _grade_flavor(self, pods: Pods, chosen: tuple[str, ...], options: FlavorOptions) -> _Graded | None:
         resources, alternatives = options[0]
-        worst, greatest_height = (FITS, 0), 0
+        graded = _Graded(chosen[-1])
         cells = {}
         for resource in resources:
-            cell = (chosen[-1], resource)
+            cell = (graded.flavor, resource)
             amount = cells[cell] = self.cells.get(cell, 0) + pods.total[resource]
-            graded = self._grade_cell(cell, amount)
-            if graded is None:
+            found = self._grade_cell(cell, amount)
+            if found is None:
                 return None
-            if graded > worst:
-                worst = graded
-            if graded[1] > greatest_height:
-                greatest_height = graded[1]
+            grade, height = found
+            if grade > graded.grade or (grade == graded.grade and height > graded.height):
+                graded.grade, graded.height = grade, height
+            graded.greatest_height = max(graded.greatest_height, height)
         if self.siter is None:
-            return _Graded(*worst, greatest_height, None)
-        state = self.trial.state
-        for wanted in node_filters(state, pods, chosen, options[1:]):
-            if (site := self.siter.find(pods, wanted)) is not None:
-                return _Graded(*worst, greatest_height, site)
+            return graded
+        filters = node_filters(self.trial.state, pods, chosen, options[1:])
+        for wanted in filters:
+            graded.site = self.siter.find(pods, wanted)
+            if graded.site is not None:
+                return graded
         if not self.preempts:
             return None
-        grade = STUCK  # with one flavor there is no choice to inform, and victims are sought for the whole request
-        for wanted in node_filters(state, pods, chosen, options[1:]) if len(alternatives) > 1 else ():
+        # With one flavor there is no choice to inform, and victims are sought for the whole request anyway.
+        grade = self._grade_nodes(pods, cells, filters) if len(alternatives) > 1 else STUCK
+        graded.grade = max(graded.grade, grade)
+        return graded
+
+    def _grade_nodes(self, pods: Pods, cells: dict[Cell, int], filters: list[NodeFilter]) -> int:
+        for wanted in filters:
             request = Request(self.workload, self.queue, self.cells | cells, [(pods, wanted)], self.displaces)
             if victims := find_victims(self.trial, request):
-                grade = self._grade_of(victims)
-                break
-        return _Graded(max(grade, worst[0]), worst[1], greatest_height, None)
+                return self._grade_of(victims)
+        return STUCK
 
     def _grade_cell(self, cell: Cell, amount: int) -> tuple[int, int] | None:
         queue, trial = self.queue, self.trial
         account = queue.account(cell)
         if amount <= trial.free(account):
-            return FITS, 0 if queue.parent is None else trial.source(queue, {cell: amount}).height
+            return FITS, trial.height(queue, cell, amount)
         if not self.preempts or amount > Trial(trial.state, empty=True).free(account):
             return None
         source, policy = trial.source(queue, {cell: amount}), queue.policy.preemption
@@ -182,7 +195,7 @@ class Plan:
         if victims is None:
             return STUCK, source.height
         victims.trial.add_cells(queue, {cell: amount}, -1)
-        return self._grade_of(victims), victims.trial.source(queue, {cell: amount}).height
+        return self._grade_of(victims), victims.trial.height(queue, cell, amount)
 
     def _grade_of(self, victims: Search) -> int:
         return PREEMPTS if any(attempt.queue is self.queue for attempt in victims.rules) else RECLAIMS

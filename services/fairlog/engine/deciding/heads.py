@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from heapq import heapify, heappop, heapreplace
 
 from fairlog.engine.deciding.backfill import Shadow, could_ever_fit, rooms_for_passing, shadow_of
@@ -13,11 +14,13 @@ from fairlog.engine.deciding.offers import (
     may_reserve,
     reservation_offer,
 )
+from fairlog.engine.deciding.shares import may_outshare
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.vectors import all_most
 from fairlog.engine.waiting import obstacles as kinds
 from fairlog.engine.waiting.diagnosis import Diagnosis, limit_parking
+from fairlog.engine.waiting.gating import least_standing
 from fairlog.engine.waiting.lines import Line, Shelf, Twins, as_is
 from fairlog.engine.waiting.rooms import rooms_at
 from fairlog.engine.workloads import Workload
@@ -32,7 +35,7 @@ def head_of(state: State, line: Line) -> Offer | None:
         if is_first and limit_parking(state, workload, queue) is None and (offer := _offer_of(state, workload, queue)):
             return offer
     if queue.policy.strategy == "BestEffortFIFO":
-        for twins in _in_rank_order(state, line, lambda shelf: rooms_at(state, queue, shelf.obstacle)):
+        for twins in _in_rank_order(state, line, partial(_rooms_of, state)):
             if offer := _offer_of(state, twins.first, queue):
                 return offer
             line.park(twins, Diagnosis(state, twins.first, queue).parking())
@@ -70,6 +73,13 @@ def first_in_line(state: State, line: Line) -> Twins | None:
             return twins
         line.park(twins, as_is(kinds.TOO_LARGE, twins.first))
     return None
+
+
+def _rooms_of(state: State, shelf: Shelf) -> list[int]:
+    queue = shelf.line.queue
+    if shelf.obstacle.kind == kinds.SHARE and not may_outshare(state, queue.root, least_standing(state, shelf)):
+        return []
+    return rooms_at(state, queue, shelf.obstacle)
 
 
 def _offer_of(state: State, workload: Workload, queue: Queue) -> Offer | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -19,18 +19,23 @@ from fairlog.engine.waiting.obstacles import RESERVING_HEIGHT
 from fairlog.engine.workloads import RESERVED, Attempt, Cell, Claim, Workload
 from fairlog_schemas.decisions import Assignment
 
-_NO_VICTIMS: dict[Attempt, str] = {}
+_NO_VICTIMS: Final[dict[Attempt, str]] = {}
 
 
-class Offer(NamedTuple):
-    height: int
-    rank: tuple[int, int]
-    workload: Workload
-    queue: Queue
-    assignments: tuple[Assignment, ...]
-    cells: dict[Cell, int]
-    victims: dict[Attempt, str] = _NO_VICTIMS  # each with the rule that allows its eviction
-    displaced: Sequence[Claim] = ()  # others' reservations that must end
+class Offer:
+    __slots__ = ("assignments", "cells", "displaced", "height", "queue", "rank", "victims", "workload")
+
+    def __init__(
+        self, workload: Workload, queue: Queue, height: int, assignments: tuple[Assignment, ...], cells: dict[Cell, int]
+    ) -> None:
+        self.workload = workload
+        self.rank = workload.rank
+        self.queue = queue
+        self.height = height
+        self.assignments = assignments
+        self.cells = cells
+        self.victims = _NO_VICTIMS  # each with the rule that allows its eviction
+        self.displaced: Sequence[Claim] = ()  # others' reservations that must end
 
     @property
     def reserves(self) -> bool:
@@ -55,8 +60,8 @@ def claimed_room_offer(state: State, claim: Claim) -> Offer | None:
     trial = Trial(state).without([claim])
     if not has_its_room(trial, claim):
         return None
-    height = max((trial.source(claim.queue, {cell: amount}).height for cell, amount in claim.cells.items()), default=0)
-    return Offer(height, claim.workload.rank, claim.workload, claim.queue, claim.assignments, claim.cells)
+    height = max([trial.height(claim.queue, cell, amount) for cell, amount in claim.cells.items()], default=0)
+    return Offer(claim.workload, claim.queue, height, claim.assignments, claim.cells)
 
 
 def has_its_room(trial: Trial, claim: Claim) -> bool:
@@ -88,8 +93,9 @@ def reservation_offer(state: State, workload: Workload, queue: Queue) -> Offer |
             nodes = [state.cluster.nodes[name] for assignment in assignments for name in assignment.nodes]
             ending = [node.reservation for node in nodes] + [queue.line.reservation if queue.line else None]
             trial.add_cells(queue, plan.cells, 1)
-            displaced = _displaced(trial, plan, [claim for claim in ending if claim is not None])
-            return Offer(RESERVING_HEIGHT, workload.rank, workload, queue, assignments, plan.cells, {}, displaced)
+            offer = Offer(workload, queue, RESERVING_HEIGHT, assignments, plan.cells)
+            offer.displaced = _displaced(trial, plan, [claim for claim in ending if claim is not None])
+            return offer
     return None
 
 
@@ -127,12 +133,13 @@ def _admission(
             siter, assignments = search.siter, _on_sites(plan, search.sites() or [])
     elif displaces:
         trial.add_cells(queue, plan.cells, 1)
-    displaced: Sequence[Claim] = ()
+    offer = Offer(workload, queue, plan.height, assignments, plan.cells)
+    offer.victims = victims
     if displaces:
         nodes = [state.cluster.nodes[name] for assignment in assignments for name in assignment.nodes]
         intruded = [node.reservation for node in nodes if node.reservation and siter and not siter.is_open(node)]
-        displaced = _displaced(trial, plan, intruded)
-    return Offer(plan.height, workload.rank, workload, queue, assignments, plan.cells, victims, displaced)
+        offer.displaced = _displaced(trial, plan, intruded)
+    return offer
 
 
 def _on_sites(plan: Plan, sites: list[Site]) -> tuple[Assignment, ...]:

@@ -20,7 +20,7 @@ class VacancySiter:
         self._state = state
         self._workload = workload
         self._displaces = displaces
-        self._alone = alone  # each pod set has every node to itself, so that usage cannot sway the answer
+        self._alone = alone  # supposes that nobody else has a reservation
         self._left: dict[Node, Amounts] = {}  # on the nodes taken so far, in order of preference
         self._sites: list[tuple[Pods, NodeFilter, Site]] = []
 
@@ -37,8 +37,6 @@ class VacancySiter:
         return None
 
     def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
-        if self._alone:
-            return
         self._sites.append((pods, wanted, site))
         for name, count in site.items():
             node = self._state.cluster.nodes[name]

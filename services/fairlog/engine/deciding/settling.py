@@ -88,7 +88,7 @@ def _settle(docket: Docket, workload: Workload) -> None:
     if workload.attempt is not None:
         _settle_attempt(docket, workload.attempt)
     elif workload.outcome is not None:
-        docket.record(dc.Ended(workload=workload.key, uid=workload.uid, outcome=workload.outcome))
+        _end(docket, workload, None)
 
 
 def _settle_attempt(docket: Docket, attempt: Attempt) -> None:
@@ -151,5 +151,9 @@ def _release(docket: Docket, attempt: Attempt) -> None:
         )
     )
     if failure or workload.outcome:
-        outcome = workload.outcome or "failed"
-        docket.record(dc.Ended(workload=workload.key, uid=workload.uid, outcome=outcome, reason=failure))
+        _end(docket, workload, failure)
+
+
+def _end(docket: Docket, workload: Workload, failure: str | None) -> None:
+    outcome, reason = workload.outcome or "failed", failure or docket.state.agenda.reasons.get(workload.uid)
+    docket.record(dc.Ended(workload=workload.key, uid=workload.uid, outcome=outcome, reason=reason))

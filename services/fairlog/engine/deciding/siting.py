@@ -41,7 +41,7 @@ class RoomSiter:
         workload, reservation = self.workload, node.reservation
         if node.name in workload.avoid_nodes:
             return False
-        if reservation is None or reservation.workload is workload:
+        if reservation is None or reservation.workload is workload or self.trial.empty:
             return True
         start_ms, runtime_s = reservation.expected_start_ms, workload.max_runtime_s
         if not self.backfills or start_ms is None or runtime_s is None:
@@ -55,11 +55,17 @@ class RoomSiter:
         return self.displaces and outranks and node.name not in self.workload.avoid_nodes
 
     def find(self, pods: Pods, wanted: NodeFilter) -> Site | None:
+        state = self.trial.state
+        if pods.count == 1 and not (self.trial.rooms or state.reservations or self.workload.avoid_nodes):
+            node = state.cluster.first_with_room(wanted, pods.each)  # the usual case, without the machinery
+            return None if node is None else {node.name: 1}
         site: Site = {}
         left = self._fill(site, pods, pods.count, self._open_nodes(pods, wanted))
         if left and self.displaces:
-            reserved = (each for each in self._with_room(pods, wanted) if not self.is_open(each[1]))
-            left = self._fill(site, pods, left, (each for each in reserved if self.is_usable(each[1])))
+            reserved = filter(
+                lambda each: self.is_usable(each[1]) and not self.is_open(each[1]), self._with_room(pods, wanted)
+            )
+            left = self._fill(site, pods, left, reserved)
         if left:
             return None
         return site if len(site) == 1 else dict(sorted(site.items()))
@@ -83,7 +89,7 @@ class RoomSiter:
     def _open_nodes(self, pods: Pods, wanted: NodeFilter) -> Iterator[tuple[Key, Node]]:
         nodes = self._with_room(pods, wanted)
         if self.trial.state.reservations or self.workload.avoid_nodes:
-            return (each for each in nodes if self.is_open(each[1]))
+            return filter(lambda each: self.is_open(each[1]), nodes)
         return nodes
 
     def _with_room(self, pods: Pods, wanted: NodeFilter) -> Iterator[tuple[Key, Node]]:
@@ -96,7 +102,7 @@ class RoomSiter:
             for node, room in supposed.items()
             if pods_that_fit(room, pods.each) and node.passes(wanted)
         ]
-        return merge(sorted(changed), (each for each in indexed if each[1] not in supposed))
+        return iter(merge(sorted(changed), filter(lambda each: each[1] not in supposed, indexed)))
 
     def _fill(self, site: Site, pods: Pods, left: int, nodes: Iterator[tuple[Key, Node]]) -> int:
         """Return the number of pods that found no node."""

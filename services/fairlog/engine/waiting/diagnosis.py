@@ -7,14 +7,16 @@ from collections.abc import Callable
 from fairlog.engine.deciding.flavors import MOST_COMBINATIONS, flavor_options, node_filters
 from fairlog.engine.deciding.offers import is_its_turn_to_reserve, may_reserve
 from fairlog.engine.deciding.reserving import VacancySiter
+from fairlog.engine.deciding.shares import may_outshare
 from fairlog.engine.deciding.siting import RoomSiter
 from fairlog.engine.predicates import NodeFilter
 from fairlog.engine.shapes import Amounts, Pods
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
-from fairlog.engine.vectors import MOST, fits, guard_bits
+from fairlog.engine.vectors import MOST, fits, guard_bits, unpack
 from fairlog.engine.waiting import obstacles as kinds
+from fairlog.engine.waiting.gating import least_fair_standing
 from fairlog.engine.waiting.lines import Parking, as_is
 from fairlog.engine.waiting.obstacles import NOBODY, OWN_QUEUE, WHOLE_TREE, Obstacle, need_vector, victims_within
 from fairlog.engine.waiting.rooms import evictable_room, rooms_at
@@ -64,7 +66,41 @@ class Diagnosis:
             unentitled = self._flavor_shortage(kinds.ENTITLEMENT, OWN_QUEUE, None)
             if unentitled is not None:
                 return alone + unentitled
+        elif self._state.catalog.settings.fair_sharing and (outshared := self._outshared(node_test)) is not None:
+            return outshared
         return self._shortage(WHOLE_TREE, node_test)
+
+    def _outshared(self, node_test: _NodeTest | None) -> Parking | None:
+        """In a flat cohort, a queue that borrows in a short cell preempts others only from a low enough share."""
+        state, workload, queue = self._state, self._workload, self._queue
+        if queue.root.height > 1 or queue.line is None or queue.policy.preemption.within_queue != "Never":
+            return None
+        least = least_fair_standing(state, queue.line, workload.shape.total)
+        if may_outshare(state, queue.root, least):
+            return None
+        alone = self._shortage(OWN_QUEUE, node_test)
+        if alone is None:
+            return None
+        need = need_vector(workload.shape.total.values(), 0, 0)
+        parking = [(Obstacle(kinds.SHARE, workload.shape.resources), need)]
+        for obstacle, need in alone:
+            if obstacle.kind == kinds.QUOTA:
+                found = self._short_and_borrowed(obstacle, need)
+            else:  # for want of a cap or of nodes, every cell is short
+                unentitled = self._flavor_shortage(kinds.ENTITLEMENT, OWN_QUEUE, None)
+                found = None if unentitled is None else [(obstacle, need), *unentitled]
+            if found is None:
+                return None
+            parking += found
+        return parking
+
+    def _short_and_borrowed(self, quota: Obstacle, need: int) -> Parking | None:
+        for resource, amount in zip(quota.resources, unpack(need, len(quota.resources) + 2), strict=False):
+            one = quota._replace(resources=(resource,))
+            short = self._if_short(one, {resource: amount}, 0)
+            if short and (borrowed := self._if_short(one._replace(kind=kinds.ENTITLEMENT), {resource: amount}, 0)):
+                return short + borrowed
+        return None
 
     def _reservation(self) -> Parking | None:
         if is_its_turn_to_reserve(self._workload):
@@ -101,7 +137,7 @@ class Diagnosis:
                         found = self._if_short(Obstacle(kind, resources, *self._reaching(reach), flavor), amounts, 0)
                     if found is None and node_test is not None:
                         with_this = (*options[:index], (resources, (flavor,)), *options[index + 1 :])
-                        found = self._all_lack(pods, list(node_filters(state, pods, (), with_this)), reach, node_test)
+                        found = self._all_lack(pods, node_filters(state, pods, (), with_this), reach, node_test)
                     if found is None:
                         break
                     parking += found

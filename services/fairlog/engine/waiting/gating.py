@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from fairlog.engine.accounts import UNLIMITED
+from fairlog.engine.deciding.shares import standing
 from fairlog.engine.limits import owners_of
-from fairlog.engine.shapes import WORKLOADS
+from fairlog.engine.shapes import WORKLOADS, Amounts
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.vectors import pack, unpack
@@ -35,19 +36,38 @@ def put_to_sleep(state: State, line: Line) -> None:
                     wakeups.watchers.setdefault(owner, {})[line] = None
 
 
-def least_height(shelf: Shelf) -> int:
-    """No offer from this shelf borrows lower. That stays true until usage falls in its own queue."""
+def least_standing(state: State, shelf: Shelf) -> int:
+    """No offer from this shelf has a lower height or, under fair sharing, standing, until its queue's usage falls."""
     queue, obstacle = shelf.line.queue, shelf.obstacle
-    if queue.policy.strategy == "StrictFIFO":
+    if obstacle.kind != kinds.SHARE and queue.policy.strategy == "StrictFIFO":
         return 0
     if obstacle.kind in (kinds.TURN, kinds.VACANCY):
         return kinds.RESERVING_HEIGHT
     if queue.parent is None:
         return 0
+    if state.catalog.settings.fair_sharing:
+        return 0 if queue.root.height > 1 else least_fair_standing(state, shelf.line, _least_needs(shelf))
+    return _least_height(shelf)
+
+
+def least_fair_standing(state: State, line: Line, needs: Amounts) -> int:
+    queue = line.queue
+    flavors = {name: (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(name, ()) for name in needs}
+    certain = {(flavors[name][0], name): amount for name, amount in needs.items() if len(flavors[name]) == 1}
+    return standing(state, queue, queue, certain, [] if line.reservation is None else [line.reservation])
+
+
+def _least_needs(shelf: Shelf) -> Amounts:
+    resources = shelf.obstacle.resources
+    return dict(zip(resources, unpack(shelf.index.least, len(resources) + 2), strict=False))
+
+
+def _least_height(shelf: Shelf) -> int:
+    queue, obstacle = shelf.line.queue, shelf.obstacle
     priority = obstacle.priority if obstacle.reach else UNLIMITED
     reach = OWN_QUEUE if obstacle.reach or obstacle.kind in (kinds.UNTRIED, kinds.UNCLEAR) else kinds.NOBODY
     height = 0
-    for resource, need in zip(obstacle.resources, unpack(shelf.index.least, len(obstacle.resources) + 2), strict=False):
+    for resource, need in _least_needs(shelf).items():
         flavors = (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(resource, ())
         heights = [_least_cell_height(shelf.line, (flavor, resource), need, reach, priority) for flavor in flavors]
         height = max(height, min(heights, default=0))
@@ -72,6 +92,8 @@ def _register(state: State, shelf: Shelf) -> None:
     line.polled_by_nodes.pop(shelf, None)
     if kind == kinds.UNCLEAR:
         line.polled_by_tree[shelf] = line.polled_by_nodes[shelf] = None
+    elif kind == kinds.SHARE:
+        _wait_at(state, shelf, queue.root, 0)
     elif kind in (kinds.NODES, kinds.VACANCY):
         if obstacle.reach == WHOLE_TREE or evictable(queue, obstacle.reach, obstacle.priority, WORKLOADS):
             line.polled_by_nodes[shelf] = None
@@ -104,7 +126,7 @@ def _need_from_root(shelf: Shelf) -> int | None:
     """None if the queue's own borrowing limit is in the way, whatever the root has."""
     line, obstacle = shelf.line, shelf.obstacle
     shared = []
-    for resource, need in zip(obstacle.resources, unpack(shelf.index.least, len(obstacle.resources) + 2), strict=False):
+    for resource, need in _least_needs(shelf).items():
         cell = (obstacle.flavor, resource)
         account = line.queue.account(cell)
         own = evictable(line.queue, obstacle.reach, obstacle.priority, cell)
@@ -119,9 +141,10 @@ def _need_from_root(shelf: Shelf) -> int | None:
 def _wait_at(state: State, shelf: Shelf, level: Queue | None, need: int) -> None:
     obstacle = shelf.obstacle
     home = state.wakeups.node_gates if level is None else level.gates
-    gate = home.get((obstacle.kind, obstacle.flavor, obstacle.resources))
+    resources = () if obstacle.kind == kinds.SHARE else obstacle.resources
+    gate = home.get((obstacle.kind, obstacle.flavor, resources))
     if gate is None:
-        gate = Gate(home, obstacle.kind, level, obstacle.flavor, obstacle.resources)
+        gate = Gate(home, obstacle.kind, level, obstacle.flavor, resources)
         home[gate.key] = gate
-    shelf.gate, shelf.gate_key = gate, (least_height(shelf), *shelf.index.first_key(), shelf.serial)
+    shelf.gate, shelf.gate_key = gate, (least_standing(state, shelf), *shelf.index.first_key(), shelf.serial)
     gate.index.add(shelf.gate_key, need, shelf)

@@ -25,13 +25,14 @@ LIMIT: Final = "limit"
 CAP: Final = "cap"
 QUOTA: Final = "quota"
 ENTITLEMENT: Final = "entitlement"  # it could reclaim only within its nominal quota
+SHARE: Final = "share"  # under fair sharing, no other queue's is high enough to preempt it
 NODES: Final = "nodes"
 VACANCY: Final = "vacancy"  # it would reserve, but no nodes can be had
 TURN: Final = "turn"  # it would reserve, but a better workload of its queue does
 TOO_LARGE: Final = "too_large"  # for its tree or the nodes as they are configured
 NEVER: Final = "never"  # for its queue as that is configured
 
-RESERVING_HEIGHT: Final = 1000  # above every tree's: any queue's admission goes before a reservation
+RESERVING_HEIGHT: Final = 1 << 800  # above every height and standing: any queue's admission goes before a reservation
 
 # Whose running work counts as room, because it might be evicted.
 NOBODY: Final = 0

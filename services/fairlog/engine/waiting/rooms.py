@@ -38,6 +38,8 @@ def gate_rooms(state: State, gate: Gate) -> list[int]:
         if gate.kind == kinds.NODES:
             return _freed_rooms(state, resources, None, None)
         return _vacated_rooms(state, resources, None)
+    if gate.kind == kinds.SHARE:
+        return [0]  # it is in order of standing, and that is what the contest tests
     reserved = level.root.reservations
     if gate.kind == kinds.CAP:
         keys = (*resources, WORKLOADS)
@@ -51,7 +53,7 @@ def evictable_room(queue: Queue, reach: int, priority: int, node: Node) -> Amoun
     """A node's room if all that the queue might evict were gone."""
     victims = victims_within(queue, reach, priority)
     if victims is None:
-        return node.room()
+        return node.free if reach else node.room()
     room = dict(node.free)
     for claim in node.claims:
         near = claim.queue is queue if reach == OWN_QUEUE else claim.queue.root is queue.root
@@ -117,7 +119,7 @@ def _freed_rooms(state: State, resources: tuple[str, ...], queue: Queue | None, 
     for node in state.wakeups.freed:
         if not _is_wanted(node, obstacle):
             continue
-        room = evictable_room(queue, obstacle.reach, obstacle.priority, node) if queue and obstacle else node.room()
+        room = evictable_room(queue, obstacle.reach, obstacle.priority, node) if queue and obstacle else node.free
         amounts = [room.get(resource, 0) for resource in resources]
         reservation = node.reservation
         if reservation is None:

@@ -13,6 +13,9 @@ def stir_lines(state: State) -> None:
         wakeups.config_changed()
         wakeups.changed_subtrees.update((queue, None) for queue in state.queues.values() if queue.parent is None)
         wakeups.touched_reservations.update(state.reservations)
+    if wakeups.reweighed:
+        wakeups.reweighed = False
+        wakeups.changed_trees.update((queue, None) for queue in state.queues.values() if queue.parent is None)
     if wakeups.changed_trees or wakeups.changed_subtrees:
         _stir_queues(state)
     if wakeups.touched_reservations:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from fairlog.engine.fit_index import FitIndex
+from fairlog.engine.waiting.obstacles import SHARE
 
 if TYPE_CHECKING:
     from fairlog.engine.limits import Owner
@@ -19,7 +20,7 @@ MOST_NODES_TRACKED = 64  # past this, all that waits for nodes is simply tried a
 class Gate:
     """The shelves of any queue that wait for one shared thing, best first.
 
-    That is a root's quota of a `flavor`, a cohort's cap, room on nodes, or nodes to reserve.
+    That is a root's quota of a `flavor`, a cohort's cap, room on nodes, nodes to reserve, or a higher share to preempt.
     """
 
     __slots__ = ("flavor", "home", "index", "key", "kind", "queue", "resources")
@@ -58,11 +59,15 @@ class Wakeups:
         self.changed_subtrees: dict[Queue, None] = {}
         self.holds_due = False  # a preemptor's room may be ready
         self.holds_in_doubt = False  # or may never be
+        self.reweighed = False  # shares are measured against the nodes' capacity, and that has changed
         self.everything = False
 
     def usage_changed(self, queue: Queue, *, fell: bool) -> None:
         root = queue.root
-        root.version += 1
+        if root.shares is not None and root is not queue:
+            root.reshared[queue.path[-2]] = None
+            if (gate := root.gates.get((SHARE, "", ()))) is not None:
+                self.open_gates[gate] = None
         if root.polled:
             self.stirred.update(root.polled)
             root.polled = {}

@@ -1,0 +1,96 @@
+"""Drives the engine alone, from JSON in to ledger out, and times it."""
+
+import gc
+from collections import deque
+from collections.abc import Callable, Iterable
+from statistics import median
+from time import process_time
+from typing import Any
+
+from fairlog.engine.pool import Pool
+from fairlog_schemas.codec import encode
+from fairlog_schemas.decisions import Admitted, AnyDecision, Evicted
+from fairlog_schemas.records import read_record
+
+Event = dict[str, Any]
+_ROUNDS = 5
+
+
+class Rig:
+    def __init__(self) -> None:
+        self.pool = Pool("default")
+        self.elapsed_s = 0.0
+        self.events = 0
+        self._submitted = 0
+        self._admitted: deque[str] = deque()
+        self._evicted: set[str] = set()
+
+    def send(self, event: Event) -> tuple[AnyDecision, ...]:
+        value = encode(event)
+        start_s = process_time()
+        entry, _ = self.pool.decide(read_record(value), None)
+        self.elapsed_s += process_time() - start_s
+        self.events += 1
+        if entry.refusal is not None:
+            raise RuntimeError(f"the benchmark sent a bad event: {entry.refusal}")
+        for decision in entry.decisions:
+            if isinstance(decision, Admitted):
+                self._admitted.append(decision.workload)
+                self._evicted.discard(decision.workload)
+            elif isinstance(decision, Evicted):
+                self._evicted.add(decision.workload)
+        return entry.decisions
+
+    def send_all(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.send(event)
+
+    def submit(
+        self, requests: dict[str, Any], queue: str = "q0", count: int = 1, **fields: Any
+    ) -> tuple[AnyDecision, ...]:
+        self._submitted += 1
+        pod_sets = [{"count": count, "requests": requests}]
+        return self.send(
+            {
+                "type": "workload.submitted",
+                "name": f"w{self._submitted}",
+                "queue": queue,
+                "pod_sets": pod_sets,
+                **fields,
+            }
+        )
+
+    def finish_oldest(self) -> None:
+        while (key := self._admitted.popleft()) in self._evicted or key not in self.pool.state.workloads:
+            pass
+        self.send({"type": "workload.finished", "name": key.partition("/")[2]})
+
+    def seconds_for(self, work: Callable[[], object]) -> float:
+        before_s = self.elapsed_s
+        work()
+        return self.elapsed_s - before_s
+
+    def seconds_per_event(self, step: Callable[[], object], steps: int) -> float:
+        """The median of several rounds, after one to warm up."""
+        gc.collect()
+        rounds = []
+        for _ in range(_ROUNDS + 1):
+            before = self.events
+            seconds = self.seconds_for(lambda: [step() for _ in range(steps)])
+            rounds.append(seconds / (self.events - before))
+        return median(rounds[1:])
+
+
+def queues(count: int, **fields: Any) -> Iterable[Event]:
+    yield {"type": "flavor.set", "name": "f"}
+    for index in range(count):
+        yield {"type": "cluster_queue.set", "name": f"q{index}", **fields}
+        yield {"type": "local_queue.set", "name": f"q{index}", "cluster_queue": f"q{index}"}
+
+
+def quotas(**nominal: int) -> list[Event]:
+    return [{"flavor": "f", "resources": {name: {"nominal": amount} for name, amount in nominal.items()}}]
+
+
+def nodes(count: int, **capacity: int) -> Iterable[Event]:
+    return ({"type": "node.set", "name": f"n{index}", "capacity": capacity} for index in range(count))

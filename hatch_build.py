@@ -1,0 +1,30 @@
+"""Compiles the engine with mypyc into the wheel, from the same source. `make compiled` turns it on."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+# msgspec reads the annotations of the structs in snapshot.py, which compiling would remove.
+INTERPRETED = {"__init__.py", "snapshot.py"}
+
+
+class CompileEngine(BuildHookInterface[Any, Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._scratch = TemporaryDirectory()
+        folder = Path(self._scratch.name)
+        for package in ("services/fairlog", "schemas/fairlog_schemas"):
+            shutil.copytree(Path(self.root, package), folder / Path(package).name)
+        sources = [path for path in sorted(folder.glob("fairlog/engine/**/*.py")) if path.name not in INTERPRETED]
+        arguments = ["--ignore-missing-imports", *(str(path.relative_to(folder)) for path in sources)]
+        subprocess.run([sys.executable, "-m", "mypyc", *arguments], cwd=folder, check=True)
+        shutil.rmtree(folder / "build")
+        build_data["force_include"].update({str(path): str(path.relative_to(folder)) for path in folder.rglob("*.so")})
+        build_data["pure_python"], build_data["infer_tag"] = False, True
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._scratch.cleanup()
