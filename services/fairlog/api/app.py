@@ -6,10 +6,12 @@ from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from prometheus_client.aiohttp import make_aiohttp_handler
 
 from fairlog.api import following, inquiries, looking, posting
 from fairlog.api.backend import Backend
 from fairlog.api.calls import Call, Route
+from fairlog.api.metrics import measured
 from fairlog.api.openapi import openapi_document
 from fairlog.api.origins import refuse_other_sites
 from fairlog.api.problems import ProblemError, as_problems
@@ -32,11 +34,12 @@ def make_app(backend: Backend) -> web.Application:
         refuse_other_sites(request, loopback_only=backend.identities.is_open)
         return await handler(request)
 
-    app = web.Application(middlewares=[as_problems, same_site], client_max_size=MAX_BODY_BYTES)
+    app = web.Application(middlewares=[measured, as_problems, same_site], client_max_size=MAX_BODY_BYTES)
     app.on_response_prepare.append(_add_headers)
     for route in ROUTES:
         app.router.add_route(route.method, route.path, _handler(backend, route))
     app.router.add_get("/openapi.json", _openapi)
+    app.router.add_get("/metrics", make_aiohttp_handler())
     app.router.add_get("/readyz", partial(_ready, backend))
     app.router.add_get("/{file:(?!v1/).*}", _dashboard_file)
     return app

@@ -15,6 +15,7 @@ from fairlog.errors import UnavailableError
 from fairlog.log import connection
 from fairlog.log.names import home_partition
 from fairlog.log.topics import count_partitions
+from fairlog.readmodel.reader import NODES, NoSuchPoolError
 from fairlog.readmodel.redis_reader import SILENT_AFTER_S, RedisReader
 from fairlog.settings import Settings
 
@@ -45,6 +46,13 @@ class Backend:
 
         answers = await asyncio.gather(ask_kafka(), self.reader.progress(), return_exceptions=True)
         return [name for name, answer in zip(("Kafka", "Redis"), answers, strict=True) if isinstance(answer, Exception)]
+
+    async def shows(self, pool: str) -> bool:
+        try:
+            await self.reader.rows(pool, NODES, "")
+        except NoSuchPoolError:
+            return False
+        return True
 
     async def wait_for_the_view(self, pool: str) -> None:
         """Return once it shows every entry that was committed before this call, whoever sent its event."""

@@ -1,5 +1,6 @@
 """A pool's engine at any moment, quickly. All that is kept is a cache of the ledger, and bounded."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -64,7 +65,11 @@ class Past:
                 raise NoSuchPoolError(pool, Freshness())
             partition = home_partition(pool, log.partitions)
             cursor = await self._nearest(log.id, pool, at)
-            is_cut = await self._advance(kafka, partition, log.id, cursor, at)
+            try:
+                is_cut = await self._advance(kafka, partition, log.id, cursor, at)
+            except asyncio.CancelledError:  # it comes between entries, so the work so far is good
+                self._cursors[log.id, pool] = cursor
+                raise
         seq = cursor.viewed.pool.seq
         if not seq and is_cut:
             raise NotFoundError(f'pool "{pool}" had no entry by {at}; ask about a later moment')

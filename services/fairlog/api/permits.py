@@ -1,9 +1,12 @@
 """Checking that a caller may send an event, and tying the event to the workload that was checked."""
 
+from contextlib import suppress
+
 from fairlog.api.calls import Call
 from fairlog.api.drafts import Draft, Fields
 from fairlog.api.problems import ProblemError, forbidden
 from fairlog.api.rights import Rights
+from fairlog.errors import UnavailableError
 from fairlog.readmodel.reader import NoSuchPoolError, WorkloadQuery
 from fairlog.readmodel.views import WorkloadView
 from fairlog_schemas import events as ev
@@ -24,6 +27,8 @@ class Permits:
             return
         if not draft.parts:
             raise forbidden("an empty batch is for administrators; put an event in it")
+        if draft.pool not in self._rights:
+            await self._require_pool(draft.pool)
         rights = self._rights.setdefault(draft.pool, self._call.rights(draft.pool))
         submitted: dict[tuple[str, str], ev.WorkloadArrival] = {}
         for index, (event, fields) in enumerate(draft.parts):
@@ -38,6 +43,16 @@ class Permits:
                 raise forbidden(f"events[{index}]: {error}") if draft.is_batch else error from None
             if isinstance(event, ev.WorkloadArrival):
                 submitted[event.namespace, event.name] = event
+
+    async def _require_pool(self, pool: str) -> None:
+        """A pool's first event makes it for ever, even if that is a typo. Work is taken while the view is down."""
+        backend = self._call.backend
+        with suppress(UnavailableError):
+            if not await backend.shows(pool):
+                await backend.wait_for_the_view(pool)
+                if not await backend.shows(pool):
+                    detail = f'there is no pool "{pool}", and only an administrator may begin one; check `pool`'
+                    raise ProblemError(404, "no_such_pool", detail)
 
     async def _pin(self, rights: Rights, pool: str, event: ev.WorkloadReport, fields: Fields) -> None:
         """With a `uid`, the event cannot reach a workload that takes the name after this check.

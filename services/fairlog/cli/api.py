@@ -1,5 +1,7 @@
 """`fairlog api`."""
 
+import gc
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,5 +36,7 @@ def api(**options: Any) -> None:
     """
     from fairlog.api.service import Options, run_api
 
+    gc.set_threshold(50_000)  # the engines that it keeps are large, and a collection stops every thread
+    sys.setswitchinterval(0.001)  # so that a thread that replays a ledger soon lets requests through
     settings = Settings.from_environment()
     run_service("api", lambda _: run_api(settings, Options(**options)))
