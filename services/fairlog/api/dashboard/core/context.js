@@ -1,0 +1,28 @@
+// What a page is given: its pool, its moment, links that keep both, and a way to ask about them.
+import { withQuery } from "./api.js";
+import { ask } from "./queries.js";
+import { address } from "./route.js";
+
+export const COSTLY_REST_MS = 5000;
+
+export function poolContext(route, pool, place) {
+  const { at } = route;
+  const url = (path, parameters) => withQuery(`v1/pools/${encodeURIComponent(pool.name)}/${path}`, parameters);
+  // Every listing says which entry it shows, and this is the shortest.
+  const then = at && ask(`${pool.name} moment`, url("reservations", { at, limit: 1 }), at, COSTLY_REST_MS);
+  const moment = at ? then.data?.view : pool;
+  const pastMs = Date.parse(/^\d+$/.test(at) ? moment?.time : at);
+  return {
+    route,
+    pool,
+    at,
+    seq: moment?.seq,
+    nowMs: at ? pastMs : Math.max(Date.now(), Date.parse(pool.time)),
+    link: (page, parameters) => address({ page, pool: pool.name, at, ...parameters }),
+    here: (changes) => address({ ...route, pool: pool.name, after: null, ...changes }),
+    firstMs: () => Date.parse(ask(`${pool.name} extent`, url("extent", {}), "", COSTLY_REST_MS).data?.first.time),
+    /** `slot` tells apart two questions to one path. Without a `version`, any new entry makes the answer old. */
+    ask: (path, parameters = {}, { slot = "", version = pool.head, restMs = 1000 } = {}) =>
+      ask(`${place} ${path} ${slot}`, url(path, { at, ...parameters }), at ?? version, restMs),
+  };
+}

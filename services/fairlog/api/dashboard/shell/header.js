@@ -1,0 +1,38 @@
+import { forgetToken, hasToken } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { address, go } from "../core/route.js";
+import { system } from "../core/system.js";
+import { PAGES } from "../pages/index.js";
+import { themeButton } from "./theme.js";
+
+export function header(page, context) {
+  return h("div", { class: "header-row" },
+    h("button", { class: "skip", onclick: () => document.getElementById("main").focus() }, "Skip to content"),
+    h("a", { class: "brand", href: context?.link("") ?? "#/" }, h("img", { src: "logo.svg", alt: "" }), "fairlog"),
+    context && tabs(page, context),
+    h("div", { class: "tools" }, system.pools?.length > 0 && poolChoice(page, context), account(), themeButton()));
+}
+
+function tabs(current, context) {
+  return h("nav", { "aria-label": "Pages" },
+    [...PAGES].filter(([name, page]) => page.tab === name).map(([name, page]) =>
+      h("a", { href: context.link(name), "aria-current": current?.tab === name && "page" }, page.title)));
+}
+
+function poolChoice(page, context) {
+  const onchange = ({ target }) => go(address({ page: page?.tab ?? "", pool: target.value }));
+  return h("label", { class: "field inline" }, h("span", {}, "Pool"),
+    h("select", { value: context?.pool.name ?? "", onchange },
+      system.pools.map(({ name }) => h("option", { key: name, value: name }, name))));
+}
+
+function account() {
+  const onclick = () => {
+    forgetToken();
+    location.reload();
+  };
+  return system.me?.user && [
+    h("bdi", { class: "who" }, system.me.user),
+    hasToken() && h("button", { key: "sign out", onclick }, "Sign out"),
+  ];
+}
