@@ -13,7 +13,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 INTERPRETED = {"__init__.py", "snapshot.py"}
 
 
-class CompileEngine(BuildHookInterface[Any, Any]):
+class CompileEngine(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = TemporaryDirectory()
         folder = Path(self._scratch.name)

@@ -58,6 +58,9 @@ class Cluster:
     def note_change(self, node: Node) -> None:
         for index in self._indexes.values():
             index.changed[node] = None
+        if node.spec is None:  # an index that nobody asks any more must not keep every node that ever was
+            most = 2 * len(self.nodes) + 64
+            self._indexes = {key: index for key, index in self._indexes.items() if len(index.changed) <= most}
         if node.leaving:
             self.with_evictions[node] = None
         elif self.with_evictions:

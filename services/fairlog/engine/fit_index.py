@@ -1,7 +1,8 @@
 """Answers "which is the first, in key order, whose vector fits this room?" without looking at each.
 
 It is a B-tree whose inner pages keep a lower bound of the vectors below each child. A removal leaves the bound too
-low, which is safe, and the first search that it misleads tightens it.
+low, which is safe, and the first search that it misleads tightens it. A bound can also mislead when one vector is small in
+one amount and the next in another, so each page remembers a few rooms in which nothing below it fits.
 """
 
 from bisect import bisect_left, bisect_right
@@ -12,16 +13,18 @@ from fairlog.engine.vectors import all_most, guard_bits, lesser
 T = TypeVar("T")
 Key = tuple[Any, ...]
 _PAGE_SIZE: Final = 32
+_MOST_MISSES: Final = 12
 
 
 class _Page:
-    __slots__ = ("items", "keys", "loose", "vectors")
+    __slots__ = ("items", "keys", "loose", "misses", "vectors")
 
     def __init__(self, keys: list[Key], vectors: list[int], items: list[Any]) -> None:
         self.keys = keys  # in an inner page, at least the last key below each child
         self.vectors = vectors
         self.items = items
         self.loose = False
+        self.misses: list[int] = []  # rooms, with their guard bits set
 
 
 class FitIndex(Generic[T]):
@@ -52,6 +55,8 @@ class FitIndex(Generic[T]):
                 page.vectors[at] = lesser(page.vectors[at], vector, guards)
             trail.append((page, at))
             page = page.items[at]
+            if page.misses:
+                page.misses = [room for room in page.misses if (room - vector) & guards != guards]
         at = bisect_left(page.keys, key)
         page.keys.insert(at, key)
         page.vectors.insert(at, vector)
@@ -64,7 +69,7 @@ class FitIndex(Generic[T]):
         self._remove(self._root, self._depth, key)
         while self._depth and len(self._root.keys) == 1:
             self._root = self._root.items[0]
-            self._root.loose = True
+            self._root.loose, self._root.misses = True, []
             self._depth -= 1
 
     def first(self, room: int, after: Key | None = None) -> tuple[Key, T] | None:
@@ -92,18 +97,36 @@ class FitIndex(Generic[T]):
 
     def _search(self, page: _Page, depth: int, room: int, after: Key | None) -> tuple[Key, T] | None:
         guards, vectors = self._guards, page.vectors
-        for at in range(0 if after is None else bisect_right(page.keys, after), len(vectors)):
+        start = 0 if after is None else bisect_right(page.keys, after)
+        for at in range(start, len(vectors)):
             if (room - vectors[at]) & guards == guards:
                 if not depth:
                     return page.keys[at], page.items[at]
                 child = page.items[at]
+                if child.misses and self._has_missed(child, room):
+                    continue
                 found = self._search(child, depth - 1, room, after)
                 if found is not None:
                     return found
                 if child.loose:
                     vectors[at] = self._tightened(child)
                     page.loose = True
+                if (after is None or at > start) and (room - vectors[at]) & guards == guards:
+                    self._note_miss(child, room)
         return None
+
+    def _has_missed(self, page: _Page, room: int) -> bool:
+        guards = self._guards
+        amounts = room ^ guards
+        for missed in page.misses:  # noqa: SIM110 - this is the hottest loop, and a generator would triple its cost
+            if (missed - amounts) & guards == guards:
+                return True
+        return False
+
+    def _note_miss(self, page: _Page, room: int) -> None:
+        guards = self._guards
+        others = [missed for missed in page.misses if (room - (missed ^ guards)) & guards != guards]
+        page.misses = [room, *others[: _MOST_MISSES - 1]]
 
     def _remove(self, page: _Page, depth: int, key: Key) -> None:
         at = bisect_left(page.keys, key)

@@ -40,7 +40,7 @@ class Changes:
 class Agenda:
     """What the entry at hand has left to decide. It is dropped when the entry is complete."""
 
-    __slots__ = ("adopted", "evictions", "is_batch", "joined", "reasons", "stopped", "ticked", "workloads")
+    __slots__ = ("adopted", "evictions", "joined", "reasons", "stopped", "ticked", "workloads")
 
     def __init__(self) -> None:
         self.workloads: dict[int, Workload] = {}
@@ -50,7 +50,6 @@ class Agenda:
         self.adopted: dict[int, None] = {}
         self.joined: dict[int, tuple[Workload, Line | None]] = {}  # with the line that it was in before
         self.ticked = False
-        self.is_batch = False
 
 
 class State:

@@ -23,7 +23,6 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
     elif isinstance(event, ev.WorkloadReport):
         _apply_report(state, state.workloads[f"{event.namespace}/{event.name}"], event)
     elif isinstance(event, ev.Batch):
-        state.agenda.is_batch = True
         for inner in event.events:
             apply_event(state, inner)
     elif isinstance(event, ev.WorkloadAdopted):

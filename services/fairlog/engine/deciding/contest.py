@@ -44,7 +44,7 @@ class Contest:
             return offer
 
         for line in stirred:
-            self._wake(line)
+            self._wake(line, alone=len(stirred) == 1)
         rooms = {gate: gate_rooms(state, gate) for gate in wakeups.open_gates if gate.index.size}
         wakeups.open_gates = {}
         asked: dict[Line, Offer | None] = {}
@@ -72,14 +72,15 @@ class Contest:
         elif line.size and line.queue.active:
             put_to_sleep(self._state, line)
 
-    def _wake(self, line: Line) -> None:
+    def _wake(self, line: Line, *, alone: bool) -> None:
         if line.size and line.queue.active:
             self._pushed += 1
             self._bounds[line] = self._pushed
-            heappush(self._heap, (self._bound(line), self._pushed, line))
+            bound = _ANY_OFFER if alone else self._bound(line)  # asking one line costs little more than bounding it
+            heappush(self._heap, (bound, self._pushed, line))
 
     def _bound(self, line: Line) -> Key:
-        if line.open_limit_shelves or (len(line.arrivals) == 1 and not self._state.agenda.is_batch):
+        if line.open_limit_shelves:
             return _ANY_OFFER
         line.retry_too_large()
         line.take_in_arrivals(has_nodes=self._state.catalog.settings.nodes)

@@ -29,11 +29,9 @@ def put_to_sleep(state: State, line: Line) -> None:
         wakeups.polled_by_nodes[line] = None
     if backfills:
         wakeups.polled_by_config[line] = None
-    if queue.limited_path:
-        for workload in (line.blocker, line.reservation.workload if line.reservation else None):
-            if workload is not None:
-                for owner in owners_of(workload.user, state.owners.group_for(workload, queue)):
-                    wakeups.watchers.setdefault(owner, {})[line] = None
+    if queue.limited_path or line.watched:
+        firsts = [each for each in (line.blocker, line.reservation.workload if line.reservation else None) if each]
+        wakeups.watch(line, [o for each in firsts for o in owners_of(each.user, state.owners.group_for(each, queue))])
 
 
 def least_standing(state: State, shelf: Shelf) -> int:

@@ -12,6 +12,7 @@ from fairlog.engine.waiting.obstacles import LIMIT, NODES, TOO_LARGE, UNTRIED, V
 from fairlog.engine.workloads import HELD, Application, Claim, Workload
 
 if TYPE_CHECKING:
+    from fairlog.engine.limits import Owner
     from fairlog.engine.tree import Queue
     from fairlog.engine.waiting.wakeups import Gate, Wakeups
 
@@ -86,6 +87,7 @@ class Line:
         self.polled_by_nodes: dict[Shelf, None] = {}
         self.moved = False  # what its gates were told no longer holds
         self.blocker: Workload | None = None  # the first of a StrictFIFO line
+        self.watched: list[Owner] = []
         self.configuration = 0  # that under which a Backfill line judged who could ever fit
         self.fitting: tuple[object, ...] = ()  # the last of those who could
         self._limit_shelves: dict[Obstacle, Shelf] = {}

@@ -89,6 +89,16 @@ class Wakeups:
         elif owner in self.watchers:
             self.stirred.update(self.watchers.pop(owner))
 
+    def watch(self, line: Line, owners: list[Owner]) -> None:
+        for owner in line.watched:
+            if owner in self.watchers:
+                self.watchers[owner].pop(line, None)
+                if not self.watchers[owner]:
+                    del self.watchers[owner]
+        line.watched = owners
+        for owner in owners:
+            self.watchers.setdefault(owner, {})[line] = None
+
     def node_changed(self, node: Node, *, freed: bool = False, vacated: bool = False) -> None:
         if self.polled_by_nodes:
             self.stirred.update(self.polled_by_nodes)
