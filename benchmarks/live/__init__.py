@@ -1,0 +1,1 @@
+"""Benchmarks of the services, as processes, on a real Kafka broker and a real Redis."""
