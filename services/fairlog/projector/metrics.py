@@ -48,7 +48,7 @@ class Metrics(Collector):
     def observe(self, viewed: ViewedPool, entry: Entry) -> None:
         """Call it straight after the entry is applied."""
         for decision in entry.decisions:
-            if isinstance(decision, Admitted) and decision.attempt == 1 and not decision.adopted:
+            if type(decision) is Admitted and decision.attempt == 1 and not decision.adopted:
                 wait_s = viewed.age_ms(decision.workload) / 1000
                 by_queue = self._waits.setdefault(entry.pool, {})
                 waits = by_queue.get(decision.cluster_queue) or by_queue.setdefault(decision.cluster_queue, _Waits())

@@ -24,8 +24,11 @@ from fairlog.service.health import Health, Outage
 
 PULSE_S = 1.0
 _ENTRIES_PER_TURN = 250  # then other partitions and the group's heartbeat have theirs
-_ENTRIES_PER_WRITE = 5000
+_ENTRIES_PER_WRITE = 10_000
+_REST_PER_WRITE_TIME = 5  # so writes take a sixth of the time at most, and each covers more as the load grows
+_QUIET_S = 0.15  # a ledger that is silent for this long cuts the rest short
 _LEAST_ENTRIES_PER_SNAPSHOT = 10_000
+_LEAST_S_PER_SNAPSHOT = 5
 logger = structlog.get_logger()
 
 
@@ -51,6 +54,8 @@ class PartitionProjector:
         self._projection = Projection(shared.store.keys)
         self._snapshots = SnapshotStore(kafka, "projector", partition, shared.log.id, SNAPSHOT_VERSION)
         self._entries_since_snapshot = 0
+        self._snapshot_due_s = 0.0
+        self._write_due_s = 0.0
 
     async def run(self) -> None:
         subject, problems = f"partition {self._partition}", self._shared.health.problems
@@ -123,30 +128,43 @@ class PartitionProjector:
         return entries
 
     async def _follow(self, view: View) -> None:
-        reader, projection = self._reader(), self._projection
+        """Entries are applied as they come. A view that several of them change before a write is rendered once."""
+        reader, projection, unwritten = self._reader(), self._projection, 0
         while True:
             self._shared.metrics.show(self._partition, projection, view.position)
-            lines = await self._read(reader)
+            lines = await self._read(reader, 0 if unwritten else PULSE_S)
+            end = reader.ends[self._partition]
             for start in range(0, len(lines) or 1, _ENTRIES_PER_WRITE):
-                await self._apply(lines[start : start + _ENTRIES_PER_WRITE], live=True)
+                await self._apply(some := lines[start : start + _ENTRIES_PER_WRITE], live=True)
                 if start + _ENTRIES_PER_WRITE >= len(lines):
                     projection.offset = reader.offsets[self._partition]  # past the transaction's marker
-                projection.expire(self._ended_after_ms())
-                await view.update(projection, reader.ends[self._partition])
-            await self._snapshot_if_due()
+                unwritten += len(some)
+                if not some or unwritten >= _ENTRIES_PER_WRITE or time.monotonic() >= self._write_due_s:
+                    await self._write(view, end)
+                    unwritten = 0
+            if not unwritten:
+                await self._snapshot_if_due()
+            elif projection.offset >= end:
+                await asyncio.sleep(min(_QUIET_S, self._write_due_s - time.monotonic()))
+
+    async def _write(self, view: View, end: int) -> None:
+        start_s = time.monotonic()
+        self._projection.expire(self._ended_after_ms())
+        await view.update(self._projection, end)
+        self._write_due_s = view.written_s + min(PULSE_S, _REST_PER_WRITE_TIME * (view.written_s - start_s))
 
     def _reader(self) -> LedgerReader:
         return LedgerReader(self._kafka, {self._partition: self._projection.offset})
 
-    async def _read(self, reader: LedgerReader) -> list[LedgerLine]:
-        return await self._shared.kafka_outage.ride_out(lambda: reader.read(int(PULSE_S * 1000)))
+    async def _read(self, reader: LedgerReader, wait_s: float = PULSE_S) -> list[LedgerLine]:
+        return await self._shared.kafka_outage.ride_out(lambda: reader.read(int(wait_s * 1000)))
 
     async def _apply(self, lines: list[LedgerLine], *, live: bool) -> None:
         projection, observe = self._projection, self._shared.metrics.observe
         for start in range(0, len(lines), _ENTRIES_PER_TURN):
             for line in lines[start : start + _ENTRIES_PER_TURN]:
                 entry = projection.apply(line.pool, line.line, line.next_offset)
-                if live:
+                if live and entry.decisions:
                     observe(projection.pools[line.pool], entry)
             await asyncio.sleep(0)
         self._entries_since_snapshot += len(lines)
@@ -157,9 +175,10 @@ class PartitionProjector:
     async def _snapshot_if_due(self) -> None:
         """Seldom enough that snapshots cost a fixed share of the work, and a restart reads no more than it restores."""
         since = self._entries_since_snapshot
-        if since >= _LEAST_ENTRIES_PER_SNAPSHOT and since >= self._projection.size():
+        is_time = time.monotonic() >= self._snapshot_due_s
+        if is_time and since >= _LEAST_ENTRIES_PER_SNAPSHOT and since >= self._projection.size():
             data = await asyncio.to_thread(self._projection.snapshot)
-            self._entries_since_snapshot = 0
+            self._entries_since_snapshot, self._snapshot_due_s = 0, time.monotonic() + _LEAST_S_PER_SNAPSHOT
             try:
                 await self._snapshots.save(Snapshot(self._projection.offset, data))
             except UnavailableError as error:

@@ -1,5 +1,6 @@
 """Where things are in Redis, and the bookkeeping that is stored beside the views."""
 
+from functools import lru_cache
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -25,7 +26,7 @@ class Keys:
     """Users' text is percent-encoded, so that no two names share a key."""
 
     def __init__(self, topic_prefix: str) -> None:
-        self.root = f"{quote(topic_prefix, safe='')}:view{LAYOUT}:"
+        self.root = f"{_escaped(topic_prefix)}:view{LAYOUT}:"
         self.log = self.root + "log"  # hash: `id` and `partitions` of the topics that the view was built from
         self.positions = self.root + "positions"  # hash: partition -> Position
         self.pulses = self.root + "pulses"  # hash: partition -> the second of its last write, by Redis's clock
@@ -35,19 +36,19 @@ class Keys:
 
     def table(self, pool: str, table: str) -> str:
         """A hash: key -> view."""
-        return f"{self.root}pool:{quote(pool, safe='')}:{table}"
+        return f"{self.root}pool:{_escaped(pool)}:{table}"
 
     def index(
         self, pool: str, state: str, queue: str | None = None, user: str | None = None, group: str | None = None
     ) -> str:
         """A sorted set of the `namespace/name` of the workloads that pass these filters."""
         filters = {"queue": queue, "user": user, "group": group}
-        named = "".join(f":{label}={quote(text, safe='')}" for label, text in filters.items() if text is not None)
+        named = "".join(f":{label}={_escaped(text)}" for label, text in filters.items() if text is not None)
         return self.table(pool, f"index:{state}{named}")
 
     def line(self, pool: str, cluster_queue: str) -> str:
         """A sorted set whose members are a `rank_text` followed by `namespace/name`."""
-        return self.table(pool, f"line:{quote(cluster_queue, safe='')}")
+        return self.table(pool, f"line:{_escaped(cluster_queue)}")
 
 
 def rank_text(priority: int, uid: int) -> str:
@@ -57,4 +58,9 @@ def rank_text(priority: int, uid: int) -> str:
 
 def stored_workload(json: str, line: str | None, rank: str) -> str:
     """The view, after two words from which a script finds its place in line without parsing it."""
-    return f"  {json}" if line is None else f"{quote(line, safe='')} {rank} {json}"
+    return f"  {json}" if line is None else f"{_escaped(line)} {rank} {json}"
+
+
+@lru_cache(maxsize=16_384)
+def _escaped(text: str) -> str:
+    return quote(text, safe="")

@@ -32,8 +32,11 @@ _time = lru_cache(maxsize=8192)(format_time)
 
 def workload_view(workload: Workload) -> WorkloadView:
     """Without its place in line, which changes with every workload ahead of it."""
+    return _view(workload, _STATES.get(workload.phase) or ("waiting" if workload.active else "suspended"))
+
+
+def _view(workload: Workload, state: WorkloadState) -> WorkloadView:
     attempt, route = workload.attempt, workload.route
-    state: WorkloadState = _STATES.get(workload.phase) or ("waiting" if workload.active else "suspended")
     requests, pod_sets = _asked(workload.shape)
     eviction = attempt.eviction if attempt else None
     return WorkloadView(
@@ -66,18 +69,19 @@ def workload_view(workload: Workload) -> WorkloadView:
 
 def ended_view(state: State, workload: Workload, ended: Ended, released: Released | None) -> WorkloadView:
     """Straight after the entry in which it ended. `released` is from that entry, if it ran until then."""
-    local_queue = state.catalog.local_queues.get((workload.namespace, workload.queue))
-    waited_in = workload.placed_in or (local_queue.cluster_queue if local_queue else None)
     return replace(
-        workload_view(workload),
-        state=ended.outcome,
-        cluster_queue=released.cluster_queue if released else waited_in,
-        waits_for=None,
+        _view(workload, ended.outcome),
+        cluster_queue=released.cluster_queue if released else _waited_in(state, workload),
         reason=ended.reason,
         admitted=released.spans[0].start if released and released.spans else None,
         started=released.started if released else None,
         ended=_time(state.time_ms),
     )
+
+
+def _waited_in(state: State, workload: Workload) -> str | None:
+    local_queue = state.catalog.local_queues.get((workload.namespace, workload.queue))
+    return workload.placed_in or (local_queue.cluster_queue if local_queue else None)
 
 
 @lru_cache(maxsize=4096)
