@@ -3,7 +3,9 @@
 from msgspec.structs import astuple
 
 from fairlog.engine.pool import Pool
+from fairlog.projector.projection import Projection
 from fairlog.readmodel import viewed
+from fairlog.readmodel.keys import Keys
 from fairlog.readmodel.memory import MemoryReader
 from fairlog.readmodel.reader import NODES, RESERVATIONS, WorkloadQuery
 from tests.readmodel.example import quota, submitted
@@ -37,6 +39,43 @@ async def test_only_the_head_of_a_strict_line_is_inadmissible():
     )
     counts = [astuple(each.workloads)[:2] for each in (await reader.queues("default")).items]
     assert counts == [(3, 1), (2, 0), (1, 1)]
+
+
+async def test_work_that_its_owners_limit_holds_is_parked_and_heads_no_strict_line():
+    reader = reader_of(
+        FLAVOR,
+        *queue("main", strategy="StrictFIFO", quotas=quota(1)),
+        {"type": "local_queue.set", "name": "side", "cluster_queue": "main"},
+        {"type": "limits.set", "cluster_queue": "main", "limits": [{"users": ["held"], "max_workloads": 0}]},
+        submitted("a", 1, user="held"),
+        submitted("b", 1, user="held"),
+        submitted("c", 2, queue="side"),
+        submitted("d", 1),
+    )
+    counts = [astuple(each.workloads)[:2] for each in (await reader.queues("default")).items]
+    assert counts == [(4, 3), (3, 2), (1, 1)]
+
+
+def test_a_strict_line_is_rewritten_when_its_owner_reaches_a_limit_in_another_queue():
+    lines = decided(
+        [
+            FLAVOR,
+            *queue("main", cohort="lab", strategy="StrictFIFO", quotas=quota(1, borrowing_limit=0)),
+            *queue("other", cohort="lab", quotas=quota(1)),
+            {"type": "limits.set", "cohort": "lab", "limits": [{"users": ["*"], "max_workloads": 1}]},
+            submitted("a", 2, user="ann"),
+            submitted("b", 2, user="bob"),
+            submitted("c", 1, queue="other", user="ann"),
+            {"type": "workload.finished", "name": "c"},
+        ]
+    )
+    projection, parked = Projection(Keys("fairlog")), []
+    for offset, line in enumerate(lines, 1):
+        projection.apply("default", line, offset)
+        projection.changes()
+        if view := projection.writers["default"].queues.get("cluster_queue/main"):
+            parked.append(view.workloads.inadmissible)
+    assert parked[-3:] == [1, 2, 1]
 
 
 async def test_borrowers_use_the_cohorts_own_quota_first_and_then_each_lender_in_proportion():

@@ -8,9 +8,9 @@ from fairlog.engine.pool import Pool
 from fairlog.engine.state import Changes, State
 from fairlog.readmodel.reader import CONFIG, GROUPS, LOCAL_QUEUES, NODES, QUEUES, RESERVATIONS, STATES, USERS, Table, V
 from fairlog.readmodel.render.config import config_keys, config_view, keys_touched_by, queue_config_keys
-from fairlog.readmodel.render.heads import Heads
+from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
-from fairlog.readmodel.render.queues import is_strict, local_queue_view, queue_view
+from fairlog.readmodel.render.queues import local_queue_view, queue_view
 from fairlog.readmodel.render.trackers import tracker_view
 from fairlog.readmodel.render.workloads import ended_view, workload_view
 from fairlog.readmodel.views import PoolView, WorkloadState, WorkloadView
@@ -31,7 +31,15 @@ _KEYS: dict[Table[Any], Callable[[State], Collection[str]]] = {
     CONFIG: config_keys,
 }
 TABLES = tuple(_KEYS)
-_RESHAPING = (ev.QueueSet, ev.CohortDeleted, ev.ClusterQueueDeleted, ev.FlavorSet, ev.FlavorDeleted)
+_RESHAPING = (
+    ev.QueueSet,
+    ev.CohortDeleted,
+    ev.ClusterQueueDeleted,
+    ev.FlavorSet,
+    ev.FlavorDeleted,
+    ev.LimitsSet,
+    ev.LimitsDeleted,
+)
 
 
 class ChangedViews(NamedTuple):
@@ -51,9 +59,10 @@ class ViewedPool:
         self._forgotten: set[str] = set()
         self._queues_came_or_went: set[str] = set()
         self._seen = (state.catalog.settings.nodes, dict(state.cluster.capacity))
+        self._had_claims = bool(state.holds or state.reservations)
         self._heads = heads = Heads(state)
         self._rows: dict[Table[Any], Callable[[str], Any]] = {
-            QUEUES: lambda key: queue_view(state, key),
+            QUEUES: lambda key: queue_view(state, key, heads),
             LOCAL_QUEUES: lambda key: local_queue_view(state, key, heads),
             NODES: lambda key: node_view(state, key),
             USERS: lambda key: tracker_view(state, ("user", key)),
@@ -103,7 +112,7 @@ class ViewedPool:
         changes = state.changes = state.changes or Changes()
         last_uid = state.last_uid
         entry = self.pool.apply(line)
-        if self.ended:
+        if state.last_uid != last_uid and self.ended:
             for uid in range(last_uid + 1, state.last_uid + 1):
                 self.ended.pop(changes.workloads[uid].key, None)
         released: dict[int, Released] = {}
@@ -145,15 +154,20 @@ class ViewedPool:
         state = self._state
         rows: defaultdict[Table[Any], set[str]] = defaultdict(set)
         rows[NODES] = changes.nodes
-        for workload in changes.workloads.values():
-            rows[RESERVATIONS].add(workload.key)
-            if workload.attempt is not None:  # a start changes no total in the engine, but ends `allocating`
-                rows[NODES].update(workload.attempt.on_nodes)
+        if state.cluster.nodes:
+            for workload in changes.workloads.values():
+                if workload.attempt is not None:  # a start changes no total in the engine, but ends `allocating`
+                    rows[NODES].update(workload.attempt.on_nodes)
+        has_claims = bool(state.holds or state.reservations)
+        if has_claims or self._had_claims:
+            rows[RESERVATIONS] = {workload.key for workload in changes.workloads.values()}
+        self._had_claims = has_claims
         rows[LOCAL_QUEUES] = {"/".join(key) for key in changes.local_queues}
         rows[CONFIG] = self._queues_came_or_went.union(*map(keys_touched_by, changes.config))
         for kind, name in changes.owners:
             rows[USERS if kind == "user" else GROUPS].add(name)
-        for key in changes.queues:
+        limited = self._heads.limited() if changes.owners or self._queues_came_or_went else []
+        for key in changes.queues.union(queue.id for queue in limited):
             queue = state.queues.get(key)
             rows[QUEUES].update(["/".join(level.id) for level in queue.path] if queue else ["/".join(key)])
             if queue and is_strict(queue):  # its head may now be another LocalQueue's

@@ -7,24 +7,20 @@ from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
 from fairlog.engine.workloads import Cell
 from fairlog.readmodel.render.amounts import quantity
-from fairlog.readmodel.render.heads import Heads
+from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.views import Counts, LocalQueueView, QueueView, QuotaView
 from fairlog_schemas.decisions import NO_FLAVOR
 
 _NO_WORK = Counts(0, 0, 0, 0)
 
 
-def is_strict(queue: Queue) -> bool:
-    """Whether only its head is ever tried, so that the rest of its line is not parked."""
-    return queue.active and queue.policy.strategy == "StrictFIFO"
-
-
-def queue_view(state: State, key: str) -> QueueView | None:
+def queue_view(state: State, key: str, heads: Heads) -> QueueView | None:
     kind, _, name = key.partition("/")
     queue = state.queues.get(("cohort" if kind == "cohort" else "cluster_queue", name))
     if queue is None or queue.id[0] != kind:
         return None
     spec, waiting = queue.spec, queue.line.size if queue.line else 0
+    parked = heads.parked(queue).total() if waiting and is_strict(queue) else waiting
     return QueueView(
         kind=queue.id[0],
         name=name,
@@ -32,7 +28,7 @@ def queue_view(state: State, key: str) -> QueueView | None:
         strategy=None if queue.is_cohort else queue.policy.strategy,
         inactive=None if queue.is_cohort or queue.active else _why_inactive(state, queue),
         created_by_rule=queue.id in state.catalog.created,
-        workloads=Counts(waiting, min(waiting, 1) if is_strict(queue) else waiting, queue.admitted, queue.evicting),
+        workloads=Counts(waiting, parked, queue.admitted, queue.evicting),
         quotas=tuple(_quota(state, queue, cell) for cell in _cells(queue)),
         max=spec.max if spec else None,
         max_workloads=spec.max_workloads if spec else None,
@@ -51,8 +47,7 @@ def local_queue_view(state: State, key: str, heads: Heads) -> LocalQueueView | N
         phases = route.phases
         parked = waiting = phases[Phase.WAITING]
         if waiting and route.line is not None and is_strict(route.line.queue):
-            head = heads.first(route.line.queue)
-            parked = int(head is not None and head.route is route)
+            parked = heads.parked(route.line.queue)[route.key]
         counts = Counts(waiting, parked, phases[Phase.ADMITTED] + phases[Phase.RUNNING], phases[Phase.EVICTING])
     inactive = None if spec.stop_policy == "None" else f"stopped ({spec.stop_policy})"
     return LocalQueueView(
