@@ -5,6 +5,7 @@ import gc
 import click
 
 from fairlog.service.run import Address, http_option, run_service
+from fairlog.service.tasks import CLEANUP_S
 from fairlog.settings import Settings
 
 
@@ -28,4 +29,4 @@ def projector(http: Address | None, keep_ended_s: int) -> None:
 
     gc.set_threshold(50_000)  # the state is large and long-lived, so frequent collections find nothing
     settings = Settings.from_environment()
-    run_service("projector", lambda health: run_projector(settings, health, keep_ended_s), http)
+    run_service("projector", lambda health: run_projector(settings, health, keep_ended_s), http, CLEANUP_S)

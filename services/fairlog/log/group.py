@@ -7,6 +7,7 @@ import socket
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import structlog
@@ -17,6 +18,7 @@ from aiokafka.errors import InvalidSessionTimeoutError, KafkaError
 from aiokafka.protocol.admin import DescribeGroupsRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
+from fairlog.log.aside import run_aside
 from fairlog.log.assignment import sticky_assignor
 from fairlog.log.connection import (
     NOT_ALLOWED,
@@ -28,11 +30,13 @@ from fairlog.log.connection import (
     raise_for,
 )
 from fairlog.log.names import Names
+from fairlog.service.tasks import cancel_all
 from fairlog.settings import Settings
 
 Work = Callable[[int], Coroutine[Any, Any, None]]
 _HEARTBEAT_MS = 250  # a member learns of a rebalance at its next heartbeat
 _LEAVE_TIMEOUT_S = 2
+_HUNG_MS = 300_000  # a process whose work has not yielded for so long leaves the group
 logger = structlog.get_logger()
 
 
@@ -97,13 +101,15 @@ class Membership:
                 for task in (member, *tasks.values()):
                     if task.done():
                         task.result()
-                await _cancel([tasks.pop(partition) for partition in tasks.keys() - self.partitions])
+                await cancel_all([tasks.pop(partition) for partition in tasks.keys() - self.partitions])
                 for partition in sorted(self.partitions - tasks.keys()):
                     tasks[partition] = asyncio.create_task(work(partition))
                     tasks[partition].add_done_callback(lambda _: self._changed.set())
         finally:
-            await _cancel(tasks.values())
-            await _cancel([member])  # last, so that the next owner finds no write under way
+            try:
+                await cancel_all(tasks.values())
+            finally:
+                await cancel_all([member])  # last, so that the next owner finds no write under way
 
     async def confirm(self, kafka: Kafka, partition: int) -> None:
         """Wait until the broker says that the partition is ours. A member that was paused may only think so."""
@@ -121,23 +127,30 @@ class Membership:
         self._changed.set()
 
     async def _stay_in_group(self) -> None:
+        """Aside, or a decision or snapshot that outlasts the session would stop each next owner in turn."""
+        working = asyncio.get_running_loop()
+        await run_aside(lambda: self._keep_joining(working))
+
+    async def _keep_joining(self, working: asyncio.AbstractEventLoop) -> None:
         while True:
             consumer = self._consumer()
             try:
                 with explained(self._settings):
-                    await self._poll(consumer)
+                    await self._poll(consumer, working)
             finally:
                 with suppress(KafkaError, TimeoutError):
                     await asyncio.wait_for(consumer.stop(), _LEAVE_TIMEOUT_S)
             await asyncio.sleep(1)
 
-    async def _poll(self, consumer: AIOKafkaConsumer) -> None:
-        """The consumer fetches nothing, but reports its errors only to those who poll it."""
+    async def _poll(self, consumer: AIOKafkaConsumer, working: asyncio.AbstractEventLoop) -> None:
+        """The consumer fetches nothing, but reports its errors only to those who poll it, and leaves if none does."""
         try:
             await consumer.start()
-            consumer.subscribe([self._topic], listener=_Listener(consumer, self._assigned))
+            listener = _Listener(consumer, partial(working.call_soon_threadsafe, self._assigned))
+            consumer.subscribe([self._topic], listener=listener)
             while True:
                 await consumer.getmany(timeout_ms=1000)
+                await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), working))
         except (KafkaError, OSError) as error:
             if isinstance(error, InvalidSessionTimeoutError):
                 raise RefusedError(
@@ -157,12 +170,13 @@ class Membership:
             enable_auto_commit=False,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=_HEARTBEAT_MS,
+            max_poll_interval_ms=max(_HUNG_MS, session_ms),
             partition_assignment_strategy=[sticky_assignor(lambda: self.partitions)],
         )
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: AIOKafkaConsumer, assigned: Callable[[frozenset[int]], None]) -> None:
+    def __init__(self, consumer: AIOKafkaConsumer, assigned: Callable[[frozenset[int]], object]) -> None:
         self._consumer = consumer
         self._assigned = assigned
 
@@ -174,10 +188,3 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.seek(partition, 0)  # or it asks the broker where to start
         self._consumer.pause(*assigned)
         self._assigned(frozenset(one.partition for one in assigned))
-
-
-async def _cancel(tasks: Iterable[asyncio.Task[None]]) -> None:
-    tasks = list(tasks)
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

@@ -16,6 +16,7 @@ from fairlog.scheduler.kafka_log import KafkaPartitionLog
 from fairlog.scheduler.partition import Place
 from fairlog.scheduler.session import Session
 from fairlog.service.health import Health, Outage
+from fairlog.service.tasks import cancel_all
 from fairlog.settings import DEFAULT_PARTITIONS, Settings
 
 _WATCH_S = 2
@@ -66,9 +67,7 @@ class _Scheduler:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
         finally:
-            for task in (*tasks, joined):
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel_all([*tasks, joined])
 
     async def _note_joining(self) -> None:
         await self._group.joined.wait()

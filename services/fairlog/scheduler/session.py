@@ -15,12 +15,14 @@ from fairlog.log.snapshots import Snapshot
 from fairlog.scheduler.partition import Partition, Place, Transaction
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
 from fairlog.scheduler.ticks import STOP_MS
+from fairlog.service.tasks import cancel_all
 
 _SLICE_MS = 2  # then other partitions, commits and heartbeats get their turn
 _MOST_PENDING_BYTES = 2 * 1024 * 1024
 _BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits clear them sooner
 _BACKLOG_COMMIT_GAP_S = 0.05
 _LAST_COMMIT_S = 2
+_CANCEL_AGAIN_S = 0.1
 _LOOK_UP_MS = 1000
 logger = structlog.get_logger()
 
@@ -80,7 +82,7 @@ class Session:
             partition.start(position, now_ms, after_stop=now_ms - (away_since_ms or now_ms) > STOP_MS)
             await self._work(partition)
         finally:
-            await _cancel(self._saving)
+            await cancel_all([self._saving] if self._saving else [], _CANCEL_AGAIN_S)
 
     async def _work(self, partition: Partition) -> None:
         deciding = asyncio.create_task(self._decide(partition))
@@ -95,7 +97,7 @@ class Session:
             try:
                 await asyncio.wait([committing], timeout=_LAST_COMMIT_S)  # an open transaction holds up readers
             finally:
-                await _cancel(deciding, committing)
+                await cancel_all([deciding, committing], _CANCEL_AGAIN_S)
 
     async def _restore(self) -> Partition:
         started_ms = sliced_ms = self._clock_ms()
@@ -186,10 +188,3 @@ class Session:
 
         if data is not None:
             self._saving = asyncio.create_task(save(Snapshot(offset, data)))
-
-
-async def _cancel(*tasks: asyncio.Task[None] | None) -> None:
-    running = [task for task in tasks if task]
-    for task in running:
-        task.cancel()
-    await asyncio.gather(*running, return_exceptions=True)

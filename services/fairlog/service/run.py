@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
+from functools import cache
 from typing import Any
 
 import click
@@ -34,11 +35,14 @@ http_option = click.option(
 )
 
 
-def run_service(name: str, main: Main, http: Address | None = None) -> None:
-    """Run `main(health)` until it returns. SIGTERM and SIGINT cancel it, so it cleans up in `finally`."""
+def run_service(name: str, main: Main, http: Address | None = None, cleanup_s: float | None = None) -> None:
+    """Run `main(health)` until it returns. SIGTERM and SIGINT cancel it, so it cleans up in `finally`.
+
+    With `cleanup_s` it is cancelled again after each such time, as a library may have dropped the cancellation.
+    """
     _log_as_json(name)
     try:
-        asyncio.run(_serve(main, http))
+        asyncio.run(_serve(main, http, cleanup_s))
     except FairlogError as error:
         logger.error(str(error))
         sys.exit(error.exit_status)
@@ -48,11 +52,17 @@ def run_service(name: str, main: Main, http: Address | None = None) -> None:
     logger.info("stopped")
 
 
-async def _serve(main: Main, http: Address | None) -> None:
+async def _serve(main: Main, http: Address | None, cleanup_s: float | None) -> None:
     health = Health()
     task = asyncio.create_task(main(health))
+
+    def cancel() -> None:
+        if task.cancel() and cleanup_s is not None:
+            asyncio.get_running_loop().call_later(cleanup_s, cancel)
+
+    stop = cache(cancel)  # once only, as a second signal would cut the cleanup short
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     async with AsyncExitStack() as stack:
         if http:
             from fairlog.service.endpoints import serve_endpoints  # aiohttp is slow to import
