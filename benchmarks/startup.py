@@ -24,7 +24,7 @@ _COMMANDS = {
 
 
 def startup(options: Options) -> list[Row]:
-    took_s, trip_s = on_servers(lambda servers: _measure(servers, options.scaled(15)))
+    took_s, trip_s = on_servers(lambda servers: _measure(servers, options.scaled(11)))
     bare_s = took_s["bare"]
     work = f"`python -c pass` and a round trip of {duration(trip_s)} → `fairlog get workloads`"
     return [

@@ -35,7 +35,7 @@ def latency(options: Options) -> list[Row]:
 
 async def _measure(servers: Servers, options: Options) -> tuple[list[float], list[float], list[float]]:
     """The same sender and reader serve both. Redis has a run of its own, as watching it means polling it."""
-    warm_up, count, for_redis = options.scaled(400), options.scaled(1500), options.scaled(500)
+    warm_up, count, for_redis = options.scaled(300), options.scaled(1200), options.scaled(400)
     events = [keyed(submission(f"w{number}", "q0")) for number in range(warm_up + count + for_redis)]
     first, last = events[:-for_redis], events[-for_redis:]
     async with servers.system() as system, sender(system.settings) as send:

@@ -16,7 +16,7 @@ _POOLS = 64
 
 def throughput(options: Options) -> list[Row]:
     """One pool, from the first send until Redis shows the last entry."""
-    warm_up, count = options.scaled(10_000), options.scaled(150_000)
+    warm_up, count = options.scaled(5000), options.scaled(100_000)
     events = list(islice(churn(), warm_up + count))
     pool, engine_s = _engine_alone(events[:warm_up], events[warm_up:])
     meter = on_servers(lambda servers: _whole_stack(servers, events[:warm_up], events[warm_up:], pool))
@@ -55,7 +55,7 @@ async def _whole_stack(servers: Servers, warm_up: list[Keyed], events: list[Keye
 
 def scaling(options: Options) -> list[Row]:
     """Until the ledger holds every entry. No projector runs."""
-    warm_up, count = options.scaled(20_000), options.scaled(100_000)
+    warm_up, count = options.scaled(15_000), options.scaled(80_000)
     events = list(islice(churn_in_turns((f"p{number}" for number in range(_POOLS)), live=200), warm_up + count))
 
     async def both(servers: Servers) -> list[Meter]:
