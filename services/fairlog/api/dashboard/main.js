@@ -5,7 +5,7 @@ import { isLoading, onAnswer, settle } from "./core/queries.js";
 import { currentRoute, onRoute } from "./core/route.js";
 import { system, watchSystem } from "./core/system.js";
 import { PAGES } from "./pages/index.js";
-import { noPage, noPool, welcome } from "./pages/welcome.js";
+import { noMoment, noPage, noPool, welcome } from "./pages/welcome.js";
 import { loading } from "./parts/blocks.js";
 import { header } from "./shell/header.js";
 import { momentBar } from "./shell/moment.js";
@@ -27,6 +27,7 @@ function content(route, page, context) {
   if (system.needsToken) return signIn();
   if (!system.pools) return system.error ? null : loading();
   if (!page) return noPage();
+  if (context?.badMoment) return noMoment(context);
   if (context) return page.draw(context);
   return system.pools.length ? noPool(route.pool) : welcome();
 }

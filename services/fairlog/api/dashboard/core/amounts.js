@@ -1,10 +1,10 @@
 // Quantities as numbers and as text. They are rounded for reading; the API has them exactly.
 const BYTE_UNITS = ["", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"];
-const FINE = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
+const FINE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const COARSE = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
 /** The API writes a number, digits, or thousandths such as "500m". */
-export const number = (quantity = 0) => (String(quantity).endsWith("m") ? parseFloat(quantity) / 1000 : Number(quantity));
+export const number = (quantity = 0) => (quantity.endsWith?.("m") ? parseFloat(quantity) / 1000 : Number(quantity));
 export const held = (resources, name) => (Object.hasOwn(resources ?? {}, name) ? number(resources[name]) : 0);
 export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 export const largest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);

@@ -1,7 +1,7 @@
 // What a page is given: its pool, its moment, links that keep both, and a way to ask about them.
 import { withQuery } from "./api.js";
-import { ask } from "./queries.js";
-import { address } from "./route.js";
+import { ask, isOutrun } from "./queries.js";
+import { address, currentRoute } from "./route.js";
 
 export const COSTLY_REST_MS = 5000;
 
@@ -17,9 +17,11 @@ export function poolContext(route, pool, place) {
     pool,
     at,
     seq: moment?.seq,
+    badMoment: then?.error && !then.error.mayPass && !isOutrun(then) ? then.error : null,
     nowMs: at ? pastMs : Math.max(Date.now(), Date.parse(pool.time)),
     link: (page, parameters) => address({ page, pool: pool.name, at, ...parameters }),
-    here: (changes) => address({ ...route, pool: pool.name, after: null, ...changes }),
+    // Of the address as it is when called, since typing calls it after a pause.
+    here: (changes) => address({ ...currentRoute(), pool: pool.name, after: null, ...changes }),
     firstMs: () => Date.parse(ask(`${pool.name} extent`, url("extent", {}), "", COSTLY_REST_MS).data?.first.time),
     /** `slot` tells apart two questions to one path. Without a `version`, any new entry makes the answer old. */
     ask: (path, parameters = {}, { slot = "", version = pool.head, restMs = 1000 } = {}) =>

@@ -1,5 +1,5 @@
 import { amount, count, percent, resourcesText, sum } from "../core/amounts.js";
-import { h } from "../core/dom.js";
+import { h, memo } from "../core/dom.js";
 import { bar } from "../parts/bars.js";
 import { answered, card, empty, heading, pill, table, tile } from "../parts/blocks.js";
 import { capacityOf, nodeResources, taken } from "../parts/capacity.js";
@@ -8,13 +8,16 @@ import { heatMap, isClosed, isKept } from "../parts/heat-map.js";
 import { listed, nodeLink, queueLink, userLink, workloadLink } from "../parts/links.js";
 
 const MOST_RESOURCES = 3;
+const keptFleet = memo();
 
 export function nodesPage(context) {
   const query = context.ask("nodes");
   const reservations = context.ask("reservations");
   return [
     heading("Nodes", "How full each machine is, and which are kept for work that waits."),
-    answered(query, ({ items }) => (items.length ? fleet(context, items) : h("section", { class: "card" }, noNodes()))),
+    answered(query, ({ items }) => items.length
+      ? keptFleet([items, context.here({})], () => fleet(context, items))
+      : h("section", { class: "card" }, noNodes())),
     card("Reservations", null, answered(reservations, ({ items }) => reservationTable(context, items))),
   ];
 }

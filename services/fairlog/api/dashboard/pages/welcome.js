@@ -1,6 +1,6 @@
-// What is shown when there is no pool, or no page, to show.
+// What is shown when there is no such pool, page or moment.
 import { h } from "../core/dom.js";
-import { code, empty } from "../parts/blocks.js";
+import { code, empty, sentence } from "../parts/blocks.js";
 
 const STEPS = [
   ["Describe your queues and their quotas", "fairlog apply examples/cluster.yaml"],
@@ -18,4 +18,6 @@ export function welcome() {
 
 const lost = (title) => h("section", { class: "card" }, empty(title, h("a", { href: "#/" }, "Go to the front page")));
 export const noPool = (name) => lost(`There is no pool "${name}"`);
+export const noMoment = ({ badMoment }) =>
+  h("section", { class: "card" }, empty("There is no such moment", sentence(badMoment.message)));
 export const noPage = () => lost("There is no such page");

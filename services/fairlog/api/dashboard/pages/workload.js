@@ -3,40 +3,58 @@ import { count, resourcesText } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
 import { h } from "../core/dom.js";
 import { duration, when } from "../core/times.js";
-import { answered, card, chips, code, facts, heading, labelChips, muted, pill, sentence } from "../parts/blocks.js";
+import { answered, card, chips, code, empty, facts, heading, labelChips, muted, pill } from "../parts/blocks.js";
 import { outlook, reasonList, remedyList } from "../parts/explanation.js";
 import { listed, nodeLink, queueLink, userLink } from "../parts/links.js";
 import { story } from "../parts/story.js";
 import { timeline } from "../parts/timeline.js";
 
 export function workloadPage(context) {
-  const query = context.ask("explanation", { workload: context.route.name });
+  const wanted = { workload: context.route.name, quick: true };
+  const lately = context.ask("explanation", wanted);
+  // One that ended long ago, or was rejected, is only in the ledger.
+  const query = lately.error?.status === 404
+    ? context.ask("explanation", { ...wanted, timeline: true }, { slot: "old", version: "", restMs: COSTLY_REST_MS })
+    : lately;
   const explained = query.data;
   return [
     heading([h("bdi", {}, explained?.workload ?? context.route.name), " ", explained && pill(explained.state)]),
-    answered(query, () => sections(context, explained)),
+    query.error?.status === 404
+      ? h("section", { class: "card" }, empty("There is no such workload at this moment", "Check its name, its namespace and the pool."))
+      : answered(query, () => sections(context, explained)),
   ];
 }
 
 function sections(context, explained) {
-  const { workload: key, uid, state, reasons, remedies } = explained;
+  const { workload: key, uid, reasons } = explained;
   const [namespace, name] = key.split("/");
-  const view = context.ask("workloads", { namespace, name }).data?.items.find((each) => uid == null || each.uid === uid);
-  // These two read the whole ledger, so they are asked again only when this workload has changed.
-  const version = JSON.stringify([uid, state, reasons?.[0].code, reasons?.[0].resource, view?.attempt, view?.priority, view?.queue]);
-  const life = context.ask("explanation", { workload: key, timeline: true, quick: true }, { slot: "life", version, restMs: COSTLY_REST_MS });
+  const listing = context.ask("workloads", { namespace, name });
+  const view = listing.data?.items.find((each) => uid == null || each.uid === uid) ?? {};
   return h("div", { class: "with-side" },
     h("div", { class: "stack" },
-      reasons
-        ? card("Why it waits", null, outlook(explained), reasonList(context, reasons))
-        : card("Now", null, h("p", { class: "summary" }, `${explained.summary}.`)),
-      remedies && card("What would start it", muted("Any one is enough"), remedyList(context, remedies)),
-      card("Timeline", null, answered(life, (data) => [
-        timeline(context, data),
-        data.evictions?.map((each) => h("p", { class: "muted" }, when(each.time), " ", sentence(each.message))),
-      ])),
-      card("History", null, story(context, { kind: "workload", name: key }, version))),
-    card("Details", null, details(context, explained, view ?? {})));
+      reasons ? waitingCards(context, explained) : card("Now", null, h("p", { class: "summary" }, `${explained.summary}.`)),
+      (listing.data || listing.error) && lifeCards(context, explained, view)),
+    card("Details", null, details(context, explained, view)));
+}
+
+/** The reasons come at once. The estimate and the remedies are tried on copies of the pool, which takes longer. */
+function waitingCards(context, explained) {
+  const full = context.ask("explanation", { workload: explained.workload }, { slot: "full", restMs: COSTLY_REST_MS });
+  return [
+    card("Why it waits", null, reasonList(context, explained.reasons), outlook(full.data ?? explained)),
+    card("What would start it", full.data?.remedies?.length > 1 && muted("Any one is enough"), answered(full, ({ remedies }) =>
+      remedies ? remedyList(context, remedies) : empty("No small change was found", "The reasons above say what it lacks."))),
+  ];
+}
+
+/** Both read the whole ledger, so they are asked again only when this workload has changed. */
+function lifeCards(context, { workload, uid, state, reasons }, view) {
+  const version = JSON.stringify([uid, state, reasons?.[0].code, reasons?.[0].resource, view.state, view.attempt, view.priority, view.queue]);
+  const life = context.ask("explanation", { workload, timeline: true, quick: true }, { slot: "life", version, restMs: COSTLY_REST_MS });
+  return [
+    card("Timeline", null, answered(life, (data) => timeline(context, data))),
+    card("History", null, story(context, { kind: "workload", name: workload }, version)),
+  ];
 }
 
 function details(context, explained, view) {

@@ -1,6 +1,9 @@
 // What a pool's nodes hold, and how much of it is taken.
 import { held, inOrder, sum } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
+import { memo } from "../core/dom.js";
+
+const keptCapacity = memo();
 
 export const nodeResources = (nodes) => inOrder(nodes.flatMap((node) => Object.keys(node.capacity)));
 
@@ -15,5 +18,6 @@ export function capacityOf(nodes) {
 /** For pages that are not about nodes, where it may be some seconds old. */
 export function askCapacity(context) {
   const hasNodes = context.at || context.pool.nodes > 0;
-  return capacityOf((hasNodes && context.ask("nodes", {}, { restMs: 3 * COSTLY_REST_MS }).data?.items) || []);
+  const nodes = hasNodes && context.ask("nodes", {}, { restMs: 3 * COSTLY_REST_MS }).data?.items;
+  return nodes ? keptCapacity([nodes], () => capacityOf(nodes)) : new Map();
 }

@@ -6,18 +6,18 @@ import { facts } from "./blocks.js";
 import { taken } from "./capacity.js";
 
 const HEATS = ["Idle", "Under 25%", "Under 50%", "Under 75%", "Under 100%", "Full"];
-const MOST_LARGE_SQUARES = 200;
+const MOST_LARGE_SQUARES = 100;
 
 export const isClosed = (node) => node.cordoned || !node.schedulable;
 export const isKept = (node) => Boolean(node.reserved_for) || Object.keys(node.held).length > 0;
 
 export function heatMap(context, nodes, resource) {
-  const focused = document.activeElement.closest(".heat-map a")?.given.key;
+  const focused = document.activeElement.closest(".heat-map a")?.sketch.given.key;
   const stop = nodes.find(({ name }) => name === focused) ?? nodes[0];
-  const size = nodes.length > MOST_LARGE_SQUARES ? "" : " large";
+  const isLarge = nodes.length <= MOST_LARGE_SQUARES;
   return [
-    h("div", { class: `heat-map${size}`, role: "group", "aria-label": "Nodes; the arrow keys move", onkeydown: move },
-      nodes.map((node) => square(context, node, resource, node === stop))),
+    h("div", { class: isLarge ? "heat-map large" : "heat-map", role: "group", "aria-label": "Nodes; the arrow keys move", onkeydown: move },
+      nodes.map((node) => square(context, node, resource, { isLarge, isTabStop: node === stop }))),
     legend([
       ...HEATS.map((text, heat) => [`heat-${heat}`, text]),
       ["lacking", `No ${resource}`], ["kept", "Reserved"], ["closed", "Cordoned"],
@@ -25,7 +25,7 @@ export function heatMap(context, nodes, resource) {
   ];
 }
 
-function square(context, node, resource, isTabStop) {
+function square(context, node, resource, { isLarge, isTabStop }) {
   const capacity = held(node.capacity, resource);
   const share = Math.round((1e9 * taken(node, resource)) / capacity) / 1e9; // sums of thousandths are not exact
   const heat = capacity ? `heat-${share && Math.min(5, 1 + Math.floor(4 * share))}` : "lacking";
@@ -37,7 +37,7 @@ function square(context, node, resource, isTabStop) {
     tabindex: isTabStop ? 0 : -1,
     "aria-label": label.join(", "),
     tip: () => tip(node),
-  });
+  }, isLarge && [h("b", {}, node.name), h("bdi", {}, label[1])]);
 }
 
 export function marks(node) {
@@ -64,6 +64,6 @@ function move(event) {
   if (to === undefined || event.altKey || event.metaKey) return;
   event.preventDefault();
   if (!squares[to]) return;
-  for (const [each, tabindex] of [[event.target, -1], [squares[to], 0]]) each.tabIndex = each.given.tabindex = tabindex;
+  for (const [each, tabindex] of [[event.target, -1], [squares[to], 0]]) each.tabIndex = each.sketch.given.tabindex = tabindex;
   squares[to].focus();
 }

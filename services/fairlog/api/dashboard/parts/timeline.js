@@ -2,11 +2,12 @@
 import { sum } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { duration, when } from "../core/times.js";
-import { pill, sentence, table } from "./blocks.js";
+import { empty, muted, pill, sentence } from "./blocks.js";
 
 const ENDED = ["succeeded", "failed", "cancelled"];
 
-export function timeline(context, { timeline: recorded = [] }) {
+export function timeline(context, { timeline: recorded = [], evictions = [] }) {
+  if (!recorded.length) return empty("It was never in the pool");
   const last = recorded.at(-1);
   const goesOn = (spell) => spell === last && !ENDED.includes(spell.state);
   const spells = recorded.map((spell) =>
@@ -17,11 +18,15 @@ export function timeline(context, { timeline: recorded = [] }) {
     style: { "flex-grow": (100 * spell.duration_ms) / totalMs },
     tip: () => [h("strong", {}, `${spell.state} for ${duration(spell.duration_ms)}`), h("p", {}, sentence(spell.message))],
   });
-  const columns = [
-    ["From", (spell) => h("a", { href: context.here({ at: spell.seq }), title: "Look at this moment" }, when(spell.start))],
-    ["State", (spell) => pill(spell.state)],
-    ["Because", (spell) => sentence(spell.message), "prose"],
-    ["For", (spell) => !ENDED.includes(spell.state) && duration(spell.duration_ms), "number"],
+  const item = (spell) => h("li", { key: spell.seq },
+    h("a", { class: "story-when", href: context.here({ at: spell.seq }), title: "Look at this moment" }, when(spell.start)),
+    h("div", { class: "story-what" },
+      h("p", {}, pill(spell.state), !ENDED.includes(spell.state) && muted(` for ${duration(spell.duration_ms)}`)),
+      h("p", {}, sentence(spell.message))));
+  const eviction = ({ time, message }) => h("li", {},
+    h("div", { class: "story-when" }, when(time)), h("p", { class: "story-what" }, sentence(message)));
+  return [
+    h("div", { class: "spells", "aria-hidden": "true" }, spells.map(stretch)),
+    h("ol", { class: "story" }, spells.map(item), evictions.map(eviction)),
   ];
-  return [h("div", { class: "spells", "aria-hidden": "true" }, spells.map(stretch)), table(columns, spells, (spell) => spell.seq)];
 }

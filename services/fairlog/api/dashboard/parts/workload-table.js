@@ -7,7 +7,7 @@ import { queueLink, userLink, workloadKey, workloadLink } from "./links.js";
 export const ageOf = (context, workload) => duration(context.nowMs - Date.parse(workload.submitted));
 
 function stateCell(workload) {
-  const note = workload.place ? `${count(workload.place)} in line`
+  const note = workload.place ? `#${count(workload.place)} in line`
     : workload.waits_for ? `for ${workload.waits_for}` : workload.reason && words(workload.reason);
   return [pill(workload.state), note && h("small", { class: "muted wide" }, ` ${note}`)];
 }

@@ -34,7 +34,7 @@ function timeField(context) {
   return h("form", { onsubmit },
     h("input", {
       type: "datetime-local", name: "time", step: 1, required: true, "aria-label": "Go to a time",
-      value: localInput(context.at ? context.nowMs : Date.parse(context.pool.time)),
+      value: localInput(context.nowMs),
     }),
     h("button", {}, "Go"));
 }

@@ -22,7 +22,7 @@ export function notices(context) {
   const stale = staleness();
   return [
     context?.at && notice("past", "You are looking at the past.",
-      Number.isNaN(context.nowMs) ? "" : `This is the pool as of ${fullTime(context.nowMs)}.`,
+      Number.isNaN(context.nowMs) || context.badMoment ? "" : `This is the pool as of ${fullTime(context.nowMs)}.`,
       h("a", { href: context.here({ at: null }) }, "Back to now")),
     stale ? notice("stale", system.pools ? "This data may be stale." : "There is no data to show.", stale)
       : system.problems.length > 0 && notice("stale", "The system needs attention.", system.problems.map(sentence).join(" ")),

@@ -1,0 +1,97 @@
+"""A running system with its API, and a browser tab that watches what the dashboard does."""
+
+import json
+import shutil
+from urllib.parse import urlencode
+
+import httpx
+
+from fairlog.stack.programs import MissingProgramError
+from tests.support.waiting import eventually
+
+PATIENCE_S = 90
+# Else Chromium calls home, which a closed network refuses many times over.
+QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def chromium():
+    if path := shutil.which("chromium") or shutil.which("chromium-browser"):
+        return path
+    raise MissingProgramError("there is no `chromium` on PATH; install it, as with `apt-get install chromium`")
+
+
+class Api:
+    """`fairlog api` on a port of its own choice."""
+
+    def __init__(self, spawn, *options):
+        self.child = spawn("api", "--port", 0, *options)
+        self.child.wait_until(self._ready_lines, PATIENCE_S)
+        self.origin = f"http://127.0.0.1:{json.loads(self._ready_lines()[0])['port']}"
+
+    def _ready_lines(self):
+        return [line for line in self.child.output().splitlines() if '"ready"' in line and line.endswith("}")]
+
+    def send(self, pool, *events, status=200):
+        """Gives the last one's seq, once the view shows it."""
+        answer = self._request("POST", "/v1/events", json=[event | {"pool": pool} for event in events]).json()
+        assert [item for item in answer["items"] if item["status"] != status] == []
+        seq = answer["items"][-1]["entry"]["seq"]
+        eventually(lambda: self.seqs().get(pool, 0) >= seq, PATIENCE_S)
+        return seq
+
+    def seqs(self):
+        return {pool["name"]: pool["seq"] for pool in self._request("GET", "/v1/pools").json()["items"]}
+
+    def is_current(self):
+        return self._request("GET", "/v1/status").json()["view"] == "current"
+
+    def _request(self, method, path, **options):
+        response = httpx.request(method, self.origin + path, timeout=PATIENCE_S, trust_env=False, **options)
+        assert response.is_success, response.text
+        return response
+
+
+class Tab:
+    """`errors` are what the console got, and `requests` every address that was asked for."""
+
+    def __init__(self, page, api):
+        self.page, self.api = page, api
+        self.errors, self.requests = [], []
+        page.set_default_timeout(PATIENCE_S * 1000)
+        page.on("console", lambda message: message.type in ("error", "warning") and self.errors.append(message.text))
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, page="", **parameters):
+        self.page.goto(f"{self.api.origin}/#/{page}?{urlencode(parameters)}")
+        self.settle()
+
+    def settle(self):
+        """Waits until every part of the page has its answer."""
+        self.page.evaluate("() => new Promise(requestAnimationFrame)")
+        self.page.wait_for_selector("main[aria-busy=false]:not(:has(.loading))")
+
+    def card(self, title):
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def row(self, name):
+        return self.page.get_by_role("row").filter(has=self.page.get_by_role("link", name=name, exact=True))
+
+    def forgive(self, text):
+        """For a failure that the test has caused."""
+        self.errors[:] = [error for error in self.errors if text not in error]
+
+
+def queue(name, gpus, **fields):
+    quotas = [{"flavor": "a100", "resources": {"gpu": {"nominal": gpus}}}]
+    return {"type": "cluster_queue.set", "name": name, "quotas": quotas, **fields}
+
+
+def one_queue(gpus):
+    local = {"type": "local_queue.set", "name": "main", "cluster_queue": "vision"}
+    return {"type": "flavor.set", "name": "a100"}, queue("vision", gpus), local
+
+
+def job(name, gpus, **fields):
+    pod_sets = [{"requests": {"gpu": gpus}}]
+    return {"type": "workload.submitted", "name": name, "queue": "main", "user": "u1", "pod_sets": pod_sets, **fields}
