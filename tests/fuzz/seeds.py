@@ -4,6 +4,7 @@ import textwrap
 
 from tests.formats import test_kubernetes, test_kueue, test_yunikorn
 from tests.formats.support import job, manifest
+from tests.fuzz.kafka_bytes import batch_seeds
 
 _EVENTS = [
     '{"type":"workload.submitted","pool":"p","id":"e","name":"w","user":null,"priority":1,"payload":{"a":[1.5,"b"]},'
@@ -21,6 +22,8 @@ _WORKLOAD = manifest(
 _CONFIG_MAP = "apiVersion: v1\nkind: ConfigMap\ndata:\n  queues.yaml: |\n"
 
 SEEDS = {
+    "batches": batch_seeds(),
+    "parts": ["\n1/2\n2/2\n", "3/3\n1/3\n2/3\n3/3\n1/1"],
     "record": _EVENTS,
     "quantity": ["500m", "1.5Gi", "+1e-3", "9223372036854775807"],
     "time": ["2026-01-05T09:00:00.123+01:00", "0001-01-01T00:00:00-00:01", "9998-12-31T23:59:59Z"],

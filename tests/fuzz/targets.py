@@ -16,6 +16,7 @@ with atheris.instrument_imports(include=["fairlog", "fairlog_schemas"]):
     from fairlog_schemas.quantity import Quantity
     from fairlog_schemas.records import UnreadableRecordError, read_record
     from fairlog_schemas.times import format_time, parse_time
+    from tests.fuzz.kafka_bytes import batches, parts  # noqa: F401 - targets are found by name
 
 from tests.fuzz import mutation
 from tests.fuzz.seeds import SEEDS
@@ -64,7 +65,7 @@ if __name__ == "__main__":
     name, folder = sys.argv[1], Path(sys.argv[2])
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[name]):
-        (folder / f"seed-{number}").write_bytes(seed.encode())
+        (folder / f"seed-{number}").write_bytes(seed if isinstance(seed, bytes) else seed.encode())
     arguments = [sys.argv[0], f"-artifact_prefix={folder}/", "-timeout=20", *sys.argv[2:]]
     mutator = {"custom_mutator": mutation.mutate} if name in ("record", "files") else {}
     atheris.Setup(arguments, globals()[name], **mutator)

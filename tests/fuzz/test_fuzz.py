@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.commands import ROOT
 
-RUNS = {"record": 8000, "quantity": 10_000, "time": 10_000, "files": 1500}
+RUNS = {"record": 8000, "quantity": 10_000, "time": 10_000, "files": 1500, "batches": 2000, "parts": 3000}
 
 pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="atheris is installed only on Linux for x86-64"

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 
+from fairlog.errors import UnavailableError
 from fairlog.log.connection import connect
 from fairlog.log.names import Names, home_partition
 from fairlog.log.publisher import NoVerdictError, publish, publish_and_wait
@@ -139,6 +140,13 @@ def test_a_topic_with_kafkas_defaults_is_refused_with_a_cure_that_works(settings
             return None
 
     assert eventually(accepted, 20).partitions == 2
+
+
+def test_replication_and_minimum_isr_are_kept_or_refused_with_the_cure(settings):
+    with pytest.raises(UnavailableError, match="lower FAIRLOG_REPLICATION"):
+        asyncio.run(opened(replace(settings, replication=3)))
+    asyncio.run(opened(settings))
+    assert "--add-config min.insync.replicas=2" in refusal(replace(settings, min_isr=2))
 
 
 def test_more_partitions_are_refused_even_if_every_topic_and_the_setting_agree(settings):

@@ -48,6 +48,14 @@ def test_a_batch_that_was_damaged_on_its_way_is_never_skipped():
         values(batch([b"abc"]).replace(b"abc", b"abd"))
 
 
+def test_a_record_has_the_offset_of_its_place_whatever_number_its_producer_gave_it():
+    builder = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, 2**20)
+    for number in (10**6, 0, 2):
+        builder.append(number, 1, None, b"%d" % number, [])
+    records, _ = committed_records(bytes(builder.build()), [], 1, 2**40)
+    assert [(record.offset, record.value) for record in records] == [(1, b"0"), (2, b"2")]
+
+
 def stored(*lines):
     messages = [message for line in lines for message in entry_messages("p", line)]
     return [PlainRecord(offset, 0, *message) for offset, message in enumerate(messages)]
@@ -66,6 +74,11 @@ def test_a_missing_part_is_noticed(missing):
     del records[missing]
     with pytest.raises(DamagedLedgerError, match="part of an entry is missing"):
         Joiner().join(records)
+
+
+def test_parts_of_two_entries_are_not_joined():
+    with pytest.raises(DamagedLedgerError, match="part of an entry is missing"):
+        Joiner().join([stored(bytes(3 * PART_BYTES))[0], stored(bytes(2 * PART_BYTES))[1]])
 
 
 def test_a_reader_that_starts_anywhere_skips_the_rest_of_an_entry():

@@ -71,11 +71,12 @@ def test_events_get_their_verdicts_timers_fire_and_an_idle_scheduler_writes_noth
     assert not asyncio.run(read_status(settings)).schedulers.members
 
 
-async def send_with_a_bad_header(settings, partition, value):
-    """No client library will write a header name that is not UTF-8, but the broker takes one."""
+async def send_malformed(settings, partition, value, header=b"NAME", number=0):
+    """No client library writes a header name that is not UTF-8, or misnumbers a record, but the broker takes both."""
     builder = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, 2**20)
-    builder.append(0, None, None, value, [("NAME", b"x")])
-    batch = builder.build().replace(b"NAME", b"\xff\xfe\xfd\xfc")
+    builder.append(number, None, None, value, [("NAME", b"x")])
+    batch = builder.build().replace(b"NAME", header)
+    batch[23:27] = bytes(4)  # the last record's number, which the broker does check
     batch[17:21] = calc_crc32c(bytes(batch[21:])).to_bytes(4)
     async with connect(settings) as kafka:
         (leader,) = await kafka.by_leader(kafka.names.events, [partition])
@@ -83,7 +84,7 @@ async def send_with_a_bad_header(settings, partition, value):
         assert (await kafka.ask(request, leader)).topics[0][1][0][1] == 0
 
 
-def test_no_record_stops_a_pool_and_each_is_dealt_with_once_across_a_restart(settings, spawn):
+def test_no_record_stops_a_pool_and_each_is_dealt_with_once_across_a_restart(settings, spawn, fairlog):
     scheduler, topic, pool = start(spawn), Names(settings).events, POOLS[0]
     sent = []
 
@@ -97,7 +98,8 @@ def test_no_record_stops_a_pool_and_each_is_dealt_with_once_across_a_restart(set
     send(plain, topic, *(event(f"keyless {n}") for n in range(40)))
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         send(producer(settings, compression_type=codec), topic, event(codec, payload="x" * 5000), partition=1)
-    asyncio.run(send_with_a_bad_header(settings, 0, event("bad header")))
+    asyncio.run(send_malformed(settings, 0, event("bad header"), header=b"\xff\xfe\xfd\xfc"))
+    asyncio.run(send_malformed(settings, 0, event("misnumbered"), number=10**6))
     packing = producer(settings, compression_type="zstd", message_max_bytes=10**8)
     send(packing, topic, event("too large", payload="x" * 3_000_000), partition=2)
     deep = event("too deep")[:-1] + b', "payload": ' + b"[" * 490_000 + b"]" * 490_000 + b"}"
@@ -124,6 +126,8 @@ def test_no_record_stops_a_pool_and_each_is_dealt_with_once_across_a_restart(set
     dead = collect(read_dead(settings))
     assert [one.bytes for one in dead] == [len(value or b"") for value in junk] + [0]
     assert "no good" in dead[4].cause
+    shown = fairlog("get", "dead", check=True).stdout
+    assert [one.cause[:30] in shown for one in dead] == [True] * len(dead)
 
 
 def test_partitions_move_as_schedulers_join_pause_and_die_and_nothing_is_lost_or_doubled(settings, spawn):

@@ -21,6 +21,7 @@ _SIZE = struct.Struct(">8xI")  # after the first offset: how many bytes follow
 _HEADER_BYTES = 61
 _ABORT_KEY = b"\0\0\0\0"
 _CODEC_BYTE = 22
+_COUNT_BYTES = slice(57, 61)
 MOST_UNPACKED_BYTES = 64 * 1024 * 1024
 
 
@@ -91,12 +92,25 @@ def _records(batch: Any, raw: bytes) -> tuple[list[Stored], int]:
     try:
         body = _DECOMPRESS[batch.compression_type](raw[_HEADER_BYTES:])
         try:
-            return list(DefaultRecordBatch(_plain_header(raw, len(body)) + body)), len(body)
+            records = list(DefaultRecordBatch(_plain_header(raw, len(body)) + body))
         except UnicodeDecodeError:
-            return list(_without_headers(batch, body)), len(body)
+            records = list(_without_headers(batch, body))
+        return _numbered(records, batch, int.from_bytes(raw[_COUNT_BYTES])), len(body)
     except Exception:  # each codec has errors of its own
         offsets = range(batch.base_offset, batch.next_offset)
         return [PlainRecord(offset, batch.max_timestamp, None, None) for offset in offsets], MOST_UNPACKED_BYTES
+
+
+def _numbered(records: list[Stored], batch: Any, count: int) -> list[Stored]:
+    """A producer numbers the records within its batch. A wrong number would move our position past other events."""
+    if len(records) != count:
+        raise ValueError("the batch does not hold as many records as it says")
+    offsets = range(batch.base_offset, batch.next_offset)
+    is_compacted = count < len(offsets)
+    if is_compacted or [record.offset for record in records] == list(offsets):
+        return records
+    pairs = zip(offsets, records, strict=True)
+    return [PlainRecord(offset, one.timestamp, one.key, one.value, one.headers) for offset, one in pairs]
 
 
 def _plain_header(raw: bytes, body_bytes: int) -> bytes:

@@ -54,6 +54,7 @@ class Joiner:
 
     def __init__(self, *, anywhere: bool = False) -> None:
         self._parts: list[bytes] = []
+        self._count = b""
         self._skipping = anywhere
 
     @property
@@ -69,11 +70,12 @@ class Joiner:
                 lines.append((record.value or b"", record.offset + 1))
                 continue
             number, _, count = (part or b"").partition(b"/")
-            if number != b"%d" % (len(self._parts) + 1):
+            if number != b"%d" % (len(self._parts) + 1) or (self._parts and count != self._count):
                 if self._skipping and not self._parts:
                     continue
                 raise DamagedLedgerError(f"a part of an entry is missing before offset {record.offset} of the ledger")
             self._parts.append(record.value or b"")
+            self._count = count
             if number == count:
                 lines.append((b"".join(self._parts), record.offset + 1))
                 self._parts = []
