@@ -71,7 +71,7 @@ def test_an_export_restores_to_more_partitions_and_goes_on(elsewhere, settings, 
     running.stop()
 
 
-def test_with_tls_and_sasl_a_scheduler_rides_out_a_broker_restart_and_shows_no_secret(local_programs, tmp_path):
+def test_with_tls_and_sasl_a_scheduler_and_a_follower_ride_out_a_restart_and_show_no_secret(local_programs, tmp_path):
     security = make_security(tmp_path / "tls")
     with KafkaCluster(tmp_path / "kafka", security=security) as cluster:
         env = {
@@ -98,14 +98,20 @@ def test_with_tls_and_sasl_a_scheduler_rides_out_a_broker_restart_and_shows_no_s
                 assert cause in refusal
                 assert (refusal.count("\n"), security.password in refusal) == (1, False)
 
+            follower = spawn("ledger", "--follow")
+            follower.wait_until(lambda: '"seq":5' in follower.output())
             cluster.kill()
             await_log(scheduler, "Kafka is unavailable")
+            follower.wait_until(lambda: "Waiting until it is back" in follower.output())
             assert (get(scheduler, "/readyz").status_code, get(scheduler, "/healthz").status_code) == (503, 200)
             cluster.start()
             eventually(lambda: get(scheduler, "/readyz").status_code == 200)
             assert verdicts(settings, [finished(POOLS[0], "a")])[0].seq == 6
             assert [line["level"] for line in logs(scheduler) if line["level"] != "info"] == ["warning"]
-            assert security.password not in scheduler.output()
+            follower.wait_until(lambda: '"seq":6' in follower.output())
+            printed = follower.output().encode().splitlines()
+            assert ([line for line in printed if line.startswith(b"{")], len(printed)) == (ledger(settings), 6 + 2)
+            assert security.password not in scheduler.output() + follower.output()
 
             cluster.kill()
             assert scheduler.stop(grace_s=15) == 0

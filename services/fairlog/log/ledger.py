@@ -1,8 +1,11 @@
 """Reading the ledger: whole entries, in order, with their chain checked."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+from fairlog.errors import UnavailableError
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, read_link
 from fairlog.log.names import home_partition
@@ -13,6 +16,7 @@ from fairlog_schemas.ledger import Source
 
 # A commit shows within moments. A transaction that stays open is a dead scheduler's, and no part of the ledger.
 _OPEN_TRANSACTION_PATIENCE_S = 3.0
+_OUTAGE_RETRY_S = 0.5
 
 
 class LedgerLine(NamedTuple):
@@ -86,9 +90,17 @@ class LedgerReader:
 
 
 async def read_ledger(
-    settings: Settings, *, pool: str | None = None, offsets: Mapping[int, int] | None = None, follow: bool = False
+    settings: Settings,
+    *,
+    pool: str | None = None,
+    offsets: Mapping[int, int] | None = None,
+    follow: bool = False,
+    warn: Callable[[str], object] = lambda _: None,
 ) -> AsyncGenerator[list[LedgerLine], None]:
-    """The entries of one pool or of all, a list at a time. A partition that `offsets` leaves out starts at 0."""
+    """The entries of one pool or of all, a list at a time. A partition that `offsets` leaves out starts at 0.
+
+    Once it follows, it waits out any outage, and tells `warn` when one begins and ends.
+    """
     async with connect(settings) as kafka:
         count = await count_partitions(kafka, kafka.names.ledger)
         partitions = range(count) if pool is None else [home_partition(pool, count)]
@@ -96,8 +108,21 @@ async def read_ledger(
         if follow:
             reader = LedgerReader(kafka, starts, pool=pool)
             while True:
-                if lines := await reader.read():
+                if lines := await _read_through_outage(reader, warn):
                     yield lines
         for partition, offset in starts.items():  # one by one, so that the same ledger always prints the same
             async for lines in LedgerReader(kafka, {partition: offset}, pool=pool).read_to_end():
                 yield lines
+
+
+async def _read_through_outage(reader: LedgerReader, warn: Callable[[str], object]) -> list[LedgerLine]:
+    try:
+        return await reader.read()
+    except UnavailableError as error:
+        warn(f"{error}. Waiting until it is back")
+    while True:
+        await asyncio.sleep(_OUTAGE_RETRY_S)
+        with suppress(UnavailableError):
+            lines = await reader.read()
+            warn("Kafka is back")
+            return lines
