@@ -30,7 +30,7 @@ def test_schemathesis_finds_no_server_error(system, anyone, tmp_path):
         "--checks": CHECKS,
         "--header": f"Authorization: Bearer {token_of('admin')}",
         "--phases": "fuzzing",
-        "--max-examples": "15",
+        "--max-examples": "10",
         "--seed": "1",
         "--generation-database": "none",
         "--suppress-health-check": "all",

@@ -69,7 +69,8 @@ def answers(visitor, last_seq):
             with visitor.stream(after=0) as events:
                 yield name, 200, str(list(islice(events, last_seq)))
         elif route.method == "GET":
-            for at in [{}, {"at": last_seq}] if "at" in route.query.__struct_fields__ else [{}]:
+            past = {"at": 10**9 if name == "pools" else last_seq}  # not to replay every other test's pool
+            for at in [{}, past] if "at" in route.query.__struct_fields__ else [{}]:
                 response = visitor.get(path, **PARAMETERS.get(name, {}), **at)
                 yield name + " at" * bool(at), response.status_code, response.text
 

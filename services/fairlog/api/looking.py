@@ -1,11 +1,10 @@
 """The routes that show what `fairlog get` and `fairlog status` show."""
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from fairlog.api.calls import AtQuery, Call, Query, Route
@@ -14,13 +13,11 @@ from fairlog.api.problems import forbidden
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, read_lines
 from fairlog.configuration.current import wait_for_the_present
-from fairlog.log.dead import DeadRecord, read_dead
 from fairlog.readmodel import reader as tables
 from fairlog.readmodel.memory import MemoryReader
 from fairlog.readmodel.reader import (
     DEFAULT_PAGE_SIZE,
     MAX_PAGE_SIZE,
-    Freshness,
     NoSuchPoolError,
     NotFoundError,
     Page,
@@ -30,10 +27,12 @@ from fairlog.readmodel.reader import (
 )
 from fairlog.readmodel.status import SystemStatus, system_status
 from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
+from fairlog.remote.dead import DeadRecords, last_dead
 from fairlog.remote.states import STATE_WORDS, read_states
 from fairlog.remote.wire import Caller, Extent, Point
 from fairlog_schemas.events import ConfigEvent
 from fairlog_schemas.ledger import decode_entry
+from fairlog_schemas.times import parse_time
 
 PageSize = Annotated[int, Meta(ge=1, le=MAX_PAGE_SIZE)]
 After = Annotated[str, Meta(description="The `next` of the page before.")]
@@ -67,11 +66,6 @@ class DeadQuery(Query, frozen=True, kw_only=True):
     limit: PageSize = DEFAULT_PAGE_SIZE
 
 
-class DeadRecords(Struct, frozen=True):
-    items: list[DeadRecord]
-    total: int
-
-
 async def me(call: Call, _: Query) -> Caller:
     """Who the API takes the caller for."""
     return call.caller
@@ -89,10 +83,13 @@ async def pools(call: Call, query: AtQuery) -> Page[PoolView]:
         return page
     earlier = []
     for pool in page.items:
+        if moment.includes(pool.seq, parse_time(pool.time)) and not page.view.behind:  # nothing has happened since
+            earlier.append(pool)
+            continue
         at = Moment(seq=min(moment.seq, pool.seq)) if moment.seq else moment
         with suppress(NotFoundError):
             earlier += (await call.backend.past.ask(pool.name, at, lambda then: MemoryReader([then]).pools())).items
-    return Page(items=earlier, total=len(earlier), view=Freshness())
+    return replace(page, items=earlier, total=len(earlier))
 
 
 async def extent(call: Call, _: Query) -> Extent:
@@ -129,12 +126,7 @@ async def dead(call: Call, query: DeadQuery) -> DeadRecords:
     """The last records that belong to no pool, and why. For administrators."""
     if not call.caller.admin:
         raise forbidden("dead records may hold anyone's payload, so they are for administrators; ask one")
-    last: deque[DeadRecord] = deque(maxlen=query.limit)
-    total = 0
-    async for record in read_dead(call.backend.settings):
-        last.append(record)
-        total += 1
-    return DeadRecords(list(last), total)
+    return await last_dead(call.backend.settings, query.limit)
 
 
 def _table_route(table: Table[V], key: Callable[[V], str], summary: str) -> Route:

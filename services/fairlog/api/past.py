@@ -21,7 +21,7 @@ from fairlog.readmodel.viewed import ViewedPool
 from fairlog.settings import Settings
 
 T = TypeVar("T")
-_MOST_ENGINES = 4
+_MOST_OBJECTS = 200_000  # in all engines together, though four of any size always fit
 _CHECKPOINT_BYTES = 128 * 1024 * 1024
 _FEWEST_ENTRIES_BETWEEN_CHECKPOINTS = 1000
 
@@ -47,7 +47,7 @@ class Past:
     def __init__(self, settings: Settings, lane: Lane) -> None:
         self._settings = settings
         self._lane = lane  # of one thread, which alone touches the caches
-        self._cursors: LRUCache[tuple[str, str], _Cursor] = LRUCache(_MOST_ENGINES)
+        self._cursors: LRUCache[tuple[str, str], _Cursor] = LRUCache(_MOST_OBJECTS, _objects)
         self._checkpoints: LRUCache[_Place, PackedPool] = LRUCache(_CHECKPOINT_BYTES, _size_bytes)
 
     async def ask(self, pool: str, at: Moment | None, question: Callable[[ViewedPool], Awaitable[T]]) -> T:
@@ -121,6 +121,10 @@ class Past:
         cursor.saved_seq = pool.seq
         if _size_bytes(packed) <= _CHECKPOINT_BYTES:
             self._checkpoints[_Place(log, pool.name, pool.seq, pool.time_ms, cursor.offset)] = packed
+
+
+def _objects(cursor: _Cursor) -> int:
+    return min(1000 + cursor.viewed.size() + len(cursor.viewed.pool.state.ids), _MOST_OBJECTS // 4)
 
 
 def _size_bytes(packed: PackedPool) -> int:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import AbstractAsyncContextManager
 
 import click
 from tqdm import tqdm
@@ -9,13 +10,14 @@ from tqdm import tqdm
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import note, printable
 from fairlog.cli.past import PastCommand, reading
-from fairlog.configuration.applying import carry_out, make_plans
+from fairlog.configuration.applying import Sender, carry_out, make_plans
 from fairlog.configuration.plan import Plan, by_pool
 from fairlog.configuration.report import plan_lines, rejection_line
 from fairlog.errors import FairlogError, InputError
 from fairlog.formats.files import name_of_file, read_statements
 from fairlog.formats.statements import Statement
 from fairlog.log.publisher import open_publisher
+from fairlog.remote.address import api_url
 from fairlog.settings import Settings
 
 
@@ -62,8 +64,7 @@ def apply(
     if dry_run:
         _try_out(pools, past, prune=prune)
         return
-    settings = Settings.from_environment()
-    plans = asyncio.run(make_plans(settings, pools, prune=prune))
+    plans = _plans(pools, prune=prune)
     for plan in plans:
         _show(plan, in_full=False)
     if not any(plan.steps for plan in plans):
@@ -71,10 +72,26 @@ def apply(
     else:
         if not yes and (count := sum(len(plan.pruned) for plan in plans)):
             _confirm_pruning(count, can_ask="-" not in files)
-            if _changes(asyncio.run(make_plans(settings, pools, prune=prune))) != _changes(plans):
+            if _changes(_plans(pools, prune=prune)) != _changes(plans):
                 raise FairlogError("the configuration has changed since it was shown, so nothing was sent; apply again")
-        if asyncio.run(_send(settings, plans)):
+        if asyncio.run(_send(plans)):
             sys.exit(FairlogError.exit_status)
+
+
+def _plans(pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
+    if api_url():
+        from fairlog.remote import configuration
+
+        return asyncio.run(configuration.make_plans(pools, prune=prune))
+    return asyncio.run(make_plans(Settings.from_environment(), pools, prune=prune))
+
+
+def _opened_publisher() -> AbstractAsyncContextManager[Sender]:
+    if api_url():
+        from fairlog.remote import publisher
+
+        return publisher.open_publisher()
+    return open_publisher(Settings.from_environment())
 
 
 def _show(plan: Plan, *, in_full: bool) -> None:
@@ -123,9 +140,9 @@ def _confirm_pruning(count: int, *, can_ask: bool) -> None:
     raise FairlogError("pruning was not confirmed, so nothing was sent; answer y, or add --yes")
 
 
-async def _send(settings: Settings, plans: list[Plan]) -> int:
+async def _send(plans: list[Plan]) -> int:
     total = sum(len(plan.steps) for plan in plans)
-    async with open_publisher(settings) as publisher:
+    async with _opened_publisher() as publisher:
         with tqdm(total=total, unit=" events", delay=1, leave=False, disable=None) as bar:
             return sum([await carry_out(publisher, plan, _say, _complain, bar.update) for plan in plans])
 

@@ -13,6 +13,7 @@ from fairlog.cli.past import PastCommand, at_option, from_option, reading
 from fairlog.errors import InputError
 from fairlog.explain.words import listed
 from fairlog.formats.plain import plain
+from fairlog.remote.address import api_url
 
 if TYPE_CHECKING:
     from fairlog.explain.results import Explanation, Reason, Remedy, Spell
@@ -51,8 +52,13 @@ def explain(
         if "/" in workload:
             raise InputError(f"{workload} is not in namespace {namespace}; leave out --namespace")
         workload = f"{namespace}/{workload}"
-    with reading(files) as origin:
-        found = asyncio.run(ask(origin, pool, workload, at=at, timeline=timeline, quick=quick))
+    if api_url() and not files:
+        from fairlog.remote import questions
+
+        found = asyncio.run(questions.explanation(pool, workload, at=at, timeline=timeline, quick=quick))
+    else:
+        with reading(files) as origin:
+            found = asyncio.run(ask(origin, pool, workload, at=at, timeline=timeline, quick=quick))
     if remedy is not None:
         if remedy > len(found.remedies):
             raise InputError(f"{found.workload} has no remedy {remedy}; leave out --remedy to see those that it has")

@@ -10,8 +10,9 @@ from fairlog.audit.moments import Moment
 from fairlog.cli.output import output_option, printable
 from fairlog.cli.past import PastCommand, at_option, from_option, reading
 from fairlog.errors import InputError
-from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE, ENDED_STATES, STATES
-from fairlog.readmodel.views import WorkloadState
+from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE
+from fairlog.remote.address import api_url
+from fairlog.remote.states import STATE_WORDS, read_states
 
 if TYPE_CHECKING:
     from fairlog.cli.show.answers import Question
@@ -31,11 +32,6 @@ _KINDS = {
     "dead": (),
 }
 _SPELLINGS = {spelling: kind for kind, others in _KINDS.items() for spelling in (kind, *others)}
-_STATE_WORDS: dict[str, tuple[WorkloadState, ...]] = {
-    **{state: (state,) for state in STATES},
-    "live": tuple(state for state in STATES if state not in ENDED_STATES),
-    "ended": ENDED_STATES,
-}
 _ONLY_FOR = {
     "namespace": ("workloads", "reservations", "queues", "localqueues"),
     "queue": ("workloads", "reservations"),
@@ -54,7 +50,7 @@ _ONLY_FOR = {
 @click.option("-q", "--queue", help="Only workloads in this ClusterQueue, or submitted to this queue.")
 @click.option("-u", "--user", help="Only this user's workloads.")
 @click.option("--group", help="Only workloads that are charged to this group now.")
-@click.option("--state", multiple=True, help=f"Only workloads in these states: {', '.join(_STATE_WORDS)}.")
+@click.option("--state", multiple=True, help=f"Only workloads in these states: {', '.join(STATE_WORDS)}.")
 @click.option("--prefix", help="Only workloads whose name begins so.")
 @click.option("--line", metavar="CLUSTERQUEUE", help="The workloads in this line, from its head.")
 @click.option("--limit", type=click.IntRange(min=1), help=f"The size of a page.  [default: {DEFAULT_PAGE_SIZE}]")
@@ -86,11 +82,17 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
     if name is not None and kind in ("config", "dead"):
         raise InputError(f"`get {kind}` takes no name; leave it out")
     _require_text(name, *options.values())
-    options.update(kind=kind, name=name, states=_states(options.pop("state")))
+    options.update(kind=kind, name=name, states=read_states(options.pop("state")))
 
     from fairlog.cli.show.answers import Question, answer
 
-    if files or at:
+    if kind == "dead" and (files or at):
+        raise InputError("dead records are no part of any ledger; leave out --at and --from")
+    if api_url() and not files:
+        from fairlog.cli.show.remote import answer_through_the_api
+
+        asyncio.run(answer_through_the_api(Question(**options), at))
+    elif files or at:
         _answer_about_the_past(Question(**options), files, at)
     else:
         answer(Question(**options))
@@ -102,8 +104,6 @@ def _answer_about_the_past(question: "Question", files: tuple[str, ...], at: Mom
     from fairlog.cli.show.answers import Answer
     from fairlog.readmodel.memory import MemoryReader
 
-    if question.kind == "dead":
-        raise InputError("dead records are no part of any ledger; leave out --at and --from")
     with reading(files) as origin:
         if question.kind == "pools" and (at is None or at.seq is None):
             views = asyncio.run(views_at(origin, at))
@@ -120,14 +120,6 @@ def _kind(spelling: str) -> str:
     near = get_close_matches(spelling.lower(), _KINDS, n=1)
     cure = f"did you mean {near[0]}?" if near else f"choose one of {', '.join(_KINDS)}"
     raise InputError(f'there is no kind "{printable(spelling)}"; {cure}')
-
-
-def _states(given: tuple[str, ...]) -> tuple[WorkloadState, ...]:
-    words = [word.strip().lower() for text in given for word in text.split(",")]
-    for word in words:
-        if word not in _STATE_WORDS:
-            raise InputError(f'there is no state "{printable(word)}"; choose from {", ".join(_STATE_WORDS)}')
-    return tuple(state for word in words for state in _STATE_WORDS[word]) or STATES
 
 
 def _require_text(*values: object) -> None:

@@ -14,6 +14,7 @@ from fairlog.cli.output import echo_json, note, output_option, pairs, printable
 from fairlog.cli.past import PastCommand, at_option, from_option, reading
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import NotFoundError
+from fairlog.remote.address import api_url
 from fairlog_schemas import decisions as dc
 
 _MOST_DECISIONS_SHOWN = 20
@@ -55,8 +56,13 @@ def history(
         changes_only=changes,
         limit=limit,
     )
-    with reading(files) as origin:
-        story = asyncio.run(audit.history(origin, query))
+    if api_url() and not files:
+        from fairlog.remote import questions
+
+        story = asyncio.run(questions.history(query))
+    else:
+        with reading(files) as origin:
+            story = asyncio.run(audit.history(origin, query))
     if not story.total and name is not None and not (since or at or changes):
         cure = "check its name, and its namespace (-n)" if kind == "workload" else "check its name"
         raise NotFoundError(f'{kind} "{query.name}" never appears in pool "{pool}"; {cure}')

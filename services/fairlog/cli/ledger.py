@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+from collections.abc import Callable
 from contextlib import aclosing
 
 import click
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from fairlog.cli.output import note
 from fairlog.errors import InputError
 from fairlog.log.ledger import read_ledger
+from fairlog.remote.address import api_url
 from fairlog.settings import Settings
 from fairlog_schemas.parts import NAME_PATTERN
 
@@ -25,18 +27,40 @@ def ledger(pool: str | None, follow: bool) -> None:
     """
     if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
         raise InputError(f"--pool {pool!r} is no pool's name; write one that matches {NAME_PATTERN}")
-    if not asyncio.run(_print(Settings.from_environment(), pool, follow)) and pool:
+    if not asyncio.run(_print(pool, follow)) and pool:
         note(f"pool {pool} has no entries")
 
 
-async def _print(settings: Settings, pool: str | None, follow: bool) -> int:
+async def _print(pool: str | None, follow: bool) -> int:
     printed = 0
     hidden = follow or sys.stdout.isatty() or not sys.stderr.isatty()
     with tqdm(unit=" entries", delay=1, leave=False, disable=hidden) as bar:
-        async with aclosing(read_ledger(settings, pool=pool, follow=follow)) as batches:
-            async for lines in batches:
-                sys.stdout.buffer.write(b"".join(line.line + b"\n" for line in lines))
-                sys.stdout.buffer.flush()
-                printed += len(lines)
-                bar.update(len(lines))
+
+        def take(lines: list[bytes]) -> None:
+            nonlocal printed
+            sys.stdout.buffer.write(b"".join(line + b"\n" for line in lines))
+            sys.stdout.buffer.flush()
+            printed += len(lines)
+            bar.update(len(lines))
+
+        await (_read_through_the_api if api_url() else _read)(pool, follow, take)
     return printed
+
+
+async def _read(pool: str | None, follow: bool, take: Callable[[list[bytes]], None]) -> None:
+    async with aclosing(read_ledger(Settings.from_environment(), pool=pool, follow=follow, warn=note)) as batches:
+        async for lines in batches:
+            take([line.line for line in lines])
+
+
+async def _read_through_the_api(pool: str | None, follow: bool, take: Callable[[list[bytes]], None]) -> None:
+    from fairlog.remote.ledger import RemoteLedger
+    from fairlog.remote.session import open_session
+
+    async with open_session() as session:
+        remote = RemoteLedger(session, take)
+        await (remote.follow if follow else remote.read)(pool)
+    if remote.redacted:
+        note(
+            f"fairlog: warning: {remote.redacted:,} entries lack a payload that is not yours to see; this is no backup"
+        )

@@ -19,6 +19,7 @@ import click
 from fairlog.audit.moments import Moment, read_moment
 from fairlog.cli.output import printable
 from fairlog.errors import InputError
+from fairlog.remote.address import api_url
 
 if TYPE_CHECKING:
     from fairlog.audit.source import Origin
@@ -77,6 +78,12 @@ def reading(files: tuple[str, ...]) -> "Iterator[Origin]":
     from tqdm import tqdm
 
     from fairlog.audit.source import Origin
+
+    if not files and api_url() and not os.environ.get("FAIRLOG_KAFKA"):
+        raise InputError(
+            "this needs direct access to Kafka, and FAIRLOG_URL gives none; set FAIRLOG_KAFKA, or unset FAIRLOG_URL, "
+            "or give --from a file that `fairlog ledger` printed for an administrator"
+        )
 
     def warn(message: str) -> None:
         tqdm.write(f"fairlog: warning: {printable(message)}", file=sys.stderr)

@@ -1,14 +1,17 @@
 """`fairlog publish`."""
 
 import asyncio
+import sys
 
 import click
 from tqdm import tqdm
 
 from fairlog.cli.output import note
-from fairlog.errors import UnavailableError
+from fairlog.errors import FairlogError, UnavailableError
 from fairlog.formats.files import read_files
 from fairlog.log import publisher
+from fairlog.remote.address import api_url
+from fairlog.remote.wire import NOT_IN_THE_LEDGER
 from fairlog.settings import Settings
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.records import Record
@@ -24,8 +27,8 @@ def publish(files: tuple[str, ...], pool: str | None) -> None:
 
     All files are read first, so nothing is sent if one cannot be read. - is standard input.
     """
-    settings = Settings.from_environment()
-    _ = settings.kafka  # fail before the files are read
+    if not api_url():
+        _ = Settings.from_environment().kafka  # fail before the files are read
     read = read_files(files, pool=pool, warn=lambda message: note(f"fairlog: warning: {message}"))
     with tqdm(read, "reading", unit=" events", delay=1, leave=False, disable=None) as reading:
         records = [Record(record.pool, record.json, _CARRIER) for record in reading]
@@ -37,10 +40,33 @@ def publish(files: tuple[str, ...], pool: str | None) -> None:
             bar.update(count)
 
         try:
-            asyncio.run(publisher.publish(settings, records, advance))
+            refusals = _send(records, advance)
         except publisher.UnacknowledgedError as error:
             raise UnavailableError(
                 f"{error}. The first {sum(acknowledged):,} of {len(records):,} events are stored and some more may "
                 "be; those with an `id` are safe to send again"
             ) from None
-    note(f"published {len(records):,} event{'' if len(records) == 1 else 's'}")
+    for refusal in refusals:
+        note(f"fairlog: {refusal}")
+    count = len(records) - len(refusals)
+    note(f"published {count:,} event{'' if count == 1 else 's'}")
+    if refusals:
+        sys.exit(FairlogError.exit_status)
+
+
+def _send(records: list[Record], advance: publisher.Progress) -> list[str]:
+    """What the API refused to send on. Kafka takes anything."""
+    if not api_url():
+        asyncio.run(publisher.publish(Settings.from_environment(), records, advance))
+        return []
+    from fairlog.remote.publisher import publish_and_wait
+
+    try:
+        entries = asyncio.run(publish_and_wait(records, advance))
+    except UnavailableError as error:
+        raise publisher.UnacknowledgedError(str(error)) from None
+    return [
+        f"event {number:,} was refused ({entry.refusal.reason}): {entry.refusal.message}"
+        for number, entry in enumerate(entries, 1)
+        if entry.seq == NOT_IN_THE_LEDGER and isinstance(entry.refusal, Rejected)
+    ]

@@ -5,11 +5,14 @@ import getpass
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import click
 
 from fairlog.cli.output import echo_json, note, printable
 from fairlog.errors import FairlogError, InputError
+from fairlog.remote.address import api_url
+from fairlog.remote.wire import NOT_IN_THE_LEDGER, Caller
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.events import DEFAULT_POOL, Event
@@ -34,10 +37,14 @@ namespace_option = click.option("-n", "--namespace", type=NAME, help="The namesp
 
 def send(events: Sequence[Event]) -> list[Entry]:
     """Send these events, and return their entries. This is these commands' only way into the log."""
+    records = [record_of(event) for event in events]
+    if api_url():
+        from fairlog.remote import publisher
+
+        return asyncio.run(publisher.publish_and_wait(records))
     from fairlog.log.publisher import publish_and_wait
     from fairlog.settings import Settings
 
-    records = [record_of(event) for event in events]
     return asyncio.run(publish_and_wait(Settings.from_environment(), records))
 
 
@@ -56,7 +63,20 @@ def json_of(typed: object) -> bytes:
         raise InputError(f'"{error.object}" is not UTF-8, as every event is; check the terminal\'s encoding') from None
 
 
+@cache
+def api_caller() -> Caller | None:
+    """Who the API takes us for, if commands go through one that has identities."""
+    if not api_url():
+        return None
+    from fairlog.remote.session import fetch
+
+    caller = asyncio.run(fetch(Caller, "me"))
+    return None if caller.user is None else caller
+
+
 def login_name() -> str | None:
+    if caller := api_caller():
+        return caller.user
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container may run as a number without a name
@@ -74,7 +94,7 @@ def namespace_and_name(text: str, namespace: str | None) -> tuple[str, str]:
 def show_verdicts(entries: Sequence[Entry], output: str, describe: Callable[[int, Entry], str]) -> None:
     """`describe` is given each accepted entry and its index. A rejection is exit status 1."""
     if output == "json":
-        echo_json(entries)
+        echo_json([entry for entry in entries if entry.seq != NOT_IN_THE_LEDGER])
     for index, entry in enumerate(entries):
         if isinstance(entry.refusal, Rejected):
             note(f"fairlog: rejected ({entry.refusal.reason}): {entry.refusal.message}")

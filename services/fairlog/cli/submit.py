@@ -9,9 +9,10 @@ import click
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import echo_json, note, output_option, printable
 from fairlog.cli.past import PastCommand, from_option, reading
-from fairlog.cli.sending import namespace_option, pool_option, record_of, send, show_verdicts
+from fairlog.cli.sending import api_caller, namespace_option, pool_option, record_of, send, show_verdicts
 from fairlog.cli.submission import Submission, submitted_event, verdict
-from fairlog.errors import FairlogError
+from fairlog.errors import FairlogError, InputError
+from fairlog_schemas.events import WorkloadSubmitted
 from fairlog_schemas.parts import MAX_PODS
 from fairlog_schemas.records import Record
 
@@ -66,7 +67,15 @@ def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -
     if dry_run:
         _try_out(record_of(event), files, output)
         return
+    _require_own_identity(event)
     show_verdicts(send([event]), output, lambda _, entry: verdict(event, entry))
+
+
+def _require_own_identity(event: WorkloadSubmitted) -> None:
+    """The API would replace them without a word."""
+    caller = api_caller()
+    if caller and not (set(event.groups) <= set(caller.groups) if event.user == caller.user else caller.admin):
+        raise InputError(f"the API takes the user and groups from {caller.user}'s token; drop --user and --group")
 
 
 def _try_out(record: Record, files: tuple[str, ...], output: str) -> None:

@@ -1,17 +1,25 @@
 """Making plans against the live pools, and carrying them out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from fairlog.configuration.current import read_current, wait_for_the_present
 from fairlog.configuration.plan import Plan, Step, make_plan, workloads_named
 from fairlog.configuration.report import rejection_line, verdict_lines
+from fairlog.configuration.signing import local_user, signed
 from fairlog.formats.statements import Statement
-from fairlog.log.publisher import Progress, Publisher
+from fairlog.log.publisher import Progress
 from fairlog.readmodel.redis_reader import RedisReader
 from fairlog.settings import Settings
 from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.ledger import Entry
+from fairlog_schemas.records import Record
 
 Say = Callable[[str], None]
+
+
+class Sender(Protocol):
+    async def publish_and_wait(self, records: Sequence[Record], progress: Progress | None = None) -> list[Entry]: ...
 
 
 async def make_plans(settings: Settings, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
@@ -24,12 +32,13 @@ async def make_plans(settings: Settings, pools: dict[str, list[Statement]], *, p
     return plans
 
 
-async def carry_out(publisher: Publisher, plan: Plan, say: Say, complain: Say, progress: Progress) -> int:
+async def carry_out(publisher: Sender, plan: Plan, say: Say, complain: Say, progress: Progress) -> int:
     """The number of rejections. Work is not sent into a configuration that was rejected."""
+    actor = local_user()  # an API that has identities puts the caller's in its place
 
     async def send(steps: list[Step]) -> int:
         rejections = 0
-        entries = await publisher.publish_and_wait([step.record for step in steps], progress)
+        entries = await publisher.publish_and_wait([signed(step.record, actor) for step in steps], progress)
         for step, entry in zip(steps, entries, strict=True):
             if rejection := next((each for each in entry.decisions if isinstance(each, Rejected)), None):
                 complain(rejection_line(step, rejection))

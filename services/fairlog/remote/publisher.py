@@ -1,17 +1,16 @@
 """Sending events through the API."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
 
 from msgspec import Raw
 
 from fairlog.errors import UnavailableError
-from fairlog.remote.session import Session
-from fairlog.remote.wire import MAX_BODY_BYTES, MAX_EVENTS, Verdict, Verdicts
+from fairlog.remote.session import Session, open_session
+from fairlog.remote.wire import MAX_BODY_BYTES, MAX_EVENTS, NOT_IN_THE_LEDGER, Verdict, Verdicts
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.ledger import Entry, decode_entry
 from fairlog_schemas.records import Record
-
-NOT_IN_THE_LEDGER = 0
 
 
 class RemotePublisher:
@@ -31,6 +30,17 @@ class RemotePublisher:
             if progress:
                 progress(len(chunk))
         return entries
+
+
+@asynccontextmanager
+async def open_publisher() -> AsyncIterator[RemotePublisher]:
+    async with open_session() as session:
+        yield RemotePublisher(session)
+
+
+async def publish_and_wait(records: Sequence[Record], progress: Callable[[int], object] | None = None) -> list[Entry]:
+    async with open_publisher() as publisher:
+        return await publisher.publish_and_wait(records, progress)
 
 
 def _entry(record: Record, verdict: Verdict) -> Entry:

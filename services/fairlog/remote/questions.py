@@ -1,5 +1,8 @@
 """`explain`, `history` and `usage`, through the API."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from fairlog.audit.history import History, HistoryQuery
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import no_pool
@@ -12,12 +15,10 @@ from fairlog_schemas.times import format_time
 
 async def explanation(pool: str, workload: str, *, at: Moment | None, timeline: bool, quick: bool) -> Explanation:
     async with open_session() as session:
-        try:
+        with as_the_ledger_says(pool):
             return await session.get(
                 Explanation, "explanation", pool, workload=workload, at=written(at), timeline=timeline, quick=quick
             )
-        except NoSuchPoolError:
-            raise no_pool(pool) from None
 
 
 async def history(query: HistoryQuery) -> History:
@@ -48,6 +49,15 @@ async def usage(query: UsageQuery) -> Usage:
             every=query.every,
             **{str(dimension): value for dimension, value in query.only.items()},
         )
+
+
+@contextmanager
+def as_the_ledger_says(pool: str) -> Iterator[None]:
+    """Commands that read the ledger have their own words for a pool that is not there."""
+    try:
+        yield
+    except NoSuchPoolError:
+        raise no_pool(pool) from None
 
 
 def written(at: Moment | None) -> str | None:

@@ -19,13 +19,18 @@ class _Kind(Struct):
 class RemoteReader(Reader):
     """With `at`, as of that time or seq. With `current`, `config` first waits for all that was sent before."""
 
-    def __init__(self, session: Session, at: str | None = None, *, current: bool = False) -> None:
+    def __init__(
+        self, session: Session, at: str | None = None, *, current: bool = False, only_pool: str | None = None
+    ) -> None:
         self._session = session
         self._at = at
         self._current = current
+        self._only_pool = only_pool
 
     async def pools(self) -> Page[PoolView]:
-        return await self._session.get(Page[PoolView], "pools", at=self._at)
+        page = await self._session.get(Page[PoolView], "pools", at=self._at)
+        items = [pool for pool in page.items if self._only_pool in (None, pool.name)]
+        return Page(items=items, total=len(items), view=page.view)
 
     async def rows(self, pool: str, table: Table[V], key: str | None = None) -> Page[V]:
         page_type: Any = Page

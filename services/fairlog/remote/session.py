@@ -97,6 +97,11 @@ async def open_session() -> AsyncIterator[Session]:
         yield Session(http)
 
 
+async def fetch(kind: type[T], route: str) -> T:
+    async with open_session() as session:
+        return await session.get(kind, route)
+
+
 def _url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text)

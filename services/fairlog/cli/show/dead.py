@@ -1,11 +1,9 @@
 """Dead records, which are read from Kafka."""
 
-from collections import deque
-
 import click
 
 from fairlog.cli.output import echo_json, note, table
-from fairlog.log.dead import DeadRecord, read_dead
+from fairlog.remote.dead import DeadRecords, last_dead
 from fairlog.settings import Settings
 
 _EXCERPT_IN_A_CELL = 60
@@ -13,13 +11,13 @@ _EXCERPT_IN_A_CELL = 60
 
 async def show_dead(settings: Settings, limit: int, output: str) -> None:
     """The last `limit` of them."""
-    records: deque[DeadRecord] = deque(maxlen=min(limit, 2**31))
-    total = 0
-    async for record in read_dead(settings):
-        records.append(record)
-        total += 1
+    print_dead(await last_dead(settings, limit), output)
+
+
+def print_dead(found: DeadRecords, output: str) -> None:
+    records, total = found.items, found.total
     if output == "json":
-        return echo_json({"items": list(records), "total": total})
+        return echo_json(found)
     if not records:
         return note("No dead records found.")
     rows = (

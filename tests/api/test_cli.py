@@ -1,0 +1,109 @@
+"""The CLI through FAIRLOG_URL. It runs in this process, as a new one for each command would take a minute in all."""
+
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from fairlog.cli.main import main
+from fairlog.cli.sending import api_caller
+from fairlog.stack.ports import LOOPBACK, free_port
+from tests.api.system import SECRET, TREE, about, team, token_of, work
+from tests.support import eventually
+
+NODES = [{"type": "pool.set", "nodes": True}, {"type": "node.set", "name": "n1", "capacity": {"cpu": 8}}]
+
+
+@pytest.fixture
+def run(system):
+    """`run(user, "get pools")` goes through the API, or with no user straight to Kafka and Redis."""
+
+    def run(user, command, stdin=None, **env):
+        api_caller.cache_clear()
+        remote = {"FAIRLOG_URL": system.guarded.url, "FAIRLOG_TOKEN": token_of(user)}
+        chosen = dict.fromkeys([*system.env, *remote]) | (remote if user else system.env) | env
+        result = CliRunner().invoke(main, command.split(), stdin, chosen, catch_exceptions=False)
+        return result.exit_code, result.stdout, result.stderr
+
+    yield run
+    api_caller.cache_clear()
+
+
+def lines(*events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+def test_looking_prints_the_same_as_with_direct_access(run, anyone):
+    anyone.send(*NODES, work("done", user="ana"), work("runs", user="ana", payload="a\u2028b"))
+    anyone.send(about("done", "finished"))
+    (last,) = anyone.send(work("waits", cpu=2))
+    listings = [f"get {kind}" for kind in ("queues", "cq team", "nodes", "users", "reservations", "config", "nodes no")]
+    past = [f"get {what} --at {last['seq']}" for what in ("pools", "workloads", "workload waits", "user ana")]
+    others = ["get workloads --state live --limit 1 -o json", f"get wl --at {last['time']}", "get queues --at 99"]
+    others += ["explain waits", "explain runs -o json", f"explain waits --timeline --at {last['seq']}", "explain no"]
+    others += ["history workload done", "history config --limit 2", "history user nobody", "get dead", "ledger"]
+    others += [f"usage --by user,queue --every day --until {last['time']} -o {form}" for form in ("table", "json")]
+    commands = [f"{command} --pool {anyone.pool}" for command in (*listings, *past, *others)]
+    unknown = ("get queues", "get queues --at 1", "explain a", "history config", "usage", "ledger")
+    for command in (*commands, *(f"{command} --pool unheard-of" for command in unknown)):
+        direct = run(None, command)
+        assert any(direct[1:])
+        assert run("admin", command) == direct, command
+    assert run("other", "status")[1].startswith("Kafka")
+
+
+def test_changing_prints_the_same_as_with_direct_access(run, anyone):
+    configuration = lines(*TREE, team(2), *NODES)
+    steps = [("apply -", configuration), ("submit a -q main --cpu 2 -- true", None), ("submit a --cpu 1", None)]
+    steps += [(command, None) for command in ("suspend a", "resume a", "cordon n1", "cordon n2", "uncordon n1")]
+    steps += [("cancel a b", None), ("apply -", configuration), ("apply - --prune --yes", lines(*TREE[:3], team(3)))]
+    steps += [("publish -", lines(work("c"), work("c")))]
+    for command, stdin in steps:
+        results = []
+        for user, pool in ((None, f"{anyone.pool}-a"), ("admin", f"{anyone.pool}-b")):
+            status, *texts = run(user, re.sub(r"^\w+", rf"\g<0> --pool {pool}", command), stdin)
+            results.append((status, [text.replace(pool, "POOL") for text in texts]))
+        assert results[0] == results[1], command
+        assert results[0][0] == {"submit a --cpu 1": 1, "cordon n2": 2, "cancel a b": 1}.get(command, 0), results
+
+
+def test_a_researcher_acts_as_their_token_says_and_is_told_what_was_refused(run, anyone):
+    pool = f"--pool {anyone.pool}"
+    assert run("owner", f"submit job -q main --cpu 1 {pool} -- {SECRET}")[0] == 0
+    assert run("admin", f"submit theirs -q main --cpu 1 {pool}")[0] == 0
+    assert [view["user"] for view in anyone.read("workloads")["items"]] == ["owner", "admin"]
+    for command, stdin, expected_status, says in [
+        (f"cancel job {pool}", None, 1, "rejected (forbidden)"),
+        (f"apply - {pool}", lines(team(9)), 1, "may not send"),
+        (f"publish - {pool}", lines(work("mine"), team(9)), 1, "event 2 was refused (forbidden)"),
+        (f"submit a --cpu 1 -u owner {pool}", None, 2, "drop --user"),
+        (f"submit a --cpu 1 --dry-run {pool}", None, 2, "needs direct access"),
+        ("verify", None, 2, "needs direct access"),
+        (f"ledger {pool}", None, 0, "is no backup"),
+    ]:
+        status, stdout, stderr = run("other", command, stdin)
+        assert (status, says in stderr, SECRET in stdout) == (expected_status, True, False), stderr
+
+
+@pytest.mark.parametrize(
+    ("env", "says"),
+    [
+        ({"FAIRLOG_TOKEN": None}, "set FAIRLOG_TOKEN"),
+        ({"FAIRLOG_TOKEN": "two words"}, "the token alone"),
+        ({"FAIRLOG_URL": "localhost:8470"}, "is no address"),
+        ({"FAIRLOG_URL": f"http://{LOOPBACK}:{free_port()}"}, "cannot reach the API"),
+    ],
+)
+def test_a_wrong_address_or_token_is_one_line(run, env, says):
+    status, _, stderr = run("owner", "get pools", **env)
+    assert (status > 0, says in stderr, stderr.count("\n")) == (True, True, 1), stderr
+
+
+def test_the_ledger_is_followed(system, anyone):
+    env = {"FAIRLOG_URL": system.unguarded.url, "FAIRLOG_KAFKA": "", "FAIRLOG_REDIS": ""}
+    follower = system.spawn("ledger", "--follow", "--pool", anyone.pool, env=env)
+    eventually(follower.output)
+    anyone.send(work("a"))
+    eventually(lambda: follower.output() == anyone.get("ledger").text)
+    follower.stop()
