@@ -13,7 +13,7 @@ def _line(state, line):
     queue = line.queue
     waiting = sorted((each for each in state.by_uid.values() if each.line is line), key=lambda each: each.rank)
     for workload in waiting:
-        line.fitting = ()
+        line.fitting, line.shadow = (), None
         if workload.claim and workload.claim.kind == HELD:
             if queue.policy.strategy == "StrictFIFO":
                 return

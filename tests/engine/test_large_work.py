@@ -150,3 +150,26 @@ def test_pod_sets_that_fit_only_one_at_a_time_do_not_hold_up_a_backfill_line():
     pool.nodes(n=6)
     pool.do("workload.submitted", "never", queue="a", pod_sets=[{"name": n, "requests": {"cpu": 4}} for n in "xy"])
     assert "admitted" in pool.submit("small")
+
+
+def test_higher_priority_shares_a_reserved_node_that_will_hold_both():
+    pool = Driver(nodes=True)
+    pool.queue()
+    pool.nodes(n1=8, n2=8)
+    pool.submit("x", 4, on="n1", max_runtime_s=500)
+    pool.submit("y", 8, on="n2", max_runtime_s=900)
+    pool.submit("large", 6)
+    pool.tick(60)
+    assert pool.submit("urgent", 2, priority=1).keys() == {"queued", "admitted"}
+    assert "unreserved" in pool.submit("one-too-many", 1, priority=1)
+
+
+def test_a_gang_of_two_pod_sets_evicts_no_more_than_it_needs():
+    pool = Driver(nodes=True, eviction_grace_s=0)
+    pool.queue(preemption={"within_queue": "LowerPriority"})
+    pool.nodes(**{f"n{index}": 4 for index in range(8)})
+    for index in range(16):
+        pool.submit(f"small-{index}", 2)
+    pod_sets = [{"name": "workers", "count": 4, "requests": {"cpu": 4}}, {"name": "lead", "requests": {"cpu": 1}}]
+    assert "admitted" in pool.do("workload.submitted", "gang", queue="a", priority=1, pod_sets=pod_sets)
+    assert len(pool.running) == 1 + 16 - 9

@@ -200,3 +200,21 @@ def test_the_ending_carries_the_executors_reason():
     pool.submit("x")
     ended = pool.do("workload.finished", "x", outcome="failed", reason="exit status 3")["ended"]
     assert (ended["outcome"], ended["reason"]) == ("failed", "exit status 3")
+
+
+def test_cancelled_work_ends_as_cancelled_whatever_its_executor_says():
+    pool = one_queue()
+    pool.submit("x")
+    pool.do("workload.cancelled", "x")
+    assert pool.do("workload.finished", "x")["ended"]["outcome"] == "cancelled"
+
+
+def test_resources_that_nobody_uses_any_more_are_forgotten():
+    pool = Driver()
+    pool.queue(cohort="c", guaranteed={"cpu": 1})
+    for index in range(500):
+        pool.do("workload.submitted", "x", queue="a", pod_sets=[{"requests": {f"r{index}": 1}}])
+        pool.do("workload.finished", "x")
+    cohort = pool.pool.state.queues["cohort", "c"]
+    assert len(cohort.accounts) < 100
+    assert cohort.account(("", "cpu")).total == 1000

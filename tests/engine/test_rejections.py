@@ -34,6 +34,7 @@ def batch(*events):
     return {"type": "batch", "events": events}
 
 
+INTO_CREATED = adopted(name="old", cluster_queue="root.a", pod_sets=[{**POD, "nodes": {"n": 1}}])
 REJECTED = [
     ("access_denied", "user", submitted(queue="closed", user="u")),
     ("already_live", "name", submitted(name="runs")),
@@ -69,6 +70,9 @@ REJECTED = [
     ("unknown_node", "pod_sets[0].nodes", adopted(pod_sets=[{**POD, "nodes": {"m": 1}}])),
     ("unknown_priority_class", "priority_class", submitted(priority_class="hihg")),
     ("unknown_queue", "cluster_queue", adopted(cluster_queue="nowhere")),
+    ("unknown_queue", "events[2]", batch(rule(name="provided", create=True), submitted(), INTO_CREATED)),
+    ("too_many_pods", "pod_sets", submitted(pod_sets=[{**POD, "name": f"p{index}"} for index in range(257)])),
+    ("access_denied", "events[1].user", batch(rule(name="local_queue"), submitted(queue="closed"))),
     ("work_is_running", "nodes", {"type": "pool.set", "nodes": False}),
     ("work_is_running", "queue", {"type": "workload.updated", "name": "runs", "queue": "b"}),
     ("work_is_running", "pod_sets", {"type": "workload.updated", "name": "runs", "pod_sets": [{**POD, "count": 2}]}),

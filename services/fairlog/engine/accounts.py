@@ -32,6 +32,11 @@ class Account:
         self.present = 0
         self.attempts = 0  # a ClusterQueue's that run and use it
 
+    @property
+    def is_idle(self) -> bool:
+        limited = self.borrowing_limit is not None or self.lending_limit is not None
+        return not (limited or self.total or self.planned or self.present)
+
     def add_usage(self, planned: int, present: int) -> None:
         account: Account | None = self
         while account is not None:

@@ -1,8 +1,8 @@
 """Answers "which is the first, in key order, whose vector fits this room?" without looking at each.
 
 It is a B-tree whose inner pages keep a lower bound of the vectors below each child. A removal leaves the bound too
-low, which is safe, and the first search that it misleads tightens it. A bound can also mislead when one vector is small in
-one amount and the next in another, so each page remembers a few rooms in which nothing below it fits.
+low, which is safe, and the first search that it misleads tightens it. A bound also misleads where one vector is small
+in one amount and the next in another, so each page remembers a few rooms in which nothing below it fits.
 """
 
 from bisect import bisect_left, bisect_right

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sortedcontainers import SortedKeyList, SortedList
+from sortedcontainers import SortedList
 
 from fairlog.engine.accounts import Account
 from fairlog.engine.shapes import WORKLOADS, Amounts
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 QueueId = tuple[QueueKind, str]
 FlavorOptions = tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]  # per group: its resources, and their flavors
+_SPARE_ACCOUNTS = 64
 _NO_POLICY = ClusterQueueSet(name="-")
 
 
@@ -56,6 +57,7 @@ class Queue:
         self._child_heights: Counter[int] = Counter()
 
         self.accounts: dict[Cell, Account] = {}
+        self.most_accounts = _SPARE_ACCOUNTS
         self.flavors_of: dict[str, tuple[str, ...]] | None = None  # per resource; None without quotas
         self.group_of: dict[str, int] = {}  # resources with the same number take their flavor together
         self.cap: Amounts = {}
@@ -74,7 +76,7 @@ class Queue:
 
         # Built when first asked for, and kept up from then on.
         self.ladder: Ladder | None = None
-        self.endings: SortedKeyList[Attempt, tuple[int, int]] | None = None
+        self.endings: SortedList[tuple[int, int, Attempt]] | None = None
         self.flavor_options: dict[tuple[bytes, tuple[str, ...]], FlavorOptions] = {}
         self.lendable: tuple[int, dict[tuple[bool, str], int]] | None = None
         self.shares: SortedList[int] | None = None  # a root's: the values of `share_of`
@@ -82,6 +84,7 @@ class Queue:
         self.reshared: dict[Queue, None] = {}  # its children whose usage has changed since
         self.shares_version = 0
 
+        self.version = 0  # a root's: counts the changes of usage in its tree
         self.gates: dict[tuple[str, str, tuple[str, ...]], Gate] = {}
         self.polled: dict[Line, None] = {}  # a root's: lines that any change in its tree may help
 
@@ -109,12 +112,20 @@ class Queue:
                     self.ladder.add(claim, 1)
         return self.ladder
 
-    def running_by_end(self) -> SortedKeyList[Attempt, tuple[int, int]]:
-        """Of that, what has a time limit."""
+    def running_by_end(self) -> SortedList[tuple[int, int, Attempt]]:
+        """Of that, what has a time limit: each with its end and its place in the order of admission."""
         if self.endings is None:
-            timed = (c for c in self.claims_below() if isinstance(c, Attempt) and c.kind == RUNNING and c.end_ms)
-            self.endings = SortedKeyList(timed, key=lambda attempt: (attempt.end_ms or 0, attempt.order))
+            running = [each for each in self.claims_below() if isinstance(each, Attempt) and each.kind == RUNNING]
+            self.endings = SortedList([(end_ms, each.order, each) for each in running if (end_ms := each.end_ms)])
         return self.endings
+
+    def drop_idle_accounts(self) -> None:
+        """For a root: anyone can name a new resource, and its accounts must not outlive their use."""
+        queues = list(self.subtree())
+        needed = {cell for queue in queues for cell, account in queue.accounts.items() if not account.is_idle}
+        for queue in queues:
+            queue.accounts = {cell: account for cell, account in queue.accounts.items() if cell in needed}
+        self.most_accounts = 2 * len(self.accounts) + _SPARE_ACCOUNTS
 
     def configure(self, spec: QueueSet | None, *, deleted: bool = False) -> None:
         self.spec, self.deleted = spec, deleted

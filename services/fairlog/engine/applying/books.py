@@ -36,14 +36,24 @@ def book(state: State, claim: Claim, sign: int) -> None:
         _count(state, claim, sign)
 
     state.wakeups.usage_changed(queue, fell=sign < 0)
-    if claim.application is not None and queue.line is not None:
-        queue.line.retry_application(claim.application)
-        state.wakeups.holds_due = state.wakeups.holds_in_doubt = True  # a preemptor may have had its group from it
+    if claim.application is not None:
+        members = len(state.owners.applications.get(claim.application, ()))
+        if members <= (sign > 0) or kind == RESERVED:
+            note_application(state, claim)
+    if sign < 0 and len(queue.root.accounts) > queue.root.most_accounts:
+        queue.root.drop_idle_accounts()
     if (changes := state.changes) is not None:
         changes.workloads[claim.workload.uid] = claim.workload
         changes.queues.add(queue.id)
         changes.nodes.update(claim.on_nodes)
         changes.owners.update(owners_of(claim.workload.user, claim.group))
+
+
+def note_application(state: State, claim: Claim) -> None:
+    """Its application has begun, ended or changed group, and waiting members take their count and group from it."""
+    if claim.application is not None and claim.queue.line is not None:
+        claim.queue.line.retry_application(claim.application)
+        state.wakeups.holds_due = state.wakeups.holds_in_doubt = True
 
 
 @contextmanager
@@ -79,8 +89,8 @@ def _count(state: State, claim: Claim, sign: int) -> None:
         if level.ladder is not None:
             level.ladder.add(claim, sign)
     endings = queue.root.endings
-    if endings is not None and claim.end_ms is not None:
-        (endings.add if sign > 0 else endings.remove)(claim)
+    if endings is not None and (end_ms := claim.end_ms) is not None:
+        (endings.add if sign > 0 else endings.remove)((end_ms, claim.order, claim))
 
 
 def _book_owners(state: State, claim: Claim, sign: int) -> None:

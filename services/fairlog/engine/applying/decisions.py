@@ -1,7 +1,7 @@
 """Applies a decision, whether it was made just now or years ago."""
 
 from fairlog.engine.applying.attempts import begin_span, new_attempt
-from fairlog.engine.applying.books import book, rebooked
+from fairlog.engine.applying.books import book, note_application, rebooked
 from fairlog.engine.applying.configuration import sync_queue, tidy_queue
 from fairlog.engine.applying.lining_up import (
     PREEMPTION_MEMORY_MS,
@@ -96,10 +96,12 @@ def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecis
         case dc.Admitted(adopted=True):
             with rebooked(state, [attempt]):
                 attempt.group = decision.group
+            note_application(state, attempt)
         case dc.Unlinked():
             begin_span(state, attempt)
             with rebooked(state, [attempt]):
                 attempt.group = None
+            note_application(state, attempt)
         case _:
             raise ValueError(f"{type(decision).__name__} does not apply to admitted {workload.key}")
     line_up(state, workload)

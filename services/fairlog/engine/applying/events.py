@@ -65,7 +65,7 @@ def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) ->
     advance(workload, ev.type_of(event))
     match event:
         case ev.WorkloadFinished():
-            workload.outcome = event.outcome
+            workload.outcome = workload.outcome or event.outcome  # a cancellation stands
             agenda.stopped[workload.uid] = "finished"
             if event.reason is not None:
                 agenda.reasons[workload.uid] = event.reason

@@ -9,6 +9,7 @@ from fairlog.engine.shapes import WORKLOADS
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.parts import MAX_PODS, FlavorQuota, PodSet, RemainingPods, Requirement
 
+MAX_POD_SETS = 256  # each is placed around all those before it
 _MILLI = attrgetter("milli")
 
 
@@ -35,6 +36,9 @@ def check_distinct_names(pod_sets: Sequence[PodSet | RemainingPods]) -> None:
 
 
 def check_pod_sets(pod_sets: Sequence[PodSet], *, has_nodes: bool) -> None:
+    if len(pod_sets) > MAX_POD_SETS:
+        problem = f"a workload may have {MAX_POD_SETS} pod sets; give equal pods one set with a count"
+        raise RejectionError("too_many_pods", "pod_sets", problem)
     if len(pod_sets) > 1:
         check_distinct_names(pod_sets)
     pods = 0
@@ -58,15 +62,17 @@ def check_quotas(quotas: Sequence[FlavorQuota]) -> None:
     for index, listed in enumerate(quotas):
         field = f"quotas[{index}].resources"
         check_resource_names(field, listed.resources)
+        alike = listed
         for resource, quota in listed.resources.items():
             earlier = first_to_list.setdefault(resource, listed)
-            if earlier.resources.keys() != listed.resources.keys():
+            if earlier is not alike and earlier.resources.keys() != listed.resources.keys():
                 raise RejectionError(
                     "overlapping_flavors",
                     field,
                     f"flavors {show(earlier.flavor)} and {show(listed.flavor)} share {show(resource)} but not all "
                     "their resources; list the same resources for both, or none in common",
                 )
+            alike = earlier
             if (listed.flavor, resource) in cells:
                 problem = f"flavor {show(listed.flavor)} lists {show(resource)} twice; keep one"
                 raise RejectionError("overlapping_flavors", field, problem)

@@ -91,10 +91,8 @@ def _follow(catalog: Catalog, rule: PlacementRule, who: Submitter, is_draining: 
     if rule.name != "local_queue":
         return _enter(catalog, rule.name, _path(catalog, rule, who), who, is_draining)
     _require_filter(rule.filter, who)
-    local = catalog.local_queues.get((who.namespace, who.queue))
-    if local is None:
+    if (who.namespace, who.queue) not in catalog.local_queues:
         raise _NoMatchError(f"namespace {who.namespace} has no LocalQueue {show(who.queue)}")
-    _require_access(catalog, ("cluster_queue", local.cluster_queue), who)
     return Placement(rule.name, None)
 
 

@@ -12,6 +12,7 @@ from fairlog.engine.reported import adopted_pods, remaining_pods
 from fairlog.engine.routes import acls_on_path, may_submit
 from fairlog.engine.shapes import Shape, shape_of
 from fairlog.engine.state import State
+from fairlog.engine.tree import QueueId
 from fairlog.engine.workloads import Workload
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Assignment, Placed, QueueCreated
@@ -125,8 +126,10 @@ class WorkloadChecker:
             self.creations += placement.creations
             placed_in = placement.cluster_queue
             self.placements[uid] = Placed(workload=key, uid=uid, rule=placement.rule, cluster_queue=placed_in)
-            return
-        self.placements.pop(uid, None)
+            if placed_in is not None:
+                return
+        else:
+            self.placements.pop(uid, None)
         local = catalog.local_queues.get((who.namespace, who.queue))
         if local is not None and not may_submit(
             acls_on_path(catalog, ("cluster_queue", local.cluster_queue)), who.user, who.groups
@@ -163,7 +166,9 @@ class WorkloadChecker:
 
     def _check_adoption(self, event: ev.WorkloadAdopted) -> None:
         catalog = self._state.catalog
-        if ("cluster_queue", event.cluster_queue) not in catalog.queues:
+        key: QueueId = ("cluster_queue", event.cluster_queue)
+        # A queue that a rule creates for this very batch is made only after the batch's events are applied.
+        if key not in catalog.queues or (key in catalog.created and any(c.name == key[1] for c in self.creations)):
             problem = f"{show(event.cluster_queue)} does not exist; create it before adopting work into it"
             raise RejectionError("unknown_queue", "cluster_queue", problem)
         for index, pod_set in enumerate(event.pod_sets):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import groupby
 from typing import NamedTuple
 
 from fairlog.engine.accounts import UNLIMITED
@@ -49,26 +48,37 @@ def shadow_of(state: State, line: Line, first: Workload) -> Shadow | None:
     """None if the time limits of running work never free enough."""
     if first.claim is not None:
         return Shadow(0, None)
-    queue, trial = line.queue, Trial(state, planned_only=True)
-    # Planning is dear, so attempts are merely added up until they could be enough.
-    lacking = {name: amount - _most(trial, queue, name, pooled=True) for name, amount in first.shape.total.items()}
+    question = (first, first.shape, line.queue.root.version, state.wakeups.configurations)
+    if line.shadow is None or line.shadow[0] != question:
+        line.shadow = (question, _shadow(state, line.queue, first))
+    return line.shadow[1]
+
+
+def _shadow(state: State, queue: Queue, first: Workload) -> Shadow | None:
+    trial, endings = Trial(state, planned_only=True), queue.root.running_by_end()
+    # Planning is dear, so attempts are merely added up until they could be enough of the scarcest resource.
+    lacks = [(amount - _most(trial, queue, name, pooled=True), name) for name, amount in first.shape.total.items()]
+    lacking, scarcest = max(lacks, default=(0, ""))
     gone: list[Attempt] = []
-    start_ms, by_end = 0, groupby(queue.root.running_by_end(), key=_end_ms)
-    while True:
-        if max(lacking.values(), default=0) <= 0:
-            _take_out(trial, gone)
+    start_ms = 0
+    for end_ms, _, attempt in endings:
+        if lacking <= 0 and end_ms != start_ms:
+            if shadow := _shadow_at(start_ms, trial, gone, first, queue):
+                return shadow
             gone = []
-            if (plan := _plan(trial, first, queue, None)) is not None:
-                trial.add(Claim(RUNNING, first, queue, tuple(plan.assignments)), 1)
-                return Shadow(start_ms, trial)
-        start_ms, ending = next(by_end, (0, None))
-        if ending is None:
-            return None
-        for attempt in ending:
-            gone.append(attempt)
-            for name, amount in attempt.shape.total.items():
-                if name in lacking:
-                    lacking[name] -= amount
+        start_ms = end_ms
+        gone.append(attempt)
+        lacking -= attempt.shape.total.get(scarcest, 0)
+    return _shadow_at(start_ms, trial, gone, first, queue) if lacking <= 0 else None
+
+
+def _shadow_at(start_ms: int, trial: Trial, gone: list[Attempt], first: Workload, queue: Queue) -> Shadow | None:
+    _take_out(trial, gone)
+    plan = _plan(trial, first, queue, None)
+    if plan is None:
+        return None
+    trial.add(Claim(RUNNING, first, queue, tuple(plan.assignments)), 1)
+    return Shadow(start_ms, trial)
 
 
 def rooms_for_passing(state: State, queue: Queue, resources: tuple[str, ...], shadow: Shadow | None) -> list[int]:
@@ -79,10 +89,6 @@ def rooms_for_passing(state: State, queue: Queue, resources: tuple[str, ...], sh
         return [room_vector(now)]
     then = [min(room, _most(shadow.trial, queue, name)) for name, room in zip(resources, now, strict=True)]
     return list({room_vector(now, (shadow.start_ms - state.time_ms) // 1000): None, room_vector(then): None})
-
-
-def _end_ms(attempt: Attempt) -> int:
-    return attempt.end_ms or 0
 
 
 def _plan(trial: Trial, workload: Workload, queue: Queue, siter: Siter | None) -> Plan | None:
@@ -103,7 +109,9 @@ def _most(trial: Trial, queue: Queue, resource: str, *, pooled: bool = False) ->
 def _take_out(trial: Trial, attempts: list[Attempt]) -> None:
     by_queue: dict[Queue, dict[Cell, int]] = {}
     for attempt in attempts:
-        cells = by_queue.setdefault(attempt.queue, {})
+        cells = by_queue.get(attempt.queue)
+        if cells is None:
+            cells = by_queue[attempt.queue] = {}
         for cell, amount in attempt.cells.items():
             cells[cell] = cells.get(cell, 0) + amount
         if attempt.queue.capped_path:

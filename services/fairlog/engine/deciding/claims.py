@@ -3,14 +3,19 @@
 from fairlog.engine.deciding.docket import Docket
 from fairlog.engine.deciding.flavors import flavor_options
 from fairlog.engine.deciding.heads import first_in_line
-from fairlog.engine.deciding.offers import Offer, admission_offer, has_its_room
+from fairlog.engine.deciding.offers import Offer, admission_offer, claimed_room_offer, has_its_room
 from fairlog.engine.deciding.settling import give_up
 from fairlog.engine.nodes import pods_that_fit
+from fairlog.engine.predicates import NodeFilter
+from fairlog.engine.shapes import Shape
 from fairlog.engine.state import State
 from fairlog.engine.trial import Trial
 from fairlog.engine.waiting.lines import Line
 from fairlog.engine.workloads import HELD, Claim
 from fairlog_schemas.decisions import NO_FLAVOR
+from fairlog_schemas.parts import PodSet, Toleration
+
+_ANY_NODE = NodeFilter(PodSet(tolerations=(Toleration(operator="Exists"),)), ())
 
 
 def end_a_void_reservation(docket: Docket, lines: list[Line]) -> bool:
@@ -24,7 +29,7 @@ def end_a_void_reservation(docket: Docket, lines: list[Line]) -> bool:
 
 
 def review_holds(docket: Docket) -> Offer | None:
-    """Give up the holds that can no longer be honoured, and find the best preemptor that can start."""
+    """Give up the holds that can no longer be honoured, and find a preemptor that can start there or elsewhere."""
     state = docket.state
     holds = sorted(state.holds, key=lambda each: each.workload.rank)
     if state.wakeups.holds_in_doubt:
@@ -34,12 +39,21 @@ def review_holds(docket: Docket) -> Offer | None:
             ):
                 give_up(docket, claim)
         state.wakeups.holds_in_doubt = False
+        holds = [claim for claim in holds if claim.workload.claim is claim]
     for claim in holds:
-        if claim.workload.claim is claim and (
-            offer := admission_offer(state, claim.workload, claim.queue, preempts=False)
-        ):
+        if offer := claimed_room_offer(state, claim):
+            return offer
+    has_room: dict[bytes, bool] = {}
+    for claim in holds:
+        if claim.shape.key not in has_room:
+            has_room[claim.shape.key] = not claim.on_nodes or _some_node_has_room(state, claim.shape)
+        if has_room[claim.shape.key] and (offer := admission_offer(state, claim.workload, claim.queue, preempts=False)):
             return offer
     return None
+
+
+def _some_node_has_room(state: State, shape: Shape) -> bool:
+    return any(state.cluster.first_with_room(_ANY_NODE, pods.each) for pods in shape.pod_sets)
 
 
 def _still_qualifies(state: State, claim: Claim) -> bool:

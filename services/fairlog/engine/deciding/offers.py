@@ -11,12 +11,13 @@ from fairlog.engine.deciding.flavors import Plan
 from fairlog.engine.deciding.reserving import VacancySiter
 from fairlog.engine.deciding.siting import RoomSiter, Site
 from fairlog.engine.deciding.victims import find_victims
-from fairlog.engine.nodes import pods_that_fit
+from fairlog.engine.nodes import Node, pods_that_fit
+from fairlog.engine.shapes import Amounts, add_amounts
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
 from fairlog.engine.waiting.obstacles import RESERVING_HEIGHT
-from fairlog.engine.workloads import RESERVED, Attempt, Cell, Claim, Workload
+from fairlog.engine.workloads import EVICTING, HELD, RESERVED, Attempt, Cell, Claim, Workload
 from fairlog_schemas.decisions import Assignment
 
 _NO_VICTIMS: Final[dict[Attempt, str]] = {}
@@ -57,6 +58,11 @@ def admission_offer(
 
 def claimed_room_offer(state: State, claim: Claim) -> Offer | None:
     """Exactly the room that is held or reserved for it, which a fresh search might not find."""
+    for name in claim.on_nodes if claim.kind == HELD else ():
+        node = state.cluster.nodes[name]
+        for resource in claim.on_nodes[name]:
+            if node.free.get(resource, 0) - node.leaving.get(resource, 0) < claim.on_nodes[name][resource]:
+                return None  # its victims are still there; the trial would say so too, at ten times the cost
     trial = Trial(state).without([claim])
     if not has_its_room(trial, claim):
         return None
@@ -137,9 +143,23 @@ def _admission(
     offer.victims = victims
     if displaces:
         nodes = [state.cluster.nodes[name] for assignment in assignments for name in assignment.nodes]
-        intruded = [node.reservation for node in nodes if node.reservation and siter and not siter.is_open(node)]
-        offer.displaced = _displaced(trial, plan, intruded)
+        intruded = [node for node in dict.fromkeys(nodes) if siter and not siter.is_open(node)]
+        taken = Claim(HELD, workload, queue, assignments).on_nodes
+        crowded = [node.reservation for node in intruded if _crowds_out(node, taken[node.name], victims)]
+        offer.displaced = _displaced(trial, plan, [claim for claim in crowded if claim is not None])
     return offer
+
+
+def _crowds_out(node: Node, amounts: Amounts, victims: dict[Attempt, str]) -> bool:
+    """Whether the node is too small for its holder beside these pods and the rest that outranks the holder."""
+    reservation, room = node.reservation, dict(node.allocatable)
+    if reservation is None:
+        return False
+    add_amounts(room, amounts, -1)
+    for claim in node.claims:
+        if claim.priority > reservation.priority and claim.kind != EVICTING and claim not in victims:
+            add_amounts(room, claim.on_nodes[node.name], -1)
+    return not pods_that_fit(room, reservation.on_nodes[node.name])
 
 
 def _on_sites(plan: Plan, sites: list[Site]) -> tuple[Assignment, ...]:

@@ -44,24 +44,23 @@ class VacancySiter:
 
     def trimmed_sites(self) -> list[Site]:
         """Less each node whose pods the others can hold, the least preferred first."""
-        roomy = [
-            node for node, left in self._left.items() if any(pods_that_fit(left, p.each) for p, _, _ in self._sites)
-        ]
+        roomy = [[node for node, left in self._left.items() if pods_that_fit(left, p.each)] for p, _, _ in self._sites]
         for node in reversed(list(self._left)):
-            others = [other for other in roomy if other is not node]
-            if others and self._vacate(node, others):
-                roomy = others
+            if self._vacate(node, roomy):
+                self._left[node] = {}
         return [dict(sorted(site.items())) for _, _, site in self._sites]
 
-    def _vacate(self, node: Node, others: list[Node]) -> bool:
-        left = {other: dict(self._left[other]) for other in others}
+    def _vacate(self, node: Node, roomy: list[list[Node]]) -> bool:
+        left: dict[Node, Amounts] = {}
         moves = []
-        for pods, wanted, site in self._sites:
+        for (pods, wanted, site), others in zip(self._sites, roomy, strict=True):
             homeless = site.get(node.name, 0)
             for other in others:
-                count = min(homeless, pods_that_fit(left[other], pods.each))
-                if count and other.passes(wanted):
-                    add_amounts(left[other], pods.each, -count)
+                if not homeless:
+                    break
+                count = min(homeless, pods_that_fit(left.get(other, self._left[other]), pods.each))
+                if count and other is not node and other.passes(wanted):
+                    add_amounts(left.setdefault(other, dict(self._left[other])), pods.each, -count)
                     moves.append((site, other.name, count))
                     homeless -= count
             if homeless:

@@ -43,6 +43,8 @@ class Search:
         # Per pod set that lacks room: how many pods each node would hold, and how many are still homeless.
         self._slots: list[tuple[Pods, NodeFilter, dict[Node, int]]] = []
         self._homeless: list[int] = []
+        self._kinds_of_room: dict[tuple[object, ...], int] = {}  # how the victims change the number of nodes of each
+        self._impossible: set[frozenset[object]] = set()
         for pods, wanted in request.sitings:
             slots = self.siter.slots(pods, wanted)
             if (homeless := pods.count - sum(slots.values())) > 0:
@@ -118,7 +120,18 @@ class Search:
             return False
         if request.with_caps and not self.trial.passes_caps(request.workload, request.queue):
             return False
-        return len(request.sitings) <= 1 or self.sites() is not None  # pod sets may want the same room
+        if len(request.sitings) <= 1:
+            return True
+        # Pod sets may want the same room. Placing them is dear, and on like nodes the same question comes often.
+        question = frozenset(item for item in self._kinds_of_room.items() if item[1])
+        if question not in self._impossible and self.sites() is None:
+            self._impossible.add(question)
+        return question not in self._impossible
+
+    def _count_room(self, node: Node, sign: int) -> None:
+        room, usable = self.trial.room(node), self.siter.is_usable(node)
+        kind = (*sorted(room.items()), *[usable and node.passes(wanted) for _, wanted in self.request.sitings])
+        self._kinds_of_room[kind] = self._kinds_of_room.get(kind, 0) + sign
 
     def _suppose(self, attempt: Attempt, sign: int) -> None:
         trial = self.trial
@@ -129,7 +142,12 @@ class Search:
             return
         for name, amounts in attempt.on_nodes.items():
             node = trial.state.cluster.nodes[name]
+            several = len(self.request.sitings) > 1
+            if several:
+                self._count_room(node, -1)
             trial.take_room(node, amounts, sign)
+            if several:
+                self._count_room(node, 1)
             for index, (pods, wanted, slots) in enumerate(self._slots):
                 count = pods_that_fit(trial.rooms[node], pods.each)
                 if count != slots.get(node, 0) and node.passes(wanted) and self.siter.is_usable(node):

@@ -12,6 +12,7 @@ from fairlog.engine.waiting.obstacles import LIMIT, NODES, TOO_LARGE, UNTRIED, V
 from fairlog.engine.workloads import HELD, Application, Claim, Workload
 
 if TYPE_CHECKING:
+    from fairlog.engine.deciding.backfill import Shadow
     from fairlog.engine.limits import Owner
     from fairlog.engine.tree import Queue
     from fairlog.engine.waiting.wakeups import Gate, Wakeups
@@ -90,6 +91,7 @@ class Line:
         self.watched: list[Owner] = []
         self.configuration = 0  # that under which a Backfill line judged who could ever fit
         self.fitting: tuple[object, ...] = ()  # the last of those who could
+        self.shadow: tuple[tuple[object, ...], Shadow | None] | None = None  # with what it was worked out for
         self._limit_shelves: dict[Obstacle, Shelf] = {}
         self._by_application: dict[Application, dict[Twins, None]] = {}
         self._distinctions = (False, False, False)

@@ -64,6 +64,7 @@ class Wakeups:
 
     def usage_changed(self, queue: Queue, *, fell: bool) -> None:
         root = queue.root
+        root.version += 1
         if root.shares is not None and root is not queue:
             root.reshared[queue.path[-2]] = None
             if (gate := root.gates.get((SHARE, "", ()))) is not None:
