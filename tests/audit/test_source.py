@@ -8,6 +8,8 @@ from fairlog.audit.source import Origin, pool_at
 from fairlog.errors import FairlogError, InputError
 from fairlog_schemas.ledger import entry_hash
 from tests.audit.ledgers import EVERYTHING, decided, job, queue, run, saved
+from tests.formats.test_kubernetes import NODE
+from tests.formats.test_yunikorn import QUEUES
 
 LINES = EVERYTHING.read_bytes().splitlines()
 SAVED_AS = {
@@ -75,3 +77,11 @@ async def test_a_moment_outside_the_ledger_is_an_error(pool, at, words):
 def test_an_ambiguous_moment_is_refused(text):
     with pytest.raises(InputError, match="with its zone"):
         read_moment(text)
+
+
+@pytest.mark.parametrize("text", [NODE, QUEUES], ids=["a node", "queues.yaml"])
+async def test_a_file_that_goes_on_from_a_ledger_keeps_the_settings_that_it_cannot_express(tmp_path, text):
+    ledger = saved(tmp_path, decided([{"type": "pool.set", "eviction_grace_s": 7}]))
+    (tmp_path / "later.yaml").write_text(text)
+    pool = await pool_at(Origin((str(ledger), str(tmp_path / "later.yaml"))), "default")
+    assert (pool.state.catalog.settings.nodes, pool.eviction_grace_s) == (True, 7)

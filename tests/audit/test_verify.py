@@ -102,7 +102,7 @@ def test_a_ledger_behind_events_does_not_pass_for_events(tmp_path):
     events = [json.dumps(event).encode() for event in EVENTS]
     result = run("verify", "--from", saved(tmp_path, events + decided(EVENTS)))
     assert result.exit_code == 2
-    assert "both events and ledger entries" in result.stderr
+    assert "in a file of its own" in result.stderr
 
 
 def test_memory_follows_live_state_and_not_history():

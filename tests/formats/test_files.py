@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -117,3 +118,28 @@ def test_a_missing_file_is_named(tmp_path):
 def test_an_empty_file_gets_a_warning(read):
     assert read("\n") == []
     assert read.warnings == [f"{read.folder}/in.yaml is empty"]
+
+
+@pytest.mark.parametrize(("text", "name"), [(LINES, "in.jsonl.gz"), (YAML, "in.YAML.GZ"), (LINES, "in"), (YAML, "in")])
+def test_a_gzipped_file_reads_the_same_unless_it_is_cut_short(read, text, name):
+    packed = gzip.compress(text.encode())
+    assert read(packed, name) == EVENTS
+    assert read.fault(packed[:-9], name).startswith(f"{name} is damaged or cut short")
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.json", "in.yaml", "in"])
+def test_a_ledger_is_refused_and_not_sent_as_so_many_invalid_events(read, name):
+    entry = {"pool": "default", "seq": 1, "event": EVENTS[0], "decisions": [], "prev": "0" * 64}
+    assert read.fault(json.dumps(entry), name).startswith(f"{name}, line 1: this is a ledger's entry, not an event")
+
+
+@pytest.mark.parametrize("text", [json.dumps(EVENTS), json.dumps(EVENTS, indent=1), json.dumps(EVENTS[0], indent=1)])
+def test_json_that_is_not_in_lines_is_told_which_name_reads_it(read, text):
+    assert "end the file's name with .json" in read.fault(text, "in.jsonl")
+    assert read(text, "in.json")[0] == EVENTS[0]
+
+
+def test_a_directory_is_told_how_to_name_its_files(tmp_path):
+    with pytest.raises(InputError) as caught:
+        list(read_files([tmp_path]))
+    assert str(caught.value).endswith(f"as in {tmp_path}/*.yaml")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fairlog.errors import InputError
 from fairlog.formats.documents import Document, Mapping
 from fairlog.formats.fields import Fields, Warn
-from fairlog.formats.lines import read_event
+from fairlog.formats.lines import NOT_AN_EVENT, read_event
 from fairlog.formats.manifests import NODES_ON, ManifestReader, NameAfter
 from fairlog.formats.statements import Statement
 from fairlog.formats.written_events import event_json
@@ -29,6 +29,8 @@ def read_documents(
             statements.append(read_event(event_json(value), file, line, pool))
         elif "partitions" in keys:
             statements += read_partitions(Fields(value, file, line, on_warning=warn), pool)
+        elif "decisions" in keys:
+            raise InputError(f"{file}, line {line}: {NOT_AN_EVENT}")
         else:
             raise InputError(f"{file}, line {line}: fairlog does not know what this is; write {_EXPECTED}")
     return _with_one_switch_to_nodes(statements)

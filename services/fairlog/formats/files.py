@@ -1,11 +1,13 @@
 """From the files that a person names to records, in order."""
 
+import gzip
 import re
 import secrets
 import sys
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
-from io import BytesIO
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader, BytesIO
 from itertools import chain, count
 from json import detect_encoding
 from os import PathLike
@@ -26,7 +28,9 @@ from fairlog_schemas.records import Record
 
 Paths = Iterable[str | PathLike[str]]
 Advance = Callable[[int], object]
+SettingsOf = Callable[[str], PoolSet | None]
 
+_GZIP_MARK = b"\x1f\x8b"
 _LONGEST_PREFIX = 240
 _START_OF_JSON = re.compile(rb'[\[{][\[{\s]*(["\]}]|$)')  # and not YAML's {key: value}
 
@@ -38,17 +42,20 @@ def read_files(
     warn: Warn = lambda _: None,
     live: bool = True,
     advance: Advance = lambda _: None,
+    settings_of: SettingsOf = lambda _: None,
 ) -> Iterator[Record]:
     """The events in these files, or an InputError that names the file, the line and the cause.
 
     `-` is standard input. `pool` is for events that name none. `advance` is told of the bytes that are read.
     Records that are not `live` start from empty pools, and are the same each time, even with `generateName`.
+    `settings_of` gives a pool's settings before these files, if they are known. It is asked only for a format that
+    cannot express them all, which then keeps the others.
     """
     settings: dict[str, PoolSet] = {}
     for statement in read_statements(paths, pool=pool, warn=warn, live=live, advance=advance):
         record = statement.record
         if statement.settings is not None:
-            known = settings.get(record.pool)
+            known = settings.get(record.pool) or settings_of(record.pool)
             if known is None and live:
                 warn(f"{statement.place}: this resets the other settings of pool {record.pool}; apply keeps them")
             record = statement.keeping(known or PoolSet())
@@ -73,13 +80,36 @@ def read_statements(
 
     for path in map(str, paths):
         file = name_of_file(path)
-        try:
-            with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-                yield from read_stream(stream, file, pool, warn, name_after, advance)
-        except OSError as error:
-            raise InputError(
-                f"{file}: {error.strerror}; name a file that can be read, or - for standard input"
-            ) from None
+        with explained(path), ExitStack() as stack:
+            yield from read_stream(open_file(path, stack), file, pool, warn, name_after, advance)
+
+
+def open_file(path: str, stack: ExitStack) -> BufferedReader:
+    """Its bytes, unpacked if they are gzipped."""
+    stream = _standard_input() if path == "-" else stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+    if stream.peek(2).startswith(_GZIP_MARK):
+        return stack.enter_context(BufferedReader(gzip.GzipFile(fileobj=stream)))
+    return stream
+
+
+def _standard_input() -> BufferedReader:
+    """A program that calls the commands itself may have put bytes in its place."""
+    stream = sys.stdin.buffer
+    return stream if isinstance(stream, BufferedReader) else BufferedReader(BytesIO(stream.read()))
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Turns what goes wrong in reading this file into an InputError."""
+    file = name_of_file(path)
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError) as error:
+        raise InputError(f"{file} is damaged or cut short ({error}); give a whole copy") from None
+    except IsADirectoryError:
+        raise InputError(f"{file} is a directory; name its files, as in {Path(path, '*.yaml')}") from None
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}; name a file that can be read, or - for standard input") from None
 
 
 def name_of_file(path: str) -> str:
@@ -97,7 +127,7 @@ def read_stream(
         head.append(line)
     if not first:
         warn(f"{file} is empty")
-    suffix = Path(file).suffix.lower()
+    suffix = Path(file.lower().removesuffix(".gz")).suffix
     is_yaml = suffix in (".yaml", ".yml") or (suffix != ".json" and not _START_OF_JSON.match(first))
     if suffix in (".jsonl", ".ndjson") or (not is_yaml and is_event_line(first)):
         return read_lines(chain(head, stream), file, pool, advance)

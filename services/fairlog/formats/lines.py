@@ -9,10 +9,14 @@ from msgspec import Raw
 from fairlog.errors import InputError
 from fairlog.formats.statements import Statement
 from fairlog_schemas.codec import encode
+from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.events import DEFAULT_POOL
 from fairlog_schemas.records import Record, UnreadableRecordError, read_record
 
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
+NOT_AN_EVENT = (
+    "this is a ledger's entry, not an event; give a ledger, in a file of its own, to --from or to `fairlog restore`"
+)
 _UTF8_MARK = b"\xef\xbb\xbf"  # also in mid-file, where files were joined
 
 
@@ -24,6 +28,15 @@ def is_event_line(line: bytes) -> bool:
     except (ValueError, RecursionError):
         return line.startswith(b"{") and line.endswith(b"}")  # a broken one, which is reported with its line
     return "type" in keys or not keys & {"apiVersion", "kind", "partitions"}
+
+
+def is_entry(line: bytes) -> bool:
+    """Whether it is a line of a ledger, even a damaged one."""
+    try:
+        keys = _FIELDS.decode(line).keys()
+    except (ValueError, RecursionError):
+        return line.startswith(b'{"pool":') and b',"seq":' in line
+    return "type" not in keys and bool(keys & {"decisions", "prev"})
 
 
 def read_lines(
@@ -38,9 +51,17 @@ def read_lines(
 
 def read_event(json: bytes, file: str, line: int, pool: str | None) -> Statement:
     try:
-        return Statement(_record_in_pool(json, pool), file, line)
+        record = _record_in_pool(json, pool)
     except UnreadableRecordError as error:
-        raise InputError(f"{file}, line {line}: {error}") from None
+        hint = ", or end the file's name with .json if events span lines or are in a list" * _opens_json(json)
+        raise InputError(f"{file}, line {line}: {error}{hint}") from None
+    if isinstance(record.event, Rejected) and is_entry(json):
+        raise InputError(f"{file}, line {line}: {NOT_AN_EVENT}")
+    return Statement(record, file, line)
+
+
+def _opens_json(line: bytes) -> bool:
+    return line == b"{" or line.startswith(b"[")
 
 
 def _record_in_pool(json: bytes, pool: str | None) -> Record:
@@ -48,7 +69,11 @@ def _record_in_pool(json: bytes, pool: str | None) -> Record:
     record = read_record(json)
     if pool is None or pool == DEFAULT_POOL or record.pool != DEFAULT_POOL:
         return record
-    fields = _FIELDS.decode(record.json)
-    if bytes(fields.get("pool", b"null")) != b"null":
+    if bytes(_FIELDS.decode(record.json).get("pool", b"null")) != b"null":
         return record
-    return read_record(encode({**fields, "pool": pool}))
+    return read_record(with_field(record.json, "pool", pool))
+
+
+def with_field(json: bytes, name: str, value: str) -> bytes:
+    """The other fields keep their bytes."""
+    return encode({**_FIELDS.decode(json), name: value})
