@@ -80,3 +80,12 @@ def test_every_decision_has_words_and_an_unknown_name_is_an_error():
         assert words in told
     missing = run("history", "workload", "nope", "--from", EVERYTHING)
     assert (missing.exit_code, "never appears" in missing.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "command", ["history workload w", "explain w", "explain w --timeline", "get workloads --state ended"]
+)
+def test_why_work_ended_is_told_as_its_executor_gave_it(tmp_path, command):
+    ending = {"type": "workload.finished", "name": "w", "outcome": "failed", "reason": "out of \x1b[31mmemory"}
+    ledger = saved(tmp_path, decided([*queue(), job("w", 1), ending]))
+    assert "out of \\x1b[31mmemory" in run(*command.split(), "--from", ledger).stdout

@@ -1,11 +1,15 @@
 """`fairlog apply` on a real broker and a real Redis."""
 
+import asyncio
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fairlog.audit.live.pool_settings import pool_settings
+from fairlog.settings import Settings
+from fairlog_schemas.events import PoolSet
 from tests.formats.support import job
 from tests.formats.test_kubernetes import NODE
 from tests.formats.test_replay import cluster
@@ -70,3 +74,15 @@ def test_an_empty_file_never_prunes(offline, tmp_path):
     (tmp_path / "empty.yaml").touch()
     result = offline("apply", "-", "empty.yaml", "--prune", "--yes", input=QUEUES, cwd=tmp_path)
     assert (result.returncode, "empty.yaml holds nothing to apply" in result.stderr) == (2, True)
+
+
+def test_a_pools_settings_are_known_from_kafka_alone_once_earlier_events_are_decided(spawn, fairlog, stack_env):
+    def known(pool="default"):
+        return asyncio.run(pool_settings(Settings.from_environment(stack_env), pool))
+
+    assert known() == PoolSet()
+    fairlog("publish", "-", input="{type: pool.set, fair_sharing: true}", check=True)
+    assert known() is None
+    spawn("scheduler")
+    assert eventually(known) == PoolSet(fair_sharing=True)
+    assert known("other") == PoolSet()

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from fairlog.audit.history import HistoryQuery, Storyteller
+from fairlog.configuration.applying import carry_out
 from fairlog.configuration.current import read_current
 from fairlog.configuration.plan import by_pool, make_plan, workloads_named
 from fairlog.configuration.report import plan_lines, rejection_line
@@ -163,3 +165,34 @@ async def test_applying_with_prune_gives_the_same_whatever_was_there(cluster, tm
         await cluster.apply(text, prune=True)
         await fresh.apply(text)
         assert await cluster.configuration() == await fresh.configuration()
+
+
+@pytest.mark.parametrize(
+    ("text", "actor"),
+    [
+        ("{type: flavor.set, name: f}", "u1"),
+        ("{type: flavor.set, name: f, actor: null}", "u1"),
+        (QUEUES, "u1"),
+        (work("new"), "u1"),
+        (work("old", "priority: 1"), "u1"),
+        ("{type: workload.cancelled, name: old}", "u1"),
+        ("{type: flavor.set, name: f, actor: ci}", "ci"),
+        ("{type: batch, actor: ci, events: [{type: flavor.set, name: f}]}", "ci"),
+        (work("new", "actor: ci"), "ci"),
+        (work("old", "priority: 1, actor: ci"), "ci"),
+    ],
+)
+async def test_history_names_who_applied_a_change_unless_the_file_names_another(cluster, monkeypatch, text, actor):
+    teller = Storyteller(HistoryQuery(kind="user", name=actor))
+
+    class Deciding:
+        async def publish_and_wait(self, records, progress=None):
+            made = [cluster.pool.decide(record, None) for record in records]
+            for _, line in made:
+                teller.follow(line)
+            return [entry for entry, _ in made]
+
+    for user, applied in (("u0", work("old")), ("u1", text)):
+        monkeypatch.setenv("LOGNAME", user)
+        assert await carry_out(Deciding(), await cluster.plan(applied), print, print, int) == 0
+    assert {action.actor for episode in teller.history().items for action in episode.actions} == {actor}

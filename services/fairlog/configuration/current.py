@@ -25,7 +25,7 @@ _LIVE_STATES = tuple(state for state in STATES if state not in ENDED_STATES)
 
 async def wait_for_the_present(settings: Settings, reader: RedisReader, pool: str) -> None:
     """Return once every event that was sent to the pool before this call is decided, and shows in the view."""
-    await _wait_for_the_scheduler(settings, pool)
+    await wait_for_the_scheduler(settings, pool, PATIENCE_S)
     await wait_for_ledger_end(settings, reader, pool, PATIENCE_S)
 
 
@@ -46,7 +46,8 @@ async def read_current(
     return configuration, live
 
 
-async def _wait_for_the_scheduler(settings: Settings, pool: str) -> None:
+async def wait_for_the_scheduler(settings: Settings, pool: str, patience_s: int) -> None:
+    """Return once every event that was sent to the pool before this call is decided."""
     async with connect(settings) as kafka:
         topic = kafka.names.events
         await count_partitions(kafka, topic)  # a dry run must not make a log
@@ -61,9 +62,9 @@ async def _wait_for_the_scheduler(settings: Settings, pool: str) -> None:
                 return
             if position > reached:
                 reached, moved_s = position, time.monotonic()
-            elif time.monotonic() - moved_s > PATIENCE_S:
+            elif time.monotonic() - moved_s > patience_s:
                 raise UnavailableError(
-                    f"earlier events have waited {PATIENCE_S} s for a scheduler, so the state of pool {pool} is not "
+                    f"earlier events have waited {patience_s} s for a scheduler, so the state of pool {pool} is not "
                     "known and nothing was sent; see `fairlog status`, and start `fairlog scheduler` if none runs"
                 )
             await asyncio.sleep(_POLL_S)

@@ -30,7 +30,7 @@ from fairlog_schemas.events import (
 from fairlog_schemas.records import MAX_RECORD_BYTES, Record
 
 WorkloadKey = tuple[str, str]  # namespace, name
-_BATCH_OVERHEAD_BYTES = 400
+_BATCH_OVERHEAD_BYTES = 1000  # the pool, an id and an actor
 _POOL_SETTINGS = key_of(PoolSet())
 
 
@@ -105,6 +105,11 @@ def _events(statement: Statement) -> tuple[SingleEvent, ...]:
     return event.events if isinstance(event, Batch) else (event,)
 
 
+def _actor(statement: Statement) -> str | None:
+    event = statement.record.event
+    return None if isinstance(event, Rejected) else event.actor
+
+
 def _wishes(statements: list[Statement], settings: ConfigEvent | None) -> tuple[dict[Key, Wish], dict[Key, int]]:
     """The last word on each object, and the index of the statement that has it."""
     wishes: dict[Key, Wish] = {}
@@ -115,7 +120,8 @@ def _wishes(statements: list[Statement], settings: ConfigEvent | None) -> tuple[
                 event = replace(settings if isinstance(settings, PoolSet) else PoolSet(), **statement.settings)
             if isinstance(event, ConfigEvent):
                 # Without its id, which would make a duplicate of the event that is to undo someone's change.
-                key, event = key_of(event), replace(event, pool=None, id=None, time=None)
+                actor = event.actor or _actor(statement)
+                key, event = key_of(event), replace(event, pool=None, id=None, actor=actor, time=None)
                 wishes[key], said_in[key] = Wish(event, statement.place), index
                 settings = event if key == _POOL_SETTINGS else settings
     return wishes, said_in
@@ -144,7 +150,7 @@ def _others(
                 others.setdefault(index, []).append(event)
     for key, (index, fields) in said.items():
         if update := update_for(live[key], fields, plan.warnings.append):
-            others.setdefault(index, []).insert(0, update)
+            others.setdefault(index, []).insert(0, replace(update, actor=_actor(statements[index])))
         else:
             plan.unchanged += 1
     return dict(sorted(others.items()))

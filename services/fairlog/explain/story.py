@@ -105,4 +105,5 @@ def ending_words(outcome: str, reason: str | None) -> str:
         "time_limit": " because it ran longer than its max_runtime_s",
         "max_attempts": " because it was lost or not started in each of its max_attempts",
     }
-    return ("was cancelled" if outcome == "cancelled" else outcome) + because.get(reason or "", "")
+    cause = because.get(reason, f" ({reason})") if reason else ""
+    return ("was cancelled" if outcome == "cancelled" else outcome) + cause
