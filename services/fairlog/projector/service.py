@@ -19,6 +19,7 @@ from fairlog.projector.partition import PULSE_S, PartitionProjector, Shared
 from fairlog.readmodel import connection
 from fairlog.readmodel.store import Store
 from fairlog.service.health import Health, Outage
+from fairlog.service.tasks import cancel_all
 from fairlog.settings import Settings
 
 _REPLY_TIMEOUT_S = 15
@@ -125,12 +126,10 @@ class _Projector:
 
 
 async def _until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
-    """Not a TaskGroup: in Python 3.11 a failed one leaves its caller marked as cancelled, and so deaf to SIGTERM."""
+    """Not a TaskGroup: in Python 3.11 a failed one leaves its caller marked as cancelled."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(tasks)
