@@ -15,6 +15,7 @@ from benchmarks.results import Options, Row, duration
 from benchmarks.rig import Event
 from fairlog.client import Attempt, Client, Update, connect
 from fairlog.readmodel.reader import ENDED_STATES
+from fairlog.service.tasks import cancel_all
 from fairlog_schemas import events as ev
 
 _NOMINAL_CPUS = 20
@@ -93,7 +94,7 @@ async def _run(servers: Servers, cohorts: int, queues_each: int, streams: list[S
                     tasks.create_task(_submit(send, arrivals, start_s))
                     reporting = tasks.create_task(executor.report())
                     seq = await executor.run(updates, len(arrivals))
-                    reporting.cancel()
+                    await cancel_all([reporting])
                 pool = await system.shown(seq)
                 meter.stop()
     if any(count for state, count in pool.workloads.items() if state not in ENDED_STATES):

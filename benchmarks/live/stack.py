@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import secrets
+import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -161,6 +162,7 @@ class Servers:
 
 def on_servers(measure: Callable[[Servers], Coroutine[Any, Any, T]]) -> T:
     """FAIRLOG_TEST_KAFKA names a broker to use instead of a new one. Its CPU time is then unknown."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     with _servers() as servers:
         return asyncio.run(measure(servers))
 
