@@ -19,6 +19,15 @@ BENCHMARKS = {
     "tenants": "growth",
     "preemption": "growth",
     "unkind": "unkind",
+    "kueue_baseline": "live.kueue",
+    "kueue_large": "live.kueue",
+    "throughput": "live.throughput",
+    "scaling": "live.throughput",
+    "latency": "live.latency",
+    "takeover": "live.recovery",
+    "restart": "live.recovery",
+    "paging": "paging",
+    "startup": "startup",
 }
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
