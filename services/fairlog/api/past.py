@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from fairlog.api.lanes import Lane
 from fairlog.audit.moments import Moment
-from fairlog.audit.source import PoolLine, _from_snapshot, _time_ms, check_pool_name
+from fairlog.audit.source import PoolLine, check_pool_name, from_snapshot, time_ms_of
 from fairlog.engine.pool import Pool
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.ledger import LedgerReader
@@ -91,7 +91,7 @@ class Past:
                 return cursor
         if place:
             return _Cursor(unpack_pool(self._checkpoints[place]), place.offset, place.seq)
-        if found := await _from_snapshot(self._settings, pool, at):
+        if found := await from_snapshot(self._settings, pool, at):
             viewed, offsets = found
             return _Cursor(viewed, min(offsets.values()), 0)
         return _Cursor(ViewedPool(Pool(pool, track_changes=True)), 0, 0)
@@ -103,7 +103,7 @@ class Past:
         try:
             async for lines in reader.read_to_end():
                 for line in lines:
-                    if at and not at.includes(line.seq, 0 if at.time_ms is None else _time_ms(PoolLine(*line[:3]))):
+                    if at and not at.includes(line.seq, 0 if at.time_ms is None else time_ms_of(PoolLine(*line[:3]))):
                         return True
                     viewed.apply(line.line)
                     cursor.offset = line.next_offset

@@ -73,7 +73,7 @@ async def view_at(origin: Origin, name: str, at: Moment | None = None) -> Viewed
     check_pool_name(name)
     viewed, offsets = _new(name), dict[int, int]()
     if not origin.files:
-        viewed, offsets = await _from_snapshot(origin.live, name, at) or (viewed, offsets)
+        viewed, offsets = await from_snapshot(origin.live, name, at) or (viewed, offsets)
     is_cut = False
     async with aclosing(_lines_from(origin, name, offsets)) as batches:
         async for lines in batches:
@@ -114,7 +114,7 @@ def _apply_until(viewed: ViewedPool, lines: list[PoolLine], at: Moment | None) -
     """Whether all of the lines were by that moment."""
     try:
         for line in lines:
-            if at and not at.includes(line.seq, 0 if at.time_ms is None else _time_ms(line)):
+            if at and not at.includes(line.seq, 0 if at.time_ms is None else time_ms_of(line)):
                 return False
             viewed.apply(line.line)
     finally:
@@ -122,7 +122,7 @@ def _apply_until(viewed: ViewedPool, lines: list[PoolLine], at: Moment | None) -
     return True
 
 
-def _time_ms(line: PoolLine) -> int:
+def time_ms_of(line: PoolLine) -> int:
     try:
         return parse_time(_TIMED.decode(line.line).time)
     except ValueError as error:
@@ -166,7 +166,7 @@ def _from_files(origin: Origin, pool: str | None) -> Iterator[list[PoolLine]]:
     yield lines
 
 
-async def _from_snapshot(settings: Settings, name: str, at: Moment | None) -> tuple[ViewedPool, dict[int, int]] | None:
+async def from_snapshot(settings: Settings, name: str, at: Moment | None) -> tuple[ViewedPool, dict[int, int]] | None:
     """The projectors' latest snapshot and where to read on, unless it is later than the moment."""
     from fairlog.log.connection import connect
     from fairlog.log.names import home_partition
