@@ -70,10 +70,10 @@ def test_each_command_says_what_became_of_its_events(system, monkeypatch):
         "payload": {"command": ["./Train.py", "-o", "x"], "directory": str(system.folder)},
         "pod_sets": [{"count": 2, "requests": {"cpu": "500m", "memory": 2**32, "gpu": 1, "a/b": 1, "c": 2}}],
     }
-    assert "as it names no queue" in said("submit lost --cpu 1")
+    assert "as it names no queue" in said("submit lost -n lab --cpu 1")
     assert "is in no line yet" in said("submit typo --cpu 1 -q mian")
     assert 'no node "n2", so nothing was sent; use one of "n1"' in said("cordon n1 n2", 2)
-    assert said("submit a --cpu 1 -q main") == "default/a is admitted to team"
+    assert said("submit a --cpu 1") == "default/a is admitted to team"
     assert said("cordon n1") == "node n1 cordoned"
     assert said("submit b --cpu 1 -q main") == "default/b waits in team; `fairlog explain default/b` says why"
     assert "rejected (already_live)" in said("submit b --cpu 1 -q main", 1)
@@ -81,5 +81,5 @@ def test_each_command_says_what_became_of_its_events(system, monkeypatch):
     assert said("resume b") == "default/b resumed, and waits in team"
     assert said("uncordon n1") == "node n1 uncordoned"
     assert system.story("b") == ["admitted: node.uncordoned"]
-    first, second = said("cancel nothing lost lost", 1).splitlines()
-    assert (first.startswith("fairlog: rejected (not_live)"), second) == (True, "default/lost cancelled")
+    first, second = said("cancel nothing lab/lost lab/lost", 1).splitlines()
+    assert (first.startswith("fairlog: rejected (not_live)"), second) == (True, "lab/lost cancelled")

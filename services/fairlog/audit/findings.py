@@ -11,6 +11,7 @@ Check = Literal["entry", "chain", "rules", "decisions", "invariants", "source", 
 _ABSENT = object()
 _LONGEST_SHOWN = 300
 _ANY = msgspec.json.Decoder(float_hook=NumberText)
+DECIDED_JUST_NOW = "files of events hold no recorded decisions, so theirs were made just now and only recounted"
 
 
 class Difference(Struct, frozen=True, kw_only=True, omit_defaults=True):

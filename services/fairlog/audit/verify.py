@@ -5,13 +5,12 @@ from collections.abc import Iterable
 
 from fairlog.audit.auditor import Auditor
 from fairlog.audit.files import file_lines
-from fairlog.audit.findings import Difference, DifferenceError, SourceCounts, Verification
+from fairlog.audit.findings import DECIDED_JUST_NOW, Difference, DifferenceError, SourceCounts, Verification
 from fairlog.audit.source import Origin, check_pool_name, no_pool
 from fairlog.errors import InputError
 from fairlog_schemas.diagnosis import show
 
 _HASH = re.compile("[0-9a-f]{64}")
-_DECIDED_JUST_NOW = "files of events hold no recorded decisions, so theirs were made just now and only recounted"
 
 
 async def verify(origin: Origin, *, pool: str | None = None, heads: Iterable[str] = ()) -> Verification:
@@ -46,7 +45,7 @@ def _read_hash(text: str) -> str:
 def _verify_files(origin: Origin, auditor: Auditor, unchecked: list[str]) -> None:
     for line, file, number in file_lines(origin.files, pool=auditor.only, warn=origin.warn):
         if number is None and not unchecked:
-            unchecked.append(_DECIDED_JUST_NOW)
+            unchecked.append(DECIDED_JUST_NOW)
         try:
             if entry := auditor.read(line):
                 auditor.check(entry, line)

@@ -14,6 +14,7 @@ from fairlog.remote.address import api_url
 from fairlog.remote.wire import NOT_IN_THE_LEDGER
 from fairlog.settings import Settings
 from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.events import PoolSet
 from fairlog_schemas.records import Record
 
 _CARRIER = Rejected(reason="", message="")  # only the pool and the JSON are sent, so no event is kept in memory
@@ -29,7 +30,7 @@ def publish(files: tuple[str, ...], pool: str | None) -> None:
     """
     if not api_url():
         _ = Settings.from_environment().kafka  # fail before the files are read
-    read = read_files(files, pool=pool, warn=lambda message: note(f"fairlog: warning: {message}"))
+    read = read_files(files, pool=pool, warn=lambda text: note(f"fairlog: warning: {text}"), settings_of=_settings_of)
     with tqdm(read, "reading", unit=" events", delay=1, leave=False, disable=None) as reading:
         records = [Record(record.pool, record.json, _CARRIER) for record in reading]
     acknowledged: list[int] = []
@@ -52,6 +53,14 @@ def publish(files: tuple[str, ...], pool: str | None) -> None:
     note(f"published {count:,} event{'' if count == 1 else 's'}")
     if refusals:
         sys.exit(FairlogError.exit_status)
+
+
+def _settings_of(pool: str) -> PoolSet | None:
+    if not api_url():
+        from fairlog.audit.live.pool_settings import pool_settings
+
+        return asyncio.run(pool_settings(Settings.from_environment(), pool))
+    return None
 
 
 def _send(records: list[Record], advance: publisher.Progress) -> list[str]:

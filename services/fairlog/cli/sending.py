@@ -1,7 +1,6 @@
 """What the commands that send a few events share."""
 
 import asyncio
-import getpass
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -10,6 +9,7 @@ from functools import cache
 import click
 
 from fairlog.cli.output import echo_json, note, printable
+from fairlog.configuration.signing import local_user
 from fairlog.errors import FairlogError, InputError
 from fairlog.remote.address import api_url
 from fairlog.remote.wire import NOT_IN_THE_LEDGER, Caller
@@ -77,10 +77,7 @@ def api_caller() -> Caller | None:
 def login_name() -> str | None:
     if caller := api_caller():
         return caller.user
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run as a number without a name
-        return None
+    return local_user()
 
 
 def namespace_and_name(text: str, namespace: str | None) -> tuple[str, str]:

@@ -1,17 +1,16 @@
 """The commands that send one event for each workload or node that they name."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 
 import click
 
+from fairlog.cli.configured import configuration_of
 from fairlog.cli.output import output_option
 from fairlog.cli.sending import login_name, namespace_and_name, namespace_option, pool_option, send, show_verdicts
 from fairlog.errors import InputError
-from fairlog.remote.address import api_url
 from fairlog_schemas.decisions import Admitted, Ended, Evicted, Queued, Released, WorkloadDecision
 from fairlog_schemas.diagnosis import show, suggest
-from fairlog_schemas.events import NodeCordoned, NodeUncordoned, WorkloadReport
+from fairlog_schemas.events import NodeCordoned, NodeSet, NodeUncordoned, WorkloadReport
 from fairlog_schemas.ledger import Entry
 
 
@@ -58,20 +57,8 @@ def _standing(workload: str, done: str, entry: Entry) -> str:
 
 def _require_nodes(pool: str, names: Sequence[str]) -> None:
     """A pool takes a mark for a node that has yet to join, so it would take a typo too."""
-    known = _known_nodes(pool)
+    known = {event.name for event in configuration_of(pool) if isinstance(event, NodeSet | NodeCordoned)}
     for name in names:
         if name not in known:
             cure = suggest(name, known) if known else "it has none at all, so check --pool"
             raise InputError(f"pool {pool} has no node {show(name)}, so nothing was sent; {cure}")
-
-
-def _known_nodes(pool: str) -> set[str]:
-    if api_url():
-        from fairlog.remote.configuration import known_nodes
-
-        return asyncio.run(known_nodes(pool))
-    from fairlog.readmodel.present import current_pool
-    from fairlog.settings import Settings
-
-    catalog = asyncio.run(current_pool(Settings.from_environment(), pool)).state.catalog
-    return {*catalog.nodes, *catalog.cordons}

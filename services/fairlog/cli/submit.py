@@ -5,14 +5,16 @@ import sys
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from fairlog.cli.configured import obvious_queue
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import echo_json, note, output_option, printable
 from fairlog.cli.past import PastCommand, from_option, reading
 from fairlog.cli.sending import api_caller, namespace_option, pool_option, record_of, send, show_verdicts
 from fairlog.cli.submission import Submission, submitted_event, verdict
 from fairlog.errors import FairlogError, InputError
-from fairlog_schemas.events import WorkloadSubmitted
+from fairlog_schemas.events import DEFAULT_POOL, WorkloadSubmitted
 from fairlog_schemas.parts import MAX_PODS
 from fairlog_schemas.records import Record
 
@@ -41,7 +43,7 @@ class _EndsWithCommand(PastCommand):
 @click.option("--gpu", metavar="AMOUNT", help="The resource `gpu`, for each pod.")
 @click.option("--request", "requests", multiple=True, metavar="RESOURCE=AMOUNT", help="Any resource, for each pod.")
 @click.option("--count", type=click.IntRange(1, MAX_PODS), default=1, help="Pods, which start all or none.")
-@click.option("-q", "--queue", help="A LocalQueue, or what the placement rules expect.")
+@click.option("-q", "--queue", help="A LocalQueue, or what placement rules expect.  [default: the only LocalQueue]")
 @click.option("--priority", type=int, help="Higher goes first.  [default: 0]")
 @click.option("--priority-class", metavar="NAME", help="A named priority.")
 @click.option("--max-runtime", metavar="TIME", help="Stop it and fail it after this long, such as 90s, 2h or 1d12h.")
@@ -64,6 +66,8 @@ def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -
     """
     check_origin(files, dry_run=dry_run)
     event = submitted_event(Submission(**options))
+    if event.queue is None:
+        event = replace(event, queue=obvious_queue(event.pool or DEFAULT_POOL, event.namespace, files))
     if dry_run:
         _try_out(record_of(event), files, output)
         return

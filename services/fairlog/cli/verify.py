@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from fairlog.audit.findings import Difference, PoolReport, SourceCounts, Verification
+from fairlog.audit.findings import DECIDED_JUST_NOW, Difference, PoolReport, SourceCounts, Verification
 from fairlog.cli.output import echo_json, output_option, printable, sections, table
 from fairlog.cli.past import PastCommand, from_option, reading
 
@@ -68,7 +68,8 @@ def _remarks(found: Verification) -> Iterator[str]:
     yield from (f"Not checked: {reason}." for reason in found.unchecked)
     entries = _counted(sum(each.seq for each in found.pools), "entry", "entries")
     if found.result == "verified":
-        yield f"Verified {entries}: the chain is whole, the decisions repeat, and the invariants hold."
+        repeat = "" if DECIDED_JUST_NOW in found.unchecked else " the decisions repeat,"
+        yield f"Verified {entries}: the chain is whole,{repeat} and the invariants hold."
     else:
         yield f"Sound, but not fully verified: the chain of {entries} is whole, and the invariants hold."
 

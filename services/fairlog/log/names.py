@@ -6,8 +6,12 @@ from typing import Literal
 from aiokafka.partitioner import murmur2
 
 from fairlog.settings import Settings
+from fairlog_schemas.records import MAX_RECORD_BYTES
 
 Role = Literal["scheduler", "projector"]
+
+FORWARDED_HEADER = "fairlog-forwarded-from"
+LARGEST_READ_BYTES = 4 * MAX_RECORD_BYTES  # compression lets in more, but finding its pool could take seconds
 
 
 class Names:

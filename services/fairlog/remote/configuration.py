@@ -5,7 +5,7 @@ from fairlog.configuration.plan import Plan, make_plan, workloads_named
 from fairlog.formats.statements import Statement
 from fairlog.remote.reader import RemoteReader
 from fairlog.remote.session import open_session
-from fairlog_schemas.events import NodeCordoned, NodeSet
+from fairlog_schemas.events import ConfigEvent
 
 
 async def make_plans(pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
@@ -17,7 +17,6 @@ async def make_plans(pools: dict[str, list[Statement]], *, prune: bool) -> list[
         ]
 
 
-async def known_nodes(pool: str) -> set[str]:
+async def configuration(pool: str) -> list[ConfigEvent]:
     async with open_session() as session:
-        events = (await RemoteReader(session, current=True).config(pool)).items
-    return {event.name for event in events if isinstance(event, NodeSet | NodeCordoned)}
+        return (await RemoteReader(session, current=True).config(pool)).items

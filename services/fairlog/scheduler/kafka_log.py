@@ -9,6 +9,7 @@ import structlog
 from fairlog.log.connection import Kafka
 from fairlog.log.entries import entry_messages
 from fairlog.log.ledger import LedgerLine, LedgerReader
+from fairlog.log.names import FORWARDED_HEADER
 from fairlog.log.positions import position_message, read_stored_position
 from fairlog.log.reader import Fetched, Reader
 from fairlog.log.snapshots import Snapshot, SnapshotStore
@@ -16,7 +17,6 @@ from fairlog.log.writer import Destination, Message, Writer
 from fairlog.scheduler import metrics
 from fairlog.scheduler.partition import SNAPSHOT_VERSION, Place, Transaction
 
-FORWARDED_HEADER = "fairlog-forwarded-from"
 logger = structlog.get_logger()
 
 

@@ -5,7 +5,7 @@ import msgspec
 from fairlog.engine.pool import RULES
 from fairlog.log.batches import Stored
 from fairlog.log.dead import DeadRecord
-from fairlog.log.names import home_partition
+from fairlog.log.names import LARGEST_READ_BYTES, home_partition
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES, Pools
 from fairlog.scheduler.ticks import ACTOR, Ticks
 from fairlog_schemas.cloudevents import from_kafka
@@ -17,7 +17,6 @@ from fairlog_schemas.times import format_time
 
 SNAPSHOT_VERSION = f"1.{FORMAT}.{RULES}"
 _EXCERPT_BYTES = 200
-_LARGEST_READ_BYTES = 4 * MAX_RECORD_BYTES  # compression lets in more, but finding its pool could take seconds
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -126,7 +125,7 @@ def _read(value: bytes | None) -> Record | str:
     """The record, or why there is none."""
     if not value:
         return "it has no value, or is in a batch that cannot be unpacked; send each event as a JSON object"
-    if len(value) > _LARGEST_READ_BYTES:
+    if len(value) > LARGEST_READ_BYTES:
         return f"it is far above the limit of {MAX_RECORD_BYTES:,} bytes; split the batch or shorten the payload"
     try:
         return read_record(value)

@@ -6,18 +6,16 @@ from typing import Self
 from fairlog.audit.findings import DifferenceError, SourceCounts
 from fairlog.log.batches import Stored
 from fairlog.log.connection import Kafka
-from fairlog.log.names import home_partition
+from fairlog.log.names import FORWARDED_HEADER, LARGEST_READ_BYTES, home_partition
 from fairlog.log.positions import read_stored_position
 from fairlog.log.reader import Reader
 from fairlog.log.topics import Log
 from fairlog_schemas.cloudevents import from_kafka
 from fairlog_schemas.ledger import Entry, Source
-from fairlog_schemas.records import MAX_RECORD_BYTES, Record, read_record
+from fairlog_schemas.records import Record, read_record
 from fairlog_schemas.times import format_time
 
 PATIENCE_S = 3.0  # a commit shows within moments; a transaction that stays open hides what follows it
-_FORWARDED_HEADER = "fairlog-forwarded-from"
-_LARGEST_READ_BYTES = 4 * MAX_RECORD_BYTES  # a scheduler buries a larger record unread
 
 
 class _Cursor:
@@ -121,7 +119,7 @@ class EventCheck:
     async def _was_forwarded(self, stored: Stored, record: Record, home: int) -> bool:
         """Copies arrive in the order of their originals, so one pass over each home finds them all."""
         cursor, end = self._homes.get(home) or (_Cursor(self._kafka, home), 0)
-        mark = (_FORWARDED_HEADER, b"%d/%d" % (self._partition, stored.offset))
+        mark = (FORWARDED_HEADER, b"%d/%d" % (self._partition, stored.offset))
         for is_stale in (True, False):
             end = end if is_stale else await cursor.end()
             self._homes[home] = (cursor, end)
@@ -139,7 +137,7 @@ class EventCheck:
 def _read(stored: Stored) -> Record | None:
     """None for a dead record."""
     value = from_kafka(stored.value, stored.headers)
-    if not value or len(value) > _LARGEST_READ_BYTES:
+    if not value or len(value) > LARGEST_READ_BYTES:
         return None
     try:
         return read_record(value)
