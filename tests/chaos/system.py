@@ -17,7 +17,11 @@ from tests.support.commands import Spawner
 PARTITIONS = 8
 SESSION_TIMEOUT_S = 6
 _SCHEDULERS, _PROJECTORS = 3, 2
-_BROKER_PROPERTIES = {"broker.session.timeout.ms": "6000", "broker.heartbeat.interval.ms": "1000"}
+_BROKER_PROPERTIES = {
+    "broker.session.timeout.ms": "6000",
+    "broker.heartbeat.interval.ms": "1000",
+    "initial.broker.registration.timeout.ms": "600000",  # a busy machine can need more than the usual minute
+}
 
 
 class System:

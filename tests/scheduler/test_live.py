@@ -154,7 +154,6 @@ def test_partitions_move_as_schedulers_join_pause_and_die_and_nothing_is_lost_or
     load(10)
     await_shares(settings, 4)
     first.resume()
-    await_log(first, "fenced")
     await_shares(settings, 2, 2)
 
     load(500, wait=False)

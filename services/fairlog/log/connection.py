@@ -47,6 +47,8 @@ logging.getLogger("asyncio").addFilter(
         )
     )
 )
+# And it leaves a connection whose handshake was cut short to the collector, which closes it and complains.
+logging.getLogger("asyncio").addFilter(lambda record: not str(record.msg).startswith("Unclosed AIOKafkaConnection"))
 
 
 class RefusedError(FairlogError):

@@ -7,7 +7,6 @@ import socket
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import structlog
@@ -146,7 +145,7 @@ class Membership:
         """The consumer fetches nothing, but reports its errors only to those who poll it, and leaves if none does."""
         try:
             await consumer.start()
-            listener = _Listener(consumer, partial(working.call_soon_threadsafe, self._assigned))
+            listener = _Listener(consumer, lambda given: working.call_soon_threadsafe(self._assigned, given))
             consumer.subscribe([self._topic], listener=listener)
             while True:
                 await consumer.getmany(timeout_ms=1000)

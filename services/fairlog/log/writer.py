@@ -11,6 +11,7 @@ from aiokafka.producer import sender
 
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import client_options, explained, uninterrupted
+from fairlog.service.tasks import cancel_all
 from fairlog.settings import Settings
 
 Message = tuple[bytes | None, bytes, Sequence[tuple[str, bytes]]]  # key, value, headers
@@ -109,9 +110,13 @@ async def open_writer(settings: Settings, transactional_id: str | None = None) -
 
 async def _abandon(producer: AIOKafkaProducer) -> None:
     """`stop` would wait for what is unsent, which is for ever while the broker is away."""
-    if task := producer._sender.sender_task:
-        while not task.done():
-            task.cancel()  # once for the sender, and once more for a request that it waits on
-            await asyncio.wait([task], timeout=0.05)
+    while tasks := [task for task in asyncio.all_tasks() if _owner(task) is producer._sender]:
+        await cancel_all(tasks, 0.05)
     producer._closed = True
     await producer.client.close()
+
+
+def _owner(task: asyncio.Task[Any]) -> object:
+    """The client keeps no list of its requests' tasks, and they would outlive a sender that is cancelled."""
+    frame = getattr(task.get_coro(), "cr_frame", None)
+    return frame.f_locals.get("self") if frame and frame.f_code.co_filename == sender.__file__ else None
