@@ -26,7 +26,7 @@ def waiting(options: Options) -> Iterator[Row]:
             submit()
         gc.collect()
         memory[size] = psutil.Process().memory_info().rss
-        cost_s[size] = rig.seconds_per_event(lambda: (submit(), rig.finish_oldest()), options.scaled(400))
+        cost_s[size] = rig.seconds_per_turnover(submit, options.scaled(400))
     yield compared("An event, with 1,000 → 100,000 waiting", cost_s[1000], cost_s[100_000], at_most=2)
     yield compared("An event, with 10,000 → 1,000,000 waiting", cost_s[10_000], cost_s[1_000_000], at_most=2)
     kilobytes = (memory[1_000_000] - memory[100_000]) / options.scaled(900_000) / 1000
@@ -55,7 +55,7 @@ def _tenants(options: Options, users: int, queue_count: int) -> float:
 
     for _ in range(10 * room):
         submit()
-    return rig.seconds_per_event(lambda: (submit(), rig.finish_oldest()), options.scaled(400))
+    return rig.seconds_per_turnover(submit, options.scaled(400))
 
 
 def _beside_a_limited_user(options: Options, held: int) -> float:
@@ -70,7 +70,7 @@ def _beside_a_limited_user(options: Options, held: int) -> float:
 
     for _ in range(1100):
         submit()
-    return rig.seconds_per_event(lambda: (submit(), rig.finish_oldest()), options.scaled(400))
+    return rig.seconds_per_turnover(submit, options.scaled(400))
 
 
 def preemption(options: Options) -> Iterator[Row]:
@@ -106,9 +106,4 @@ def _hopeless(options: Options, preemptors: int) -> float:
     rig = _full_cluster(options.scaled(100), chance)
     for index in range(preemptors):
         rig.submit({"cpu": f"{2000 + index % 8000}m"}, priority=index // 8000 % 10)
-
-    def replace_one() -> None:
-        rig.submit({"cpu": 1}, priority=10)
-        rig.finish_oldest()
-
-    return rig.seconds_per_event(replace_one, options.scaled(200))
+    return rig.seconds_per_turnover(lambda: rig.submit({"cpu": 1}, priority=10), options.scaled(200))

@@ -70,6 +70,15 @@ class Rig:
         work()
         return self.elapsed_s - before_s
 
+    def seconds_per_turnover(self, submit: Callable[[], object], steps: int) -> float:
+        """Per event, while one workload arrives for each that finishes."""
+
+        def step() -> None:
+            submit()
+            self.finish_oldest()
+
+        return self.seconds_per_event(step, steps)
+
     def seconds_per_event(self, step: Callable[[], object], steps: int) -> float:
         """The median of several rounds, after one to warm up."""
         gc.collect()

@@ -28,7 +28,7 @@ def _all_different(waiting: int) -> float:
 
     for _ in range(waiting + 100):
         submit()
-    return rig.seconds_per_event(lambda: (submit(), rig.finish_oldest()), 100)
+    return rig.seconds_per_turnover(submit, 100)
 
 
 def _fair_cohort(queue_count: int) -> float:
@@ -42,7 +42,7 @@ def _fair_cohort(queue_count: int) -> float:
 
     for _ in range(10 * queue_count):
         submit()
-    return rig.seconds_per_event(lambda: (submit(), rig.finish_oldest()), 10)
+    return rig.seconds_per_turnover(submit, 10)
 
 
 def _node_updates(node_count: int) -> float:
@@ -60,4 +60,4 @@ def _gang(pods: int) -> float:
     rig = Rig()
     rig.send_all([{"type": "pool.set", "nodes": True, "node_order": "spread"}, *queues(1)])
     rig.send_all(nodes(pods // 20 + 1, cpu=21))
-    return rig.seconds_for(lambda: (rig.submit({"cpu": 1}, count=pods), rig.finish_oldest()))
+    return rig.seconds_for(lambda: rig.submit({"cpu": 1}, count=pods)) + rig.seconds_for(rig.finish_oldest)

@@ -13,6 +13,8 @@ from fairlog.settings import Settings
 DEFAULT_PORT = 8470
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
+_CLEANUP_S = 20  # ample to answer the requests under way
+
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs --identity.")
@@ -39,4 +41,4 @@ def api(**options: Any) -> None:
     gc.set_threshold(50_000)  # the engines that it keeps are large, and a collection stops every thread
     sys.setswitchinterval(0.001)  # so that a thread that replays a ledger soon lets requests through
     settings = Settings.from_environment()
-    run_service("api", lambda _: run_api(settings, Options(**options)))
+    run_service("api", lambda _: run_api(settings, Options(**options)), cleanup_s=_CLEANUP_S)
