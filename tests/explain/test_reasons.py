@@ -22,6 +22,11 @@ def summaries(found):
     return [remedy.summary for remedy in found.remedies]
 
 
+def test_a_holder_is_running_only_once_it_has_started():
+    pool = pool_of(queue("a", 2), job("begun", 1), job("told", 1), report("started", "begun"), job("w", 1))
+    assert [each.state for each in why(pool, "w").reasons[0].holders] == ["running", "admitted"]
+
+
 def test_a_full_quota_names_its_holders_the_start_and_the_exact_changes():
     pool = pool_of(
         queue("a", 4, cohort="lab"),

@@ -98,7 +98,7 @@ def _find(viewed: ViewedPool, workload: str, rejected: list[str]) -> str:
         if found:
             return found[0]
     near = get_close_matches(likeliest, [*live, *gone][:_MOST_NAMES_COMPARED], n=1, cutoff=0.85)
-    cure = f"did you mean {near[0]}?" if near else "check --pool, and for older work add --timeline"
+    cure = f"did you mean {near[0]}?" if near else "check the pool, and for older work ask for the timeline"
     raise NotFoundError(f'workload "{workload}" is not live in pool {viewed.pool.name}, nor ended lately; {cure}')
 
 

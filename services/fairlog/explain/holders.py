@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from fairlog.engine.limits import Shortfall
 from fairlog.engine.shapes import WORKLOADS
 from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import Cell, Claim
+from fairlog.engine.workloads import RUNNING, Cell, Claim
 from fairlog.explain.results import Holder
 from fairlog.explain.situation import Situation
 from fairlog.explain.words import MOST_LISTED, moment, quantity
@@ -56,7 +56,7 @@ def shown(holdings: Holdings, resources: Iterable[str]) -> tuple[Holder, ...]:
             workload=claim.workload.key,
             user=claim.workload.user or None,
             cluster_queue=claim.queue.name,
-            state=claim.kind,
+            state=claim.workload.phase.value if claim.kind == RUNNING else claim.kind,
             holds={
                 name: quantity(name, amount)
                 for name, amount in claim.shape.total.items()

@@ -16,7 +16,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Holder(Result, frozen=True, kw_only=True):
-    """A workload that has some of what is short. `state` is `running`, `evicting`, `held` or `reserved`."""
+    """A workload that has some of what is short. `state` is `admitted`, `running`, `evicting`, `held` or `reserved`."""
 
     workload: str
     user: str | None = None
