@@ -54,13 +54,18 @@ def test_lists_are_filtered_and_paged(anyone):
         ("queues", {"at": 99}, (404, "not_found")),
         ("explanation", {"workload": "none"}, (404, "not_found")),
         ("/v1/pools/unheard-of/queues", {}, (404, "no_such_pool")),
+        ("/v1/pools/unheard-of/history", {}, (404, "no_such_pool")),
+        ("/v1/pools/unheard-of/usage", {}, (404, "no_such_pool")),
+        ("/v1/pools/unheard-of/explanation", {"workload": "a", "timeline": True}, (404, "no_such_pool")),
         ("/v1/nothing", {}, (404, "not_found")),
         ("/%2e%2e/app.py", {}, (404, "not_found")),
         ("/v1/events", {}, (405, "method_not_allowed")),
     ],
 )
 def test_a_question_that_has_no_answer_is_a_problem(anyone, route, parameters, expected):
-    assert reason_of(anyone.get(route, **parameters)) == expected
+    response = anyone.get(route, **parameters)
+    assert reason_of(response) == expected
+    assert " --" not in response.json()["detail"]
 
 
 def test_requests_are_counted_by_route_and_not_by_path(anyone):

@@ -1,7 +1,8 @@
 """The routes that show what `fairlog explain`, `history` and `usage` show."""
 
 import time
-from typing import Annotated, get_args
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar, get_args
 
 from msgspec import Meta
 
@@ -10,13 +11,15 @@ from fairlog.audit import history as story
 from fairlog.audit import usage as hours
 from fairlog.audit.moments import read_time_ms
 from fairlog.audit.periods import Every
-from fairlog.audit.source import Origin
+from fairlog.audit.source import Origin, no_pool
 from fairlog.audit.subjects import SubjectKind
 from fairlog.errors import InputError
 from fairlog.explain.asking import ask, explain_named
 from fairlog.explain.results import Explanation
+from fairlog.readmodel.reader import Freshness, NoSuchPoolError, NotFoundError
 from fairlog.readmodel.viewed import ViewedPool
 
+T = TypeVar("T")
 Time = Annotated[str, Meta(description="An RFC 3339 time, or a date in UTC.")]
 _DIMENSIONS: tuple[hours.Dimension, ...] = get_args(hours.Dimension)
 _DIMENSION = f"({'|'.join(_DIMENSIONS)})"
@@ -52,10 +55,7 @@ async def explanation(call: Call, query: ExplanationQuery) -> Explanation:
     """Why a workload waits and what would start it, or where it runs, or who evicted it."""
     backend, pool, at = call.backend, call.pool, query.moment
     if query.timeline:
-        origin = Origin(settings=backend.settings)
-        return await backend.scans.run(
-            lambda: ask(origin, pool, query.workload, at=at, timeline=True, quick=query.quick)
-        )
+        return await _scan(call, lambda log: ask(log, pool, query.workload, at=at, timeline=True, quick=query.quick))
 
     async def explain(viewed: ViewedPool) -> Explanation:
         now_ms = (at.time_ms or 0) if at else _now_ms()
@@ -78,7 +78,7 @@ async def history(call: Call, query: HistoryQuery) -> story.History:
         changes_only=query.changes,
         limit=query.limit,
     )
-    return await call.backend.scans.run(lambda: story.history(Origin(settings=call.backend.settings), wanted))
+    return await _scan(call, lambda log: story.history(log, wanted))
 
 
 async def usage(call: Call, query: UsageQuery) -> hours.Usage:
@@ -93,7 +93,17 @@ async def usage(call: Call, query: UsageQuery) -> hours.Usage:
         until_ms=min((end_ms for end_ms in ends_ms if end_ms is not None), default=None),
         every=query.every,
     )
-    return await call.backend.scans.run(lambda: hours.usage(Origin(settings=call.backend.settings), wanted, _now_ms()))
+    return await _scan(call, lambda log: hours.usage(log, wanted, _now_ms()))
+
+
+async def _scan(call: Call, question: Callable[[Origin], Coroutine[Any, Any, T]]) -> T:
+    """Of the pool's whole ledger. A pool that is not there gets the answer that other routes give."""
+    try:
+        return await call.backend.scans.run(lambda: question(Origin(settings=call.backend.settings)))
+    except NotFoundError as error:
+        if error.args == no_pool(call.pool).args:
+            raise NoSuchPoolError(call.pool, Freshness()) from None
+        raise
 
 
 async def _moment_ms(call: Call, query: AtQuery) -> int | None:

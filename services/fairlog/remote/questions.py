@@ -23,32 +23,34 @@ async def explanation(pool: str, workload: str, *, at: Moment | None, timeline: 
 
 async def history(query: HistoryQuery) -> History:
     async with open_session() as session:
-        return await session.get(
-            History,
-            "history",
-            query.pool,
-            kind=query.kind,
-            name=None if query.kind == "config" else query.name,
-            since=_time(query.since_ms),
-            at=written(query.at),
-            changes=query.changes_only,
-            limit=query.limit,
-        )
+        with as_the_ledger_says(query.pool):
+            return await session.get(
+                History,
+                "history",
+                query.pool,
+                kind=query.kind,
+                name=None if query.kind == "config" else query.name,
+                since=_time(query.since_ms),
+                at=written(query.at),
+                changes=query.changes_only,
+                limit=query.limit,
+            )
 
 
 async def usage(query: UsageQuery) -> Usage:
     async with open_session() as session:
-        return await session.get(
-            Usage,
-            "usage",
-            query.pool,
-            by=",".join(query.by),
-            resource=query.resource,
-            since=_time(query.since_ms),
-            until=_time(query.until_ms),
-            every=query.every,
-            **{str(dimension): value for dimension, value in query.only.items()},
-        )
+        with as_the_ledger_says(query.pool):
+            return await session.get(
+                Usage,
+                "usage",
+                query.pool,
+                by=",".join(query.by),
+                resource=query.resource,
+                since=_time(query.since_ms),
+                until=_time(query.until_ms),
+                every=query.every,
+                **{str(dimension): value for dimension, value in query.only.items()},
+            )
 
 
 @contextmanager
