@@ -79,6 +79,14 @@ def test_a_token_that_is_taken_out_of_the_file_ends_its_streams_and_a_broken_fil
         eventually(lambda: as_user("other").get("/v1/me").is_success)
 
 
+def test_a_token_as_long_as_a_jwt_with_many_groups_is_read(system):
+    def answer(length):
+        return system.guarded.http.get("/v1/me", headers={"Authorization": f"Bearer {'a' * length}"})
+
+    assert reason_of(answer(60_000)) == (401, "unauthenticated")
+    assert answer(64_001).status_code == 400
+
+
 async def test_a_file_may_hold_a_digest_and_names_that_look_like_other_things(tmp_path):
     digest = sha256(b"a-token").hexdigest().upper()
     (tmp_path / "file").write_text(f"\ufefftokens:\r\n- {{user: no, groups: [007], sha256: {digest}}}\r\n")

@@ -17,6 +17,7 @@ from fairlog.errors import FairlogError, InputError
 from fairlog.settings import Settings
 
 _LAST_REQUESTS_S = 3
+_LONGEST_HEADER_BYTES = 64_000  # a JWT that lists many groups is longer than aiohttp's 8,190
 logger = structlog.get_logger()
 
 
@@ -41,6 +42,7 @@ async def run_api(settings: Settings, options: Options) -> None:
             access_log=None,
             auto_decompress=False,
             handler_cancellation=True,  # so that no work goes on for a client that has gone
+            max_field_size=_LONGEST_HEADER_BYTES,
             shutdown_timeout=_LAST_REQUESTS_S,
         )
         await runner.setup()
