@@ -13,7 +13,8 @@ from fairlog.api.hiding import shown_entry
 from fairlog.api.permits import Permits
 from fairlog.api.problems import ProblemError, problem, problem_of, problem_response
 from fairlog.errors import InputError, UnavailableError
-from fairlog.remote.wire import Caller, Problem, Verdict, Verdicts
+from fairlog.log.publisher import NoVerdictError
+from fairlog.remote.wire import NOT_SENT, Caller, Problem, Verdict, Verdicts
 from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Rejected
@@ -22,6 +23,9 @@ from fairlog_schemas.ledger import Entry
 _LONGEST_KEY = 1000
 _QUICK_BYTES = 20_000  # more than this is read in a thread
 _STATUS_OF_REASON = {"access_denied": 403, "internal_error": 500}
+_KEPT_BACK = Verdict(
+    status=503, reason=NOT_SENT, detail="it was not sent, as one before it had no verdict; send it again"
+)
 
 
 async def post_events(call: Call, _: Query) -> Raw | Verdicts | web.Response:
@@ -48,14 +52,17 @@ def _idempotency_key(request: web.Request) -> str | None:
 async def _verdicts(call: Call, keyed: list[tuple[bytes, str | None]]) -> list[Verdict]:
     is_quick = sum(len(json) for json, _ in keyed) <= _QUICK_BYTES
     drafts, verdicts = _drafts(call.caller, keyed) if is_quick else await asyncio.to_thread(_drafts, call.caller, keyed)
-    try:
-        for turn in [drafts] if call.caller.admin else _turns(drafts):
+    for turn in [drafts] if call.caller.admin else _turns(drafts):
+        try:
             await _send(call, turn, verdicts)
-    except UnavailableError as error:
-        if not any(verdict.entry for verdict in verdicts.values()):
-            raise
-        verdicts = dict.fromkeys(drafts, _refusal(problem_of(error))) | verdicts
-    return [verdicts[index] for index in range(len(keyed))]
+        except UnavailableError as error:
+            # One problem for the request would say of all its events that they are stored.
+            is_partly_stored = isinstance(error, NoVerdictError) and (verdicts or len(turn) < len(drafts))
+            if not is_partly_stored and not any(verdict.entry for verdict in verdicts.values()):
+                raise
+            verdicts = dict.fromkeys(turn, _refusal(problem_of(error))) | verdicts
+            break
+    return [verdicts.get(index, _KEPT_BACK) for index in range(len(keyed))]
 
 
 def _drafts(caller: Caller, keyed: list[tuple[bytes, str | None]]) -> tuple[dict[int, Draft], dict[int, Verdict]]:

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from msgspec import Raw
 
 from fairlog.errors import UnavailableError
-from fairlog.remote.session import Session, open_session
-from fairlog.remote.wire import MAX_BODY_BYTES, MAX_EVENTS, NOT_IN_THE_LEDGER, Verdict, Verdicts
+from fairlog.remote.session import Session, UndecidedError, open_session
+from fairlog.remote.wire import MAX_BODY_BYTES, MAX_EVENTS, NOT_IN_THE_LEDGER, NOT_SENT, Verdict, Verdicts
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.ledger import Entry, decode_entry
 from fairlog_schemas.records import Record
@@ -24,9 +24,18 @@ class RemotePublisher:
         entries: list[Entry] = []
         for chunk in _chunks(records):
             body = b"[%b]" % b",".join(record.json for record in chunk)
-            async with self._session.request("POST", "events", None, {}, body) as response:
-                verdicts = self._session.decode(Verdicts, await response.aread()).items
-            entries += map(_entry, chunk, verdicts)
+            verdicts, later = [], len(records) - len(entries) - len(chunk)
+            try:
+                async with self._session.request("POST", "events", None, {}, body) as response:
+                    verdicts = self._session.decode(Verdicts, await response.aread()).items
+                entries += map(_entry, chunk, verdicts)
+            except UnavailableError as error:
+                unsent = later + sum(one.reason == NOT_SENT for one in verdicts)
+                if unsent and (entries or verdicts or isinstance(error, UndecidedError)):
+                    raise UnavailableError(
+                        f"{error}. But the last {unsent:,} of {len(records):,} were not sent"
+                    ) from None
+                raise
             if progress:
                 progress(len(chunk))
         return entries

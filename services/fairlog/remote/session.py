@@ -26,8 +26,13 @@ class TooOftenError(UnavailableError):
     """The API has refused a request unread, so it is safe to send again."""
 
 
+class UndecidedError(UnavailableError):
+    """The API has stored the events of a request, and has no verdict yet."""
+
+
 _ERRORS: dict[str, type[FairlogError]] = {
     "bad_request": InputError,
+    "no_verdict": UndecidedError,
     "not_found": NotFoundError,
     "too_many_requests": TooOftenError,
     "unavailable": UnavailableError,

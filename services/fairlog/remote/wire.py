@@ -7,6 +7,7 @@ LINES_TYPE = "application/x-ndjson"
 MAX_BODY_BYTES = 2_000_000
 MAX_EVENTS = 1000  # in one request; a batch counts as one
 NO_ENTRY = Raw()
+NOT_SENT = "not_sent"  # the reason of an event that the API kept back, as one before it had no verdict
 NOT_IN_THE_LEDGER = 0  # the seq that a client gives to an event that the API itself refused
 
 
