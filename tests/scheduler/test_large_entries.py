@@ -3,6 +3,7 @@
 import json
 
 from fairlog.log.writer import PART_BYTES
+from fairlog_schemas.decisions import Evicted
 from tests.scheduler.helpers import assert_equals_a_replay, finished, setup, submitted
 from tests.scheduler.live import ledger, start, verdicts
 from tests.support.waiting import eventually
@@ -29,3 +30,14 @@ def test_a_gang_of_100_000_pods_is_written_read_shown_and_restored_whole(setting
     waits, freed = verdicts(settings, [submitted("default", "next"), finished("default", "gang")])
     assert (waits.refusal, freed.decisions[-1].workload) == (None, "default/next")
     assert_equals_a_replay(ledger(settings))
+
+
+def test_a_mass_eviction_is_one_entry_that_is_read_whole(settings, spawn):
+    start(spawn)
+    names = [f"{index:05}-{'w' * 240}" for index in range(4000)]
+    work = [submitted("default", name) for name in names]
+    drain = {"type": "cluster_queue.set", "name": "cq", "stop_policy": "HoldAndDrain"}
+    drained = verdicts(settings, [*setup("default", cpu=len(names)), *work, drain])[-1]
+    evicted = [decision.workload for decision in drained.decisions if isinstance(decision, Evicted)]
+    assert evicted == [f"default/{name}" for name in names]
+    assert len(ledger(settings)[drained.seq - 1]) > PART_BYTES

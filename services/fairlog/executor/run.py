@@ -28,6 +28,9 @@ OWN_GRACE_S = 5.0  # for processes that are stopped without an eviction
 _LONGEST_MARGIN_S = 2.0  # of an eviction's grace, kept for SIGKILL and the report
 _MARGIN_SHARE = 0.2
 
+# Everyone can read a reason, so it quotes nothing of the payload.
+_UNUSABLE = "its command could not be run; the attempt's output file says why"
+
 
 class Run:
     """`actor` is this process's own, among all executors."""
@@ -86,7 +89,7 @@ class Run:
                     if not await self._start(output) and not self._stopping.is_set():
                         return None, ""
         except CannotRunError as error:
-            return self._attempt.finished("failed", str(error)), f"failed: {error}"
+            return self._attempt.finished("failed", _UNUSABLE), f"failed: {error}"
         except (OSError, SubprocessError) as error:
             reason = f"the executor's machine could not start it ({error})"
             return self._attempt.lost(reason), f"lost: {reason}"
