@@ -67,6 +67,7 @@ def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -
     check_origin(files, dry_run=dry_run)
     event = submitted_event(Submission(**options))
     if event.queue is None:
+        record_of(event)  # a mistake is named before any server is asked
         event = replace(event, queue=obvious_queue(event.pool or DEFAULT_POOL, event.namespace, files))
     if dry_run:
         _try_out(record_of(event), files, output)

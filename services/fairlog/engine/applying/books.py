@@ -38,7 +38,8 @@ def book(state: State, claim: Claim, sign: int) -> None:
     state.wakeups.usage_changed(queue, fell=sign < 0)
     if claim.application is not None:
         members = len(state.owners.applications.get(claim.application, ()))
-        if members <= (sign > 0) or kind == RESERVED:
+        # A lone member may be a preemptor, which no longer follows another.
+        if members <= (2 if state.holds else 1 if sign > 0 else 0) or kind == RESERVED:
             note_application(state, claim)
     if sign < 0 and len(queue.root.accounts) > queue.root.most_accounts:
         queue.root.drop_idle_accounts()
