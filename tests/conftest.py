@@ -1,7 +1,6 @@
 """Fixtures for a real broker, a real Redis and the CLI. Tests that use a server get the `live` mark."""
 
 import signal
-import signal
 import uuid
 
 import pytest
@@ -16,9 +15,6 @@ LIVE_FIXTURES = {"kafka", "redis_url", "local_programs"}
 
 def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled run still stops its servers
-
-
-def pytest_configure():
     # A shell starts background jobs with SIGINT ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
