@@ -7,10 +7,11 @@ import pytest
 import redis
 
 from fairlog.stack import programs
+from tests.kubernetes.control_plane import PROGRAMS, ControlPlane
 from tests.support.commands import Cli, Spawner
 from tests.support.servers import delete_topics, require, running_kafka, running_redis
 
-LIVE_FIXTURES = {"kafka", "redis_url", "local_programs"}
+LIVE_FIXTURES = {"kafka", "redis_url", "local_programs", "control_plane"}
 
 
 def pytest_configure():
@@ -58,6 +59,14 @@ def redis_url(session_redis_url):
 def local_programs():
     """For tests that start a KafkaCluster or a RedisServer of their own."""
     require(programs.java, programs.kafka_jars, programs.redis_server)
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    """etcd, kube-apiserver and kube-controller-manager, which all tests share."""
+    require(*PROGRAMS)
+    with ControlPlane(tmp_path_factory.mktemp("kubernetes")) as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+bridge:
+  enabled: false
+  shadow: false
