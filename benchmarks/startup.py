@@ -13,12 +13,16 @@ from fairlog.readmodel.reader import WorkloadQuery
 from fairlog.readmodel.redis_reader import RedisReader
 
 _EVENTS = 60
+_LIBRARIES = "click, msgspec, redis-py and tabulate"
+# `fairlog.cli` only tunes the garbage collector, so that a library alone is imported as cheaply as in a command.
+_IMPORT = "import fairlog.cli, "
 # The interpreter's arguments, and something that the command must print.
 _COMMANDS = {
     "bare": (["-c", "pass"], ""),
-    "click": (["-c", "import click"], ""),
+    "click": (["-c", _IMPORT + "click"], ""),
     "help": (["-m", "fairlog", "--help"], "explain"),
-    "libraries": (["-c", "import click, msgspec, redis.asyncio, tabulate"], ""),
+    "redis": (["-c", _IMPORT + "redis"], ""),
+    "libraries": (["-c", _IMPORT + "click, msgspec, redis, tabulate"], ""),
     "get": (["-m", "fairlog", "get", "workloads"], "admitted"),
 }
 
@@ -31,7 +35,9 @@ def startup(options: Options) -> list[Row]:
         compared("`python -c pass` → `fairlog --help`", bare_s, took_s["help"], at_most=5),
         compared("Importing click alone → `fairlog --help`", took_s["click"], took_s["help"], at_most=None),
         compared(work, bare_s + trip_s, took_s["get"], at_most=5),
-        compared("Importing its libraries alone → `fairlog get`", took_s["libraries"], took_s["get"], at_most=None),
+        compared("`python -c pass` → importing redis-py alone", bare_s, took_s["redis"], at_most=None),
+        compared(f"`python -c pass` → importing {_LIBRARIES} alone", bare_s, took_s["libraries"], at_most=None),
+        compared("Importing those four alone → `fairlog get`", took_s["libraries"], took_s["get"], at_most=None),
     ]
 
 

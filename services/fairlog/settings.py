@@ -122,9 +122,9 @@ class Settings:
             raise InputError("FAIRLOG_REDIS_CA_FILE is set, but FAIRLOG_REDIS does not use TLS; write rediss://")
 
 
-@dataclass(frozen=True)
 class _Variables:
-    environment: Mapping[str, str] = field(repr=False)
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = environment
 
     def text(self, name: str) -> str | None:
         return self.environment.get(f"FAIRLOG_{name}", "").strip() or None

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import subprocess
-import sys
 
 import pytest
 import redis
@@ -11,13 +9,12 @@ from click.testing import CliRunner
 
 from fairlog.cli.main import main
 from fairlog.cli.output import amount, printable
-from fairlog.cli.show import answers
+from fairlog.cli.show import live
 from fairlog.readmodel.keys import Keys
 from fairlog.stack.ports import free_port
 from fairlog_schemas.quantity import Quantity
 from tests.readmodel.example import CONFIG, EVENTS, HOSTILE, submitted
 from tests.readmodel.projecting import decided, projected, settings_for
-from tests.support.commands import environment
 
 
 def project(redis_url, events, behind=0):
@@ -85,6 +82,18 @@ def test_a_page_names_the_next(get):
     first = get("workloads", "--limit", "4")
     assert first.stderr == "4 of 7. For the next page, add --after waiting:default/astray\n"
     assert names(get("workloads", "--after", "waiting:default/astray", "-o", "json")) == ["big", "urgent", "done"]
+
+
+def test_nodes_and_users_come_a_page_at_a_time(get, redis_url):
+    nodes = [{"type": "node.set", "name": f"x{number:03}", "capacity": {"cpu": 1}} for number in range(100)]
+    nameless = submitted("nameless", 1)
+    project(redis_url, [*CONFIG, *nodes, nameless, submitted("train", 1, user="ann")])
+    assert get("nodes").stderr == "100 of 102. For the next page, add --after name:x097\n"
+    last = get("nodes", "--after", "name:x097")
+    assert ([row.split()[0] for row in rows(last)], last.stderr) == (["NAME", "x098", "x099"], "")
+    first = get("users", "--limit", "1", "-o", "json")
+    assert names(first) == [""]
+    assert names(get("users", "--after", json.loads(first.stdout)["next"], "-o", "json")) == ["ann"]
 
 
 def test_queues_show_the_tree_with_what_is_borrowed_and_lent(get):
@@ -182,6 +191,7 @@ def test_users_text_cannot_drive_the_terminal(get):
         (["nodes", "--user", "ann"], 2, "--user does not apply to nodes"),
         (["wl", "--state", "asleep"], 2, 'there is no state "asleep"'),
         (["wl", "--after", "junk"], 2, "that is no page of this listing"),
+        (["nodes", "--after", "n1"], 2, "that is no page of this listing"),
         (["wl", "--limit", "10001"], 2, "a page holds 1 to 10,000"),
         (["wl", "--user", "\udcff"], 2, "is not UTF-8"),
     ],
@@ -199,7 +209,7 @@ def test_readers_are_told_when_the_view_is_behind_stale_or_absent(get, redis_url
         client.hincrby(Keys("fairlog").pulses, "0", -300)
         assert "no projector has updated this view for 5m" in get("nodes").stderr
         client.flushall()
-    monkeypatch.setattr(answers, "_REBUILD_PATIENCE_S", 0)
+    monkeypatch.setattr(live, "_REBUILD_PATIENCE_S", 0)
     result = get("nodes")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "run `fairlog projector`" in result.stderr
@@ -211,15 +221,6 @@ def test_a_redis_that_is_down_is_one_line(offline):
     assert result.stderr.startswith("fairlog: cannot reach Redis at redis://127.0.0.1:")
     assert result.stderr.count("\n") == 1
     assert "secret" not in result.stderr
-
-
-def test_get_loads_neither_the_engine_nor_a_kafka_client(get, redis_url):
-    command = [sys.executable, "-X", "importtime", "-m", "fairlog", "get", "workloads"]
-    result = subprocess.run(command, env=environment({"FAIRLOG_REDIS": redis_url}), capture_output=True, text=True)
-    assert "urgent" in result.stdout
-    assert "fairlog.readmodel.redis_reader" in result.stderr
-    assert "aiokafka" not in result.stderr
-    assert "fairlog.engine" not in result.stderr
 
 
 @pytest.mark.parametrize(("written", "shown"), [("1500m", "1.5"), ("64Gi", "64Gi"), (123_456_789_012, "~115Gi")])

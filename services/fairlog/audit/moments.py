@@ -5,7 +5,6 @@ import re
 import msgspec
 
 from fairlog.errors import InputError
-from fairlog_schemas.diagnosis import show
 from fairlog_schemas.times import format_time, parse_time
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
@@ -41,4 +40,6 @@ def read_time_ms(text: str, *, or_else: str = "") -> int:
             f"{written}T00:00:00Z" if _DATE.fullmatch(written) else _WITHOUT_SECONDS.sub(r"\1:00", written)
         )
     except ValueError:
+        from fairlog_schemas.diagnosis import show
+
         raise InputError(f"{show(ascii(text)[1:-1])} is no time; write {_HOW_TO_WRITE}{or_else}") from None

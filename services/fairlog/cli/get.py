@@ -1,21 +1,15 @@
-"""`fairlog get`. This module reads the command line; `show.answers` asks and prints."""
-
-import asyncio
-from difflib import get_close_matches
-from typing import TYPE_CHECKING
+"""`fairlog get`. This module reads the command line; `show` asks and prints."""
 
 import click
 
 from fairlog.audit.moments import Moment
 from fairlog.cli.output import output_option, printable
-from fairlog.cli.past import PastCommand, at_option, from_option, reading
+from fairlog.cli.past import PastCommand, at_option, from_option
+from fairlog.cli.show.answers import Question
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE
 from fairlog.remote.address import api_url
 from fairlog.remote.states import STATE_WORDS, read_states
-
-if TYPE_CHECKING:
-    from fairlog.cli.show.answers import Question
 
 _KINDS = {
     "pools": ("pool",),
@@ -36,8 +30,9 @@ _ONLY_FOR = {
     "namespace": ("workloads", "reservations", "queues", "localqueues"),
     "queue": ("workloads", "reservations"),
     "user": ("workloads", "reservations"),
-    "limit": ("workloads", "dead"),
-    **dict.fromkeys(("group", "state", "prefix", "line", "after"), ("workloads",)),
+    "limit": ("workloads", "nodes", "users", "groups", "dead"),
+    "after": ("workloads", "nodes", "users", "groups"),
+    **dict.fromkeys(("group", "state", "prefix", "line"), ("workloads",)),
 }
 
 
@@ -84,39 +79,39 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
     _require_text(name, *options.values())
     options.update(kind=kind, name=name, states=read_states(options.pop("state")))
 
-    from fairlog.cli.show.answers import Question, answer
-
     if kind == "dead" and (files or at):
         raise InputError("dead records are no part of any ledger; leave out --at and --from")
-    if api_url() and not files:
+
+    import asyncio
+
+    asyncio.run(_answer(Question(**options), files, at))
+
+
+async def _answer(question: Question, files: tuple[str, ...], at: Moment | None) -> None:
+    """Each source has libraries of its own, which take far longer to import than the answer takes."""
+    if question.kind == "dead":
+        from fairlog.cli.show.dead import show_dead
+
+        await show_dead(question.limit or DEFAULT_PAGE_SIZE, question.output)
+    elif api_url() and not files:
         from fairlog.cli.show.remote import answer_through_the_api
 
-        asyncio.run(answer_through_the_api(Question(**options), at))
+        await answer_through_the_api(question, at)
     elif files or at:
-        _answer_about_the_past(Question(**options), files, at)
+        from fairlog.cli.show.past import answer_about_the_past
+
+        await answer_about_the_past(question, files, at)
     else:
-        answer(Question(**options))
+        from fairlog.cli.show.live import answer_from_redis
 
-
-def _answer_about_the_past(question: "Question", files: tuple[str, ...], at: Moment | None) -> None:
-    """Ages are counted up to that moment."""
-    from fairlog.audit.source import view_at, views_at
-    from fairlog.cli.show.answers import Answer
-    from fairlog.readmodel.memory import MemoryReader
-
-    with reading(files) as origin:
-        if question.kind == "pools" and (at is None or at.seq is None):
-            views = asyncio.run(views_at(origin, at))
-        else:  # a seq is one pool's
-            pool = question.name if question.kind == "pools" else None
-            views = [asyncio.run(view_at(origin, pool or question.pool, at))]
-    last_ms = max((viewed.pool.time_ms for viewed in views), default=0)
-    asyncio.run(Answer(MemoryReader(views), question, at.time_ms if at and at.time_ms else last_ms).show())
+        await answer_from_redis(question)
 
 
 def _kind(spelling: str) -> str:
     if kind := _SPELLINGS.get(spelling.lower()):
         return kind
+    from difflib import get_close_matches
+
     near = get_close_matches(spelling.lower(), _KINDS, n=1)
     cure = f"did you mean {near[0]}?" if near else f"choose one of {', '.join(_KINDS)}"
     raise InputError(f'there is no kind "{printable(spelling)}"; {cure}')

@@ -1,6 +1,5 @@
 """The command group. A command's module is imported only when it runs, so that the CLI starts quickly."""
 
-import gc
 from importlib import import_module
 from typing import Any
 
@@ -56,7 +55,6 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        gc.set_threshold(50_000)  # imports and the engine make many objects and few cycles
         command: click.Command = getattr(import_module(f"fairlog.cli.{cmd_name}"), cmd_name)
         return command
 

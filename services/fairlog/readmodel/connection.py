@@ -24,6 +24,7 @@ class Connection:
             self.redis = Redis.from_url(
                 settings.redis,
                 protocol=2,
+                driver_info=None,  # announcing itself costs a search of the installed packages and a round trip
                 socket_connect_timeout=_CONNECT_TIMEOUT_S,
                 socket_timeout=reply_timeout_s,
                 retry=Retry(NoBackoff(), 1),  # for a pooled connection that a restart has closed

@@ -1,7 +1,6 @@
 """The one interface through which views are read, wherever they are kept."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Generic, TypeVar, get_args
 
 from msgspec import Struct
@@ -56,8 +55,7 @@ class ViewNotReadyError(UnavailableError):
     """The view is being rebuilt, or has not reached what was waited for."""
 
 
-@dataclass(frozen=True)
-class Table(Generic[V]):
+class Table(Struct, Generic[V], frozen=True):
     """All of a pool's views of one kind, by key."""
 
     name: str

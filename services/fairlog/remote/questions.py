@@ -1,16 +1,11 @@
 """`explain`, `history` and `usage`, through the API."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from fairlog.audit.history import History, HistoryQuery
 from fairlog.audit.moments import Moment
-from fairlog.audit.source import no_pool
 from fairlog.audit.usage import Usage, UsageQuery
 from fairlog.explain.results import Explanation
-from fairlog.readmodel.reader import NoSuchPoolError
+from fairlog.remote.moments import as_the_ledger_says, written, written_time
 from fairlog.remote.session import open_session
-from fairlog_schemas.times import format_time
 
 
 async def explanation(pool: str, workload: str, *, at: Moment | None, timeline: bool, quick: bool) -> Explanation:
@@ -30,7 +25,7 @@ async def history(query: HistoryQuery) -> History:
                 query.pool,
                 kind=query.kind,
                 name=None if query.kind == "config" else query.name,
-                since=_time(query.since_ms),
+                since=written_time(query.since_ms),
                 at=written(query.at),
                 changes=query.changes_only,
                 limit=query.limit,
@@ -46,25 +41,8 @@ async def usage(query: UsageQuery) -> Usage:
                 query.pool,
                 by=",".join(query.by),
                 resource=query.resource,
-                since=_time(query.since_ms),
-                until=_time(query.until_ms),
+                since=written_time(query.since_ms),
+                until=written_time(query.until_ms),
                 every=query.every,
                 **{str(dimension): value for dimension, value in query.only.items()},
             )
-
-
-@contextmanager
-def as_the_ledger_says(pool: str) -> Iterator[None]:
-    """Commands that read the ledger have their own words for a pool that is not there."""
-    try:
-        yield
-    except NoSuchPoolError:
-        raise no_pool(pool) from None
-
-
-def written(at: Moment | None) -> str | None:
-    return None if at is None else _time(at.time_ms) or str(at.seq)
-
-
-def _time(time_ms: int | None) -> str | None:
-    return None if time_ms is None else format_time(time_ms)

@@ -1,10 +1,7 @@
 """Answering `fairlog get` from any reader."""
 
-import asyncio
 import shlex
-import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -12,6 +9,7 @@ import msgspec
 
 from fairlog.cli.output import duration, echo_json, note, printable, sections
 from fairlog.cli.show import nodes, queues, trackers, workloads
+from fairlog.cli.show.pages import in_one_namespace, one_page, only
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import (
     DEFAULT_PAGE_SIZE,
@@ -27,19 +25,15 @@ from fairlog.readmodel.reader import (
     Page,
     Reader,
     V,
-    ViewNotReadyError,
     WorkloadQuery,
 )
 from fairlog.readmodel.views import LocalQueueView, QueueView, ReservationView, WorkloadState, WorkloadView
-from fairlog.settings import Settings
 from fairlog_schemas.codec import encode_hook
 
-_REBUILD_PATIENCE_S = 5
 _QUEUE_KINDS = {"cohorts": "cohort", "clusterqueues": "cluster_queue", "localqueues": "local_queue"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Question:
+class Question(msgspec.Struct, frozen=True, kw_only=True):
     kind: str
     name: str | None
     pool: str
@@ -53,34 +47,6 @@ class Question:
     limit: int | None
     after: str | None
     output: str
-
-
-def answer(question: Question) -> None:
-    settings = Settings.from_environment()
-    if question.kind == "dead":
-        from fairlog.cli.show.dead import show_dead
-
-        asyncio.run(show_dead(settings, question.limit or DEFAULT_PAGE_SIZE, question.output))
-    else:
-        asyncio.run(_answer_from_redis(settings, question))
-
-
-async def _answer_from_redis(settings: Settings, question: Question) -> None:
-    from fairlog.readmodel.redis_reader import RedisReader
-
-    deadline_s = time.monotonic() + _REBUILD_PATIENCE_S
-    async with RedisReader.open(settings) as reader:
-        while True:
-            try:
-                if question.kind == "pools" and time.monotonic() < deadline_s:
-                    progress = await reader.progress()
-                    if not progress.whole:  # part of the list is the last resort
-                        raise progress.not_ready()
-                return await Answer(reader, question, int(time.time() * 1000)).show()
-            except ViewNotReadyError:
-                if time.monotonic() >= deadline_s + (question.kind == "pools"):
-                    raise
-                await asyncio.sleep(0.1)
 
 
 class Answer:
@@ -111,7 +77,7 @@ class Answer:
 
     async def _pools(self) -> None:
         page = await self._reader.pools()
-        page = _only(page, lambda pool: self._asked.name in (None, pool.name))
+        page = only(page, lambda pool: self._asked.name in (None, pool.name))
         self._print(page, queues.pools_table, queues.pool_details)
 
     async def _queues(self) -> None:
@@ -129,9 +95,9 @@ class Answer:
                 and asked.namespace in (None, namespace)
             )
 
-        page = _only(whole, wanted)  # by key, so a ClusterQueue comes before a cohort or LocalQueue of its name
+        page = only(whole, wanted)  # by key, so a ClusterQueue comes before a cohort or LocalQueue of its name
         if asked.name is not None and all(isinstance(queue, LocalQueueView) for queue in page.items):
-            page = _in_one_namespace(page, lambda queue: queue.namespace if isinstance(queue, LocalQueueView) else "")
+            page = in_one_namespace(page, lambda queue: queue.namespace if isinstance(queue, LocalQueueView) else "")
         self._print(page, queues.queues_tables, lambda queue: queues.queue_details(queue, whole.items))
 
     async def _workloads(self) -> None:
@@ -139,12 +105,10 @@ class Answer:
         page = await self._reader.workloads(asked.pool, self._query(asked.namespace, None))
         is_all = len(page.items) == page.total
         self._list(page, lambda rows: self._table(workloads.with_lines_in_order(rows) if is_all else rows))
-        if page.next and asked.output == "table":
-            note(f"{len(page.items):,} of {page.total:,}. For the next page, add --after {shlex.quote(page.next)}")
 
     async def _workload(self) -> None:
         page = await self._reader.workloads(self._asked.pool, self._query(*self._split_name()))
-        self._print(_in_one_namespace(page, lambda workload: workload.namespace), str, workloads.workload_details)
+        self._print(in_one_namespace(page, lambda workload: workload.namespace), str, workloads.workload_details)
 
     def _query(self, namespace: str | None, name: str | None) -> WorkloadQuery:
         asked = self._asked
@@ -175,7 +139,7 @@ class Answer:
 
     async def _nodes(self) -> None:
         page = await self._reader.rows(self._asked.pool, NODES, self._asked.name)
-        self._print(page, nodes.nodes_table, nodes.node_details)
+        self._print(one_page(page, self._asked.limit, self._asked.after), nodes.nodes_table, nodes.node_details)
 
     async def _trackers(self) -> None:
         asked, running = self._asked, ""
@@ -190,7 +154,7 @@ class Answer:
             more = f"{len(held.items):,} of {held.total:,}. `fairlog get workloads --{title.lower()}` lists them all."
             running = sections(self._table(held.items), more if held.next else "")
         self._print(
-            page,
+            one_page(page, asked.limit, asked.after),
             lambda rows: trackers.trackers_table(title, rows),
             lambda tracker: sections(trackers.tracker_details(title, tracker), running),
             f": a {title.lower()} is listed only while it holds something",
@@ -204,9 +168,9 @@ class Answer:
             given = (namespace, name, self._asked.queue, self._asked.user)
             return all(one in (None, other) for one, other in zip(given, found, strict=True))
 
-        page = _only(await self._reader.rows(self._asked.pool, RESERVATIONS), wanted)
+        page = only(await self._reader.rows(self._asked.pool, RESERVATIONS), wanted)
         if name is not None:
-            page = _in_one_namespace(page, lambda each: each.workload.partition("/")[0])
+            page = in_one_namespace(page, lambda each: each.workload.partition("/")[0])
         self._print(page, workloads.reservations_table, workloads.reservation_details)
 
     async def _config(self) -> None:
@@ -240,6 +204,8 @@ class Answer:
             echo_json(page)
         elif page.items:
             click.echo(as_table(page.items))
+            if page.next:
+                note(f"{len(page.items):,} of {page.total:,}. For the next page, add --after {shlex.quote(page.next)}")
         else:
             asked = self._asked
             filtered = (asked.queue, asked.user, asked.group, asked.prefix, asked.line, asked.after) != (None,) * 6
@@ -253,21 +219,6 @@ class Answer:
             if self._asked.kind == "pools"
             else f'{namespace} {"of" if namespace else "in"} pool "{self._asked.pool}"'
         )
-
-
-def _only(page: Page[V], wanted: Callable[[V], bool]) -> Page[V]:
-    items = [item for item in page.items if wanted(item)]
-    return Page(items=items, total=len(items), view=page.view)
-
-
-def _in_one_namespace(page: Page[V], namespace_of: Callable[[V], str]) -> Page[V]:
-    """Of several things with one name, the one in `default`, as kubectl would take it."""
-    namespaces = sorted(map(namespace_of, page.items))
-    if len(namespaces) > 1 and "default" not in namespaces:
-        raise InputError(
-            f"{len(namespaces)} namespaces have that name ({', '.join(namespaces[:5])}); choose one with -n"
-        )
-    return page if len(namespaces) < 2 else _only(page, lambda item: namespace_of(item) == "default")
 
 
 def _warn(view: Freshness) -> None:

@@ -1,20 +1,27 @@
-"""Dead records, which are read from Kafka."""
+"""Dead records, which are read from Kafka or through the API."""
 
 import click
 
 from fairlog.cli.output import echo_json, note, table
+from fairlog.readmodel.reader import MAX_PAGE_SIZE
+from fairlog.remote.address import api_url
 from fairlog.remote.dead import DeadRecords, last_dead
 from fairlog.settings import Settings
 
 _EXCERPT_IN_A_CELL = 60
 
 
-async def show_dead(settings: Settings, limit: int, output: str) -> None:
+async def show_dead(limit: int, output: str) -> None:
     """The last `limit` of them."""
-    print_dead(await last_dead(settings, limit), output)
+    if not api_url():
+        return _print(await last_dead(Settings.from_environment(), limit), output)
+    from fairlog.remote.session import open_session
+
+    async with open_session() as session:
+        return _print(await session.get(DeadRecords, "dead", limit=min(limit, MAX_PAGE_SIZE)), output)
 
 
-def print_dead(found: DeadRecords, output: str) -> None:
+def _print(found: DeadRecords, output: str) -> None:
     records, total = found.items, found.total
     if output == "json":
         return echo_json(found)

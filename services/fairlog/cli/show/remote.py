@@ -4,10 +4,8 @@ import time
 
 from fairlog.audit.moments import Moment
 from fairlog.cli.show.answers import Answer, Question
-from fairlog.cli.show.dead import print_dead
-from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, NODES
-from fairlog.remote.dead import DeadRecords
-from fairlog.remote.questions import as_the_ledger_says, written
+from fairlog.readmodel.reader import NODES
+from fairlog.remote.moments import as_the_ledger_says, written
 from fairlog.remote.reader import RemoteReader
 from fairlog.remote.session import open_session
 from fairlog_schemas.times import parse_time
@@ -15,9 +13,6 @@ from fairlog_schemas.times import parse_time
 
 async def answer_through_the_api(question: Question, at: Moment | None) -> None:
     async with open_session() as session:
-        if question.kind == "dead":
-            limit = min(question.limit or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
-            return print_dead(await session.get(DeadRecords, "dead", limit=limit), question.output)
         if at is None:
             return await Answer(RemoteReader(session), question, int(time.time() * 1000)).show()
         if question.kind == "pools" and at.time_ms is not None:
