@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ import msgspec
 
 from fairlog.audit.files import file_lines
 from fairlog.audit.moments import Moment
-from fairlog.engine.pool import Pool, SnapshotError
+from fairlog.engine.pool import Pool
 from fairlog.errors import FairlogError, InputError
 from fairlog.formats.fields import Warn
 from fairlog.log.entries import Chain, DamagedLedgerError, read_link
-from fairlog.readmodel.reader import NotFoundError
-from fairlog.readmodel.snapshot import SNAPSHOT_VERSION, PartitionSnapshot, unpack_pool
+from fairlog.readmodel.reader import NoSuchPoolError, NotFoundError
+from fairlog.readmodel.snapshot import unpack_pool
 from fairlog.readmodel.viewed import ViewedPool
 from fairlog.settings import Settings
 from fairlog_schemas.parts import NAME_PATTERN
@@ -63,9 +63,17 @@ async def read_lines(origin: Origin, pool: str | None = None) -> AsyncGenerator[
 
 async def pool_at(origin: Origin, name: str, at: Moment | None = None) -> Pool:
     """The pool's engine at that moment, or at the ledger's end. Raise NotFoundError if it had no entry by then."""
-    pool = (await view_at(origin, name, at)).pool
-    pool.state.changes = None
-    return pool
+    if origin.files or at:
+        pool = (await view_at(origin, name, at)).pool
+        pool.state.changes = None
+        return pool
+    from fairlog.readmodel.present import current_pool
+
+    check_pool_name(name)
+    try:
+        return await current_pool(origin.live, name, origin.advance)
+    except NoSuchPoolError:
+        raise no_pool(name) from None
 
 
 async def view_at(origin: Origin, name: str, at: Moment | None = None) -> ViewedPool:
@@ -168,20 +176,8 @@ def _from_files(origin: Origin, pool: str | None) -> Iterator[list[PoolLine]]:
 
 async def from_snapshot(settings: Settings, name: str, at: Moment | None) -> tuple[ViewedPool, dict[int, int]] | None:
     """The projectors' latest snapshot and where to read on, unless it is later than the moment."""
-    from fairlog.log.connection import connect
-    from fairlog.log.names import home_partition
-    from fairlog.log.snapshots import SnapshotStore
-    from fairlog.log.topics import read_log
+    from fairlog.readmodel.present import latest_snapshot
 
-    async with connect(settings) as kafka:
-        if (log := await read_log(kafka)) is None:
-            return None
-        partition = home_partition(name, log.partitions)
-        snapshot = await SnapshotStore(kafka, "projector", partition, log.id, SNAPSHOT_VERSION).load()
-    if snapshot:
-        packed = msgspec.msgpack.decode(snapshot.data, type=PartitionSnapshot).pools.get(name)
-        with suppress(SnapshotError):  # of another version: the ledger has it all
-            viewed = unpack_pool(packed) if packed else _new(name)
-            if at is None or at.includes(viewed.pool.seq, viewed.pool.time_ms):
-                return viewed, {partition: snapshot.offset}
-    return None
+    restored, offsets = await latest_snapshot(settings, name, unpack_pool)
+    viewed = restored or _new(name)
+    return (viewed, offsets) if offsets and (at is None or at.includes(viewed.pool.seq, viewed.pool.time_ms)) else None
