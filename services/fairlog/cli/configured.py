@@ -5,6 +5,7 @@ import asyncio
 from fairlog.cli.past import reading
 from fairlog.readmodel.reader import NotFoundError
 from fairlog.remote.address import api_url
+from fairlog.settings import Settings
 from fairlog_schemas.events import ConfigEvent, LocalQueueSet, PlacementSet
 
 DEFAULT_QUEUE = "default"
@@ -15,7 +16,12 @@ def configuration_of(pool: str, files: tuple[str, ...] = ()) -> list[ConfigEvent
         from fairlog.remote.configuration import configuration
 
         return asyncio.run(configuration(pool))
-    from fairlog.audit.source import pool_at
+    if not files:
+        from fairlog.configuration.in_view import configuration_in_view
+
+        if (shown := asyncio.run(configuration_in_view(Settings.from_environment(), pool))) is not None:
+            return shown
+    from fairlog.audit.source import pool_at  # sending must work without Redis too
 
     with reading(files) as origin:
         return asyncio.run(pool_at(origin, pool)).state.catalog.events()
