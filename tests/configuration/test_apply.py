@@ -32,7 +32,7 @@ def test_files_are_applied_once_pruned_on_request_and_read_back(services, fairlo
 
     (tmp_path / "kueue.yaml").write_text(cluster("namespaceSelector: {}") + NODE + job())
     (tmp_path / "queues.yaml").write_text(QUEUES + "---\n" + ODD_TEXT)
-    assert "quotas[0].resources.cpu.nominal: 1" in apply("kueue.yaml", "--dry-run", check=True).stdout
+    assert "quotas[f].resources.cpu.nominal: 1" in apply("kueue.yaml", "--dry-run", check=True).stdout
     assert "seq 2: workload default/j admitted to c" in apply("-f", "kueue.yaml", check=True).stdout
     assert apply("kueue.yaml", check=True).stdout == "pool default\n  6 unchanged\nnothing to send\n"
 
@@ -86,3 +86,21 @@ def test_a_pools_settings_are_known_from_kafka_alone_once_earlier_events_are_dec
     spawn("scheduler")
     assert eventually(known) == PoolSet(fair_sharing=True)
     assert known("other") == PoolSet()
+
+
+def test_submit_finds_its_queue_in_the_view_and_in_the_ledger_when_the_view_is_behind(services, fairlog):
+    def submit(name, **env):
+        result = fairlog("submit", name, "--cpu", 1, env={"PYTHONPROFILEIMPORTTIME": 1, **env}, check=True)
+        return result.stdout, "fairlog.engine" in result.stderr
+
+    queues = "[{type: cluster_queue.set, name: c}, {type: local_queue.set, name: q, cluster_queue: c}]"
+    fairlog("apply", "-", input=queues, check=True)
+    eventually(lambda: fairlog("get", "lq", "q").returncode == 0)
+    assert submit("a") == ("default/a is admitted to c\n", False)
+
+    services[1].stop()
+    newer = "[{type: cluster_queue.set, name: d}, {type: local_queue.set, name: default, cluster_queue: d}]"
+    fairlog("publish", "-", input=newer, check=True)
+    fairlog("cancel", "a", check=True)  # its verdict comes after theirs
+    assert submit("b") == ("default/b is admitted to d\n", True)
+    assert submit("c", FAIRLOG_REDIS="") == ("default/c is admitted to d\n", True)

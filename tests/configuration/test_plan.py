@@ -65,7 +65,7 @@ async def test_only_the_fields_that_differ_are_shown_and_only_their_objects_sent
     assert await cluster.apply(CLUSTER_QUEUE.replace("0.1", "100m")) == ["1 unchanged"]
     assert await cluster.apply(CLUSTER_QUEUE.replace("0.1", "2Gi").replace("stopPolicy: Hold", "")) == [
         "~ cluster_queue research",
-        "quotas[0].resources.cpu.nominal: 0.1 -> 2Gi",
+        "quotas[spot].resources.cpu.nominal: 0.1 -> 2Gi",
         "stop_policy: Hold -> None",
     ]
 

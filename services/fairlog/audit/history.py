@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairlog.audit.changes import FieldChange, changed_fields
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, no_pool, read_lines
 from fairlog.audit.subjects import CONFIG, Subject, SubjectKind, Subjects, Touch, of_invalid_event
+from fairlog.configuration.changes import FieldChange, changed_fields
 from fairlog.errors import InputError
 from fairlog.log.entries import DamagedLedgerError
 from fairlog_schemas.decisions import Admitted, AnyDecision, Rejected

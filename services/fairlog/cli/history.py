@@ -7,11 +7,11 @@ from typing import cast
 import click
 
 from fairlog.audit import history as audit
-from fairlog.audit.changes import FieldChange
 from fairlog.audit.moments import Moment, read_time_ms
 from fairlog.audit.subjects import SubjectKind
 from fairlog.cli.output import echo_json, note, output_option, pairs, printable
 from fairlog.cli.past import PastCommand, at_option, from_option, reading
+from fairlog.configuration.changes import FieldChange
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import NotFoundError
 from fairlog.remote.address import api_url

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from fairlog.configuration.changes import changed_fields
 from fairlog.configuration.difference import Change
 from fairlog.configuration.plan import Plan, Step
-from fairlog.formats.plain import plain
 from fairlog_schemas.decisions import Admitted, AnyDecision, Duplicate, Queued, Rejected
 from fairlog_schemas.events import Event, SingleEvent, WorkloadArrival, WorkloadEvent, WorkloadUpdated, type_of
 
-_ENVELOPE = ("type", "pool", "id", "actor", "time", "uid", "payload")
 _INNER_EVENT = re.compile(r"events\[([0-9]+)\][.:] ?")
 
 
@@ -63,10 +61,9 @@ def _change_lines(change: Change, in_full: bool) -> Iterator[str]:
         yield from _field_lines(change.after, identity) if in_full else ()
     else:
         yield f"  ~ {change.key}"
-        before, after = (_fields(event, identity, defaults=True) for event in (change.before, change.after))
-        for path in _fields(change.before, identity) | _fields(change.after, identity):
-            if before.get(path) != after.get(path):
-                yield f"      {path}: {before.get(path, 'none')} -> {after.get(path, 'none')}"
+        for each in changed_fields(change.before, change.after, identity):
+            before, after = ("none" if text is None else text for text in (each.before, each.after))
+            yield f"      {each.field}: {before} -> {after}"
 
 
 def _event_lines(event: SingleEvent, in_full: bool) -> Iterator[str]:
@@ -83,22 +80,4 @@ def _subject(event: SingleEvent) -> str:
 
 
 def _field_lines(event: Event, identity: tuple[str, ...]) -> Iterator[str]:
-    return (f"      {path}: {text}" for path, text in _fields(event, identity).items())
-
-
-def _fields(event: Event, identity: tuple[str, ...], *, defaults: bool = False) -> dict[str, str]:
-    fields = plain(event, defaults=defaults).items()
-    return dict(leaf for name, value in fields if name not in _ENVELOPE + identity for leaf in _leaves(name, value))
-
-
-def _leaves(path: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        leaves = [leaf for key, item in value.items() for leaf in _leaves(f"{path}.{key}", item)]
-        yield from leaves or [(path, "{}")]
-    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
-        for index, item in enumerate(value):
-            yield from _leaves(f"{path}[{index}]", item)
-    elif isinstance(value, list):
-        yield path, f"[{', '.join(value)}]"
-    elif value is not None:
-        yield path, str(value).lower() if isinstance(value, bool) else str(value)
+    return (f"      {each.field}: {each.after}" for each in changed_fields(None, event, identity))

@@ -9,6 +9,17 @@ from fairlog.formats.plain import plain
 
 _ENVELOPE = ("type", "pool", "id", "actor", "time", "uid", "attempt", "payload")
 _LABELS = ("flavor", "name")  # a list's items go by these where they have one, so that an insertion moves nothing
+# Unlike other empty things, these are not the same as none.
+_SET_THOUGH_EMPTY = (
+    "admin_acl",
+    "child_template",
+    "filter",
+    "guaranteed",
+    "max",
+    "namespace_selector",
+    "quotas",
+    "submit_acl",
+)
 
 
 class FieldChange(Struct, frozen=True):
@@ -34,14 +45,14 @@ def _fields(value: Struct | None, identity: tuple[str, ...], *, defaults: bool) 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
-        if not value and path.endswith("_acl"):  # unlike other empty things, it is not the same as none
+        if not value and path.rpartition(".")[2] in _SET_THOUGH_EMPTY:
             yield path, "{}"
         for key, item in value.items():
             yield from _leaves(f"{path}.{key}", item)
     elif isinstance(value, list) and value and isinstance(value[0], dict):
         yield from _item_leaves(path, value)
     elif isinstance(value, list):
-        if value or path == "quotas":
+        if value or path in _SET_THOUGH_EMPTY:
             yield path, f"[{', '.join(value)}]"
     elif value is not None:
         yield path, str(value).lower() if isinstance(value, bool) else str(value)
