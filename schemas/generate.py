@@ -1,20 +1,16 @@
 """Writes the JSON Schema and AsyncAPI files beside this script, from the structs. Run it with `make schemas`."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Any, get_args
-from unittest.mock import patch
 
-import msgspec
 import yaml
 
+from fairlog.api.json_schema import Json, schema_components
 from fairlog_schemas.decisions import AnyDecision
 from fairlog_schemas.events import AnyEvent
 from fairlog_schemas.ledger import FORMAT, Entry
-from fairlog_schemas.quantity import PATTERN, Quantity
-
-Json = dict[str, Any]
+from fairlog_schemas.quantity import PATTERN
 
 EVENT_FILE = "event.schema.json"
 ENTRY_FILE = "entry.schema.json"
@@ -96,23 +92,9 @@ def _channel(topic: str, message: str, schema_file: str, about: str) -> Json:
 
 
 def _schema_of(kind: Any) -> Json:
-    # msgspec has a hook for the schema of a custom type, and none for its default value.
-    with patch("msgspec._json_schema.to_builtins", partial(msgspec.to_builtins, enc_hook=_default)):
-        (root,), definitions = msgspec.json.schema_components(
-            [kind], schema_hook=_custom_type, ref_template=_DEFINITIONS
-        )
+    (root,), definitions = schema_components([kind], _DEFINITIONS)
     schema: Json = _portable({**root, "definitions": {"Quantity": _QUANTITY, **definitions}})
     return schema
-
-
-def _custom_type(kind: type) -> Json:
-    if kind is not Quantity:
-        raise NotImplementedError
-    return {"allOf": [{"$ref": _DEFINITIONS.format(name="Quantity")}]}
-
-
-def _default(value: Quantity | msgspec.Raw) -> int | str | None:
-    return value.to_json() if isinstance(value, Quantity) else None
 
 
 def _portable(value: Any) -> Any:

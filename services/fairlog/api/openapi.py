@@ -1,13 +1,11 @@
 """The OpenAPI document, made from the routes and the structs."""
 
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from typing import Any
-from unittest.mock import patch
-
-import msgspec
 
 from fairlog.api.calls import Route
+from fairlog.api.json_schema import Json, schema_components
 from fairlog.readmodel.reader import Page
 from fairlog.readmodel.views import LocalQueueView, QueueView
 from fairlog.remote.wire import LINES_TYPE, MAX_EVENTS, PROBLEM_TYPE, Problem, Verdicts
@@ -15,9 +13,8 @@ from fairlog_schemas.codec import encode
 from fairlog_schemas.events import AnyEvent
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import Name
-from fairlog_schemas.quantity import PATTERN, Quantity
+from fairlog_schemas.quantity import PATTERN
 
-Json = dict[str, Any]
 _REFERENCE = "#/components/schemas/{name}"
 _QUANTITY = {
     "description": 'A number or a Kubernetes quantity ("500m", "4Gi"), held in thousandths.',
@@ -44,9 +41,7 @@ _QUEUES = Page[QueueView | LocalQueueView]  # msgspec describes no union of stru
 def openapi_document(routes: tuple[Route, ...]) -> bytes:
     kinds = [Name, AnyEvent, Problem, Verdicts, Entry, Page[QueueView], LocalQueueView]
     kinds += [kind for route in routes for kind in (route.query, route.answer) if kind != _QUEUES]
-    # msgspec has a hook for the schema of a custom type, and none for its default value.
-    with patch("msgspec._json_schema.to_builtins", partial(msgspec.to_builtins, enc_hook=_default)):
-        found, components = msgspec.json.schema_components(kinds, schema_hook=_custom_type, ref_template=_REFERENCE)
+    found, components = schema_components(kinds, _REFERENCE)
     schemas = dict(zip(kinds, found, strict=True))
     schemas[_QUEUES] = schemas[Page[QueueView]]
     items = components[_name(schemas[_QUEUES])]["properties"]["items"]
@@ -113,13 +108,3 @@ def _reference(name: str) -> Json:
 
 def _name(reference: Json) -> str:
     return str(reference["$ref"].rpartition("/")[2])
-
-
-def _custom_type(kind: type) -> Json:
-    if kind is not Quantity:
-        raise NotImplementedError
-    return {"allOf": [_reference("Quantity")]}
-
-
-def _default(value: Quantity | msgspec.Raw) -> int | str | None:
-    return value.to_json() if isinstance(value, Quantity) else None
