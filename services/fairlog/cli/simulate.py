@@ -1,11 +1,12 @@
 """`fairlog simulate`: a trace under a policy, in virtual time."""
 
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import click
 
 from fairlog.cli.past import PastCommand
-from fairlog.cli.studying import policies_of, progress_bar, rerun, show, study_options
+from fairlog.cli.studying import StudyOptions, policies_of, progress_bar, rerun, show, study_options
 from fairlog.errors import InputError
 from fairlog.formats.traces.files import LedgerGivenError, read_trace
 from fairlog.simulate.studies import study_trace
@@ -31,25 +32,14 @@ def _amounts(_context: click.Context, _option: click.Parameter, texts: tuple[str
 @click.option("--queue", metavar="NAME", help="The queue of jobs that match none in the policy.")
 @click.option("--columns", metavar="A,B,...", help="The columns of a trace that has no header.")
 @study_options
-def simulate(
-    path: str | None,
-    capacity: dict[str, int],
-    queue: str | None,
-    columns: str | None,
-    paths: tuple[str, ...],
-    strategies: tuple[str, ...],
-    files: tuple[str, ...],
-    pool: str | None,
-    by: str | None,
-    html: Path | None,
-    output: str,
-) -> None:
+def simulate(path: str | None, capacity: dict[str, int], queue: str | None, columns: str | None, **shared: Any) -> None:
     """Run a trace under a policy, in virtual time, and report waits, slowdown, utilisation and fairness.
 
     TRACE is in the Standard Workload Format, the output of sacct --parsable2, CSV or a ledger, gzipped or not.
     With neither TRACE nor --from, it is the live ledger. With no policy, one queue has the whole machine.
     """
-    if path is not None and files:
+    given = StudyOptions(**shared)
+    if path is not None and given.files:
         raise InputError("give a TRACE or --from, not both; a policy goes after --policy")
     if path is not None:
         try:
@@ -57,13 +47,13 @@ def simulate(
         except LedgerGivenError:
             if path == "-":
                 raise
-            files = (path,)
+            given = replace(given, files=(path,))
         else:
-            policies = policies_of(paths, strategies, pool, "one queue")
+            policies = policies_of(given, "one queue")
             with progress_bar(len(trace.jobs) * len(policies), " jobs") as bar:
-                study = study_trace(trace, policies, capacity=capacity, queue=queue, by=by, advance=bar.update)
-            show(study, output, html)
+                study = study_trace(trace, policies, capacity=capacity, queue=queue, by=given.by, advance=bar.update)
+            show(study, given)
             return
     if capacity or queue or columns:
         raise InputError("--capacity, --queue and --columns are for another scheduler's TRACE; a ledger has its own")
-    show(rerun(files, pool, policies_of(paths, strategies, pool, "unchanged"), by, is_whatif=False), output, html)
+    show(rerun(given, is_whatif=False), given)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -62,44 +63,56 @@ _OPTIONS = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    """The values of `study_options`."""
+
+    paths: tuple[str, ...]
+    strategies: tuple[str, ...]
+    files: tuple[str, ...]
+    pool: str | None
+    by: str | None
+    html: Path | None
+    output: str
+
+
 def study_options(command: F) -> F:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-def policies_of(paths: tuple[str, ...], strategies: tuple[str, ...], pool: str | None, default: str) -> list[Policy]:
+def policies_of(given: StudyOptions, default: str) -> list[Policy]:
     """Each policy with each strategy. `default` names the run that has neither."""
-    policies = [read_policy(path, pool, lambda message: note(f"fairlog: warning: {message}")) for path in paths]
-    if not strategies:
+    policies = [read_policy(path, given.pool, lambda text: note(f"fairlog: warning: {text}")) for path in given.paths]
+    if not given.strategies:
         return policies or [Policy(default)]
     if not policies:
-        return [Policy(strategy, strategy=strategy) for strategy in strategies]
-    return [Policy(f"{each.name}, {name}", each.statements, name) for each in policies for name in strategies]
+        return [Policy(strategy, strategy=strategy) for strategy in given.strategies]
+    return [Policy(f"{each.name}, {name}", each.statements, name) for each in policies for name in given.strategies]
 
 
 def progress_bar(total: int, unit: str) -> "tqdm[NoReturn]":
     return tqdm(total=total, unit=unit, delay=1, leave=False, disable=not sys.stderr.isatty())
 
 
-def rerun(
-    files: tuple[str, ...], pool: str | None, policies: list[Policy], by: str | None, *, is_whatif: bool
-) -> Study:
-    for file in files:
+def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
+    policies = policies_of(given, "unchanged")
+    for file in given.files:
         if file.lower().removesuffix(".gz").endswith((".csv", ".swf")):
             raise InputError(f"{file} is a trace; compare policies on it with: fairlog simulate TRACE -p OLD -p NEW")
-    with reading(files) as origin:
-        history = asyncio.run(read_history(origin, pool or DEFAULT_POOL))
+    with reading(given.files) as origin:
+        history = asyncio.run(read_history(origin, given.pool or DEFAULT_POOL))
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:
-        return study_history(history, policies, is_whatif=is_whatif, by=by, advance=bar.update)
+        return study_history(history, policies, is_whatif=is_whatif, by=given.by, advance=bar.update)
 
 
-def show(study: Study, output: str, html: Path | None) -> None:
-    if output == "json":
+def show(study: Study, given: StudyOptions) -> None:
+    if given.output == "json":
         echo_json(study.report)
     else:
         click.echo(report_text(study.report))
-    write_page(study, html)
+    write_page(study, given.html)
 
 
 def write_page(study: Study, html: Path | None) -> None:
