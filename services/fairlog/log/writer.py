@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, codec
 from aiokafka.errors import InvalidProducerEpoch, KafkaError, ProducerFenced
 from aiokafka.producer import sender
 
@@ -25,6 +25,8 @@ _RETRY_MS = 5
 
 # A transaction begun right after another is told to retry. The client has no option for this pause, of 20 ms.
 sender.BACKOFF_OVERRIDE = 0.002
+# Nor has it one for the level of LZ4. Its own, 9, takes five times as long to make a ledger a tenth smaller.
+codec.lz4_encode.__defaults__ = (2,)
 
 
 class FencedError(UnavailableError):
