@@ -19,7 +19,6 @@ import psutil
 from aiokafka.admin import AIOKafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from fairlog.client.patience import Patience
 from fairlog.log.connection import connect
 from fairlog.log.group import describe_group
 from fairlog.log.topics import open_log
@@ -152,8 +151,8 @@ class Servers:
         try:
             with ExitStack() as closing:
                 system = System(self.folder, environment, {**self.pids, os.getpid(): "client"}, closing)
-                async with connect(system.settings) as kafka:  # a new broker takes a while to lead new topics
-                    await Patience(PATIENCE_S, None).retrying(lambda: open_log(kafka))
+                async with connect(system.settings) as kafka:
+                    await open_log(kafka)
                 yield system
         finally:
             if "kafka" not in self.pids.values():  # the broker outlives the benchmark

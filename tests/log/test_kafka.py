@@ -6,9 +6,12 @@ import socket
 from dataclasses import replace
 
 import pytest
+from aiokafka.errors import NotLeaderForPartitionError
+from aiokafka.protocol.offset import OffsetRequest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 
 from fairlog.errors import UnavailableError
+from fairlog.log import connection
 from fairlog.log.connection import connect
 from fairlog.log.names import Names, home_partition
 from fairlog.log.publisher import NoVerdictError, publish, publish_and_wait
@@ -30,6 +33,20 @@ def settings(stack_env):
 async def opened(settings):
     async with connect(settings) as kafka:
         return await open_log(kafka)
+
+
+async def test_opening_the_log_waits_for_a_broker_that_is_slow_to_lead_new_topics(settings, monkeypatch):
+    ask, refusals = connection.Kafka.ask, [NotLeaderForPartitionError() for _ in range(8)]
+
+    async def slow_to_lead(kafka, request, node=None):
+        if refusals and isinstance(request, OffsetRequest):
+            raise refusals.pop()
+        monkeypatch.setattr(connection, "_RETRY_S", 0 if refusals else 4)
+        return await ask(kafka, request, node)
+
+    monkeypatch.setattr(connection.Kafka, "ask", slow_to_lead)
+    assert (await opened(settings)).partitions == 4
+    assert not refusals
 
 
 async def test_events_land_in_order_where_a_murmur2_client_puts_their_pool(settings):

@@ -8,6 +8,7 @@ from hashlib import sha256
 import msgspec
 from aiokafka import errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+from tenacity import retry, retry_if_exception, stop_after_delay
 
 from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, Topic, raise_for
@@ -17,6 +18,7 @@ from fairlog.log.writer import open_writer
 
 _RECORD_BYTES = 1_048_588  # Kafka's default, which holds the largest event
 _TOPIC_RESOURCE = 2
+_NEW_TOPIC_PATIENCE_S = 60
 _SAFE = {"unclean.leader.election.enable": "false"}
 _FOR_EVER = {**_SAFE, "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 * 1024 * 1024)}
@@ -46,6 +48,12 @@ class _Note(msgspec.Struct, frozen=True):
     restoring: bool = False
 
 
+def _is_not_led_yet(error: BaseException) -> bool:
+    """A slow broker is named as a new partition's leader well before it acts as one."""
+    return isinstance(error.__cause__, errors.NotLeaderForPartitionError | errors.UnknownTopicOrPartitionError)
+
+
+@retry(retry=retry_if_exception(_is_not_led_yet), stop=stop_after_delay(_NEW_TOPIC_PATIENCE_S), reraise=True)
 async def open_log(kafka: Kafka) -> Log:
     """Make the topics that are missing, and check them all. Services call it when they start."""
     topics = await _make_missing(kafka)
