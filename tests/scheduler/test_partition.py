@@ -1,14 +1,16 @@
 """The scheduler's decisions about one partition, on a clock that the test turns."""
 
 import json
+from operator import length_hint
 
 import pytest
 from structlog.testing import capture_logs
 
 from fairlog.engine.pool import Effort, Pool
 from fairlog.log.batches import PlainRecord
-from fairlog.scheduler.partition import Partition, Place
+from fairlog.scheduler.partition import Partition, Place, read_ahead
 from fairlog.scheduler.pools import StuckPoolError
+from fairlog_schemas.decisions import Admitted, PassFailed, Rejected
 from tests.log.helpers import pool_on
 from tests.scheduler.helpers import assert_equals_a_replay, churn, finished, kinds, setup, submitted
 
@@ -59,8 +61,8 @@ class Bench:
     def run(self, duration_ms=100):
         for _ in range(duration_ms // 100):
             records = self.events[self.partition.position :]
-            for record in records:
-                self.partition.take(record, self.now_ms)
+            for stored, record in read_ahead(records):
+                self.partition.take(stored, record, self.now_ms)
             self.partition.ticks.fetched(self.now_ms, self.now_ms, True, records[-1].timestamp if records else None)
             if transaction := self.partition.drain(self.now_ms):
                 self.transactions.append(transaction)
@@ -174,6 +176,30 @@ def test_offsets_from_before_a_restore_are_history_only():
     assert (restored.position, restored.pools[POOL].seq) == (0, 4)
 
 
+def test_a_snapshot_can_be_put_off_only_so_long(monkeypatch):
+    monkeypatch.setattr("fairlog.scheduler.pools._EXTRA_TAIL_BYTES", 30_000)
+    bench = Bench()
+    pools = bench.partition.pools
+    bench.send(*setup(POOL), *churn(POOL, 0, 20))
+    bench.run()
+    assert (pools.wants_snapshot, pools.needs_snapshot) == (True, False)
+    bench.send(*churn(POOL, 20, 20))
+    bench.run()
+    assert pools.needs_snapshot
+
+
+def test_reading_ahead_keeps_the_order_and_stops_at_a_large_record():
+    values = [json.dumps(event).encode() for event in churn(POOL, 0, 500)]
+    values[1:3] = None, b" " * 100_000 + values[2]
+    stored = [PlainRecord(offset, 0, None, value) for offset, value in enumerate(values)]
+    reading = read_ahead(unread := iter(stored))
+    first = next(reading)
+    assert length_hint(unread) == len(stored) - 3
+    read = [first, *reading]
+    assert [one for one, _ in read] == stored
+    assert [record.event.name for _, record in read[2:]] == [f"w{number // 2}" for number in range(2, 1000)]
+
+
 def test_a_snapshot_and_the_ledger_after_it_go_on_like_the_whole_ledger():
     bench = Bench()
     bench.send(*setup(POOL), *churn(POOL, 0, 20), *(submitted(POOL, name) for name in "abcdef"))
@@ -220,6 +246,10 @@ def test_an_engine_bug_costs_one_pass_or_one_event(monkeypatch, applies, restart
         assert (kinds(failed)[-1], kinds(after)[-1]) == ("pass_failed", "admitted")
     else:
         assert (failed["decisions"][0]["reason"], kinds(after)) == ("internal_error", ["queued"])
+    assert bench.transactions[-1].counts == {
+        (POOL, PassFailed, ""): 1,
+        (POOL, Admitted, "") if applies else (POOL, Rejected, "internal_error"): 1,
+    }
     bench.restart()
     assert bench.partition.pools[POOL].seq == len(bench.events)
 

@@ -61,8 +61,8 @@ class KafkaPartitionLog:
         names, partition = self._kafka.names, self._place.partition
         messages: dict[Destination, list[Message]] = defaultdict(list)
         ledger = messages[names.ledger, partition]
-        for entry, line in transaction.entries:
-            ledger += entry_messages(entry.pool, line)
+        for pool, line in transaction.entries:
+            ledger += entry_messages(pool, line)
         for forward in transaction.forwards:
             origin = [(FORWARDED_HEADER, b"%d/%d" % (partition, forward.offset))]
             messages[names.events, forward.home].append((forward.pool.encode(), forward.event, origin))

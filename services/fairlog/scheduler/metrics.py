@@ -6,8 +6,8 @@ from contextlib import suppress
 from prometheus_client import Counter, Gauge
 
 from fairlog.log.reader import Fetched
-from fairlog.scheduler.partition import Transaction, shows_engine_failure
-from fairlog_schemas.decisions import Admitted, Evicted, Rejected
+from fairlog.scheduler.partition import Transaction
+from fairlog_schemas.decisions import Admitted, Evicted, PassFailed, Rejected
 
 _LAG = Gauge("fairlog_scheduler_lag", "Offsets of the events topic that are not yet decided", ["partition"])
 _HELD_BACK = Gauge("fairlog_scheduler_held_back", "Offsets behind a producer's open transaction", ["partition"])
@@ -18,23 +18,20 @@ _REJECTIONS = Counter("fairlog_rejections", "Events that were rejected", ["pool"
 _FAILURES = Counter("fairlog_engine_failures", "Events on which the engine met a bug", ["pool"])
 _FORWARDED = Counter("fairlog_forwarded_records", "Records that were sent on to their pool's partition")
 _DEAD = Counter("fairlog_dead_records", "Records that could not be read")
+_BY_KIND: dict[type, Counter] = {
+    Admitted: _ADMISSIONS,
+    Evicted: _EVICTIONS,
+    Rejected: _REJECTIONS,
+    PassFailed: _FAILURES,
+}
 
 
 def count_committed(transaction: Transaction) -> None:
-    tally: Tally[tuple[Counter, tuple[str, ...]]] = Tally()
-    for entry, _ in transaction.entries:
-        tally[_EVENTS, (entry.pool,)] += 1
-        for decision in entry.decisions:
-            if type(decision) is Admitted:
-                tally[_ADMISSIONS, (entry.pool,)] += 1
-            elif type(decision) is Evicted:
-                tally[_EVICTIONS, (entry.pool, decision.reason)] += 1
-            elif type(decision) is Rejected:
-                tally[_REJECTIONS, (entry.pool, decision.reason)] += 1
-        if shows_engine_failure(entry):
-            tally[_FAILURES, (entry.pool,)] += 1
-    for (counter, labels), count in tally.items():
-        counter.labels(*labels).inc(count)
+    for pool, count in Tally(pool for pool, _ in transaction.entries).items():
+        _EVENTS.labels(pool).inc(count)
+    for (pool, kind, reason), count in transaction.counts.items():
+        counter = _BY_KIND[kind]
+        (counter.labels(pool, reason) if reason else counter.labels(pool)).inc(count)
     _FORWARDED.inc(len(transaction.forwards))
     _DEAD.inc(len(transaction.dead))
 

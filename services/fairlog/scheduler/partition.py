@@ -1,5 +1,8 @@
 """All that a scheduler decides about one partition. There is no I/O here, and time is an argument."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
 import msgspec
 
 from fairlog.engine.pool import RULES
@@ -9,7 +12,7 @@ from fairlog.log.names import LARGEST_READ_BYTES, home_partition
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES, Pools
 from fairlog.scheduler.ticks import ACTOR, Ticks
 from fairlog_schemas.cloudevents import from_kafka
-from fairlog_schemas.decisions import PassFailed, Rejected
+from fairlog_schemas.decisions import Admitted, AnyDecision, Evicted, PassFailed, Rejected
 from fairlog_schemas.events import ClockTicked
 from fairlog_schemas.ledger import FORMAT, Entry, Source
 from fairlog_schemas.records import MAX_RECORD_BYTES, Record, UnreadableRecordError, read_record
@@ -17,6 +20,7 @@ from fairlog_schemas.times import format_time
 
 SNAPSHOT_VERSION = f"1.{FORMAT}.{RULES}"
 _EXCERPT_BYTES = 200
+_READ_AHEAD_BYTES = 32 * 1024
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -35,9 +39,13 @@ class Forward(msgspec.Struct, frozen=True):
 
 
 class Transaction(msgspec.Struct):
-    """What to write, all or none. `position` is set if the last record left no entry to say how far we are."""
+    """What to write, all or none. `position` is set if the last record left no entry to say how far we are.
 
-    entries: list[tuple[Entry, bytes]] = []
+    `counts` is for the metrics, by pool, kind and reason. Every failure of the engine counts as a `PassFailed`.
+    """
+
+    entries: list[tuple[str, bytes]] = []  # each with its pool
+    counts: Counter[tuple[str, type[AnyDecision], str]] = msgspec.field(default_factory=Counter)
     forwards: list[Forward] = []
     dead: list[DeadRecord] = []
     ticks: list[tuple[str, bytes]] = []
@@ -46,6 +54,19 @@ class Transaction(msgspec.Struct):
 
     def __bool__(self) -> bool:
         return bool(self.size_bytes or self.ticks)
+
+    def add(self, entry: Entry, line: bytes) -> None:
+        pool = entry.pool
+        self.entries.append((pool, line))
+        self.size_bytes += len(line)
+        self.position = None
+        for decision in entry.decisions:
+            if type(decision) is Admitted:
+                self.counts[pool, Admitted, ""] += 1
+            elif type(decision) is Evicted or type(decision) is Rejected:
+                self.counts[pool, type(decision), decision.reason] += 1
+        if _shows_engine_failure(entry):
+            self.counts[pool, PassFailed, ""] += 1
 
 
 class _Saved(msgspec.Struct):
@@ -78,12 +99,11 @@ class Partition:
         self.position = max(self.position, stored_position)
         self.ticks = Ticks(self.pools, now_ms, after_stop=after_stop)
 
-    def take(self, stored: Stored, now_ms: int) -> None:
-        """Decide, forward or bury the next record of the events partition."""
+    def take(self, stored: Stored, record: Record | str, now_ms: int) -> None:
+        """Decide, forward or bury the next record of the events partition, as `read_ahead` gives it."""
         place, pending = self.place, self.pending
         source = Source(place.log, place.partition, stored.offset)
         late = self.ticks.is_late(stored.timestamp, now_ms)
-        record = _read(from_kafka(stored.value, stored.headers) if stored.headers else stored.value)
         if isinstance(record, str):
             pending.dead.append(_dead(stored, source, record))
             pending.size_bytes += 2 * _EXCERPT_BYTES
@@ -94,12 +114,10 @@ class Partition:
             pending.position = stored.offset + 1
         else:
             entry, line = self.pools.decide(record, stored.timestamp, source, late)
-            pending.entries.append((entry, line))
-            pending.size_bytes += len(line)
-            pending.position = None
+            pending.add(entry, line)
             self.ticks.decided(record.pool, late)
             if isinstance(record.event, ClockTicked) and record.event.actor == ACTOR:
-                failed = entry.refusal is not None or shows_engine_failure(entry)
+                failed = entry.refusal is not None or _shows_engine_failure(entry)
                 self.ticks.came_back(record.pool, stored.timestamp, now_ms, failed)
         self.position = stored.offset + 1
 
@@ -116,9 +134,23 @@ class Partition:
         return None if pools is None else msgspec.msgpack.encode(_Saved(self.position, pools))
 
 
-def shows_engine_failure(entry: Entry) -> bool:
+def read_ahead(records: Iterable[Stored]) -> Iterator[tuple[Stored, Record | str]]:
+    """Each with what it says. Reading many and then deciding many is kinder to the CPU's caches than taking turns."""
+    run: list[tuple[Stored, Record | str]] = []
+    size_bytes = 0
+    for stored in records:
+        value = from_kafka(stored.value, stored.headers) if stored.headers else stored.value
+        run.append((stored, _read(value)))
+        size_bytes += len(value) if value else _EXCERPT_BYTES
+        if size_bytes >= _READ_AHEAD_BYTES:
+            yield from run
+            run, size_bytes = [], 0
+    yield from run
+
+
+def _shows_engine_failure(entry: Entry) -> bool:
     last = entry.decisions[-1] if entry.decisions else None
-    return isinstance(last, PassFailed) or (isinstance(last, Rejected) and last.reason == "internal_error")
+    return type(last) is PassFailed or (type(last) is Rejected and last.reason == "internal_error")
 
 
 def _read(value: bytes | None) -> Record | str:

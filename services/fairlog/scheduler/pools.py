@@ -10,6 +10,8 @@ from fairlog_schemas.records import Record
 
 SMALLEST_TAIL_BYTES = 2 * 1024 * 1024
 _TAIL_PER_SNAPSHOT_BYTE = 2  # so both the cost of snapshots per event and the length of a restart stay bounded
+_EXTRA_TAIL_BYTES = 16 * 1024 * 1024  # a few seconds more of a restart
+_EFFORTS = (Effort.SCHEDULE, Effort.APPLY_ONLY, Effort.REFUSE)
 logger = structlog.get_logger()
 
 
@@ -41,7 +43,12 @@ class Pools:
 
     @property
     def wants_snapshot(self) -> bool:
-        return self._tail_bytes > max(self._smallest_tail_bytes, _TAIL_PER_SNAPSHOT_BYTE * self._base_bytes)
+        return self._overdue_bytes() > 0
+
+    @property
+    def needs_snapshot(self) -> bool:
+        """Even if events wait for it."""
+        return self._overdue_bytes() > _EXTRA_TAIL_BYTES
 
     def apply(self, name: str, line: bytes) -> Entry:
         """A recorded entry. A long ledger is not kept in memory, so call `snapshot` afterwards if one is wanted."""
@@ -55,7 +62,7 @@ class Pools:
 
     def decide(self, record: Record, time_ms: int, source: Source, late: bool) -> tuple[Entry, bytes]:
         engine = self._engine(record.pool)
-        for effort in (Effort.SCHEDULE, Effort.APPLY_ONLY, Effort.REFUSE):
+        for effort in _EFFORTS:
             try:
                 entry, line = engine.pool.decide(record, time_ms, source=source, late=late, effort=effort)
             except Exception:
@@ -86,6 +93,9 @@ class Pools:
             snapshots[name] = engine.base
         self._base_bytes = sum(map(len, snapshots.values()))
         return snapshots
+
+    def _overdue_bytes(self) -> int:
+        return self._tail_bytes - max(self._smallest_tail_bytes, _TAIL_PER_SNAPSHOT_BYTE * self._base_bytes)
 
     def _engine(self, name: str) -> _Engine:
         return self._engines.get(name) or self._engines.setdefault(name, _Engine(Pool(name)))

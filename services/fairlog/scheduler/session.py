@@ -12,7 +12,7 @@ from fairlog.errors import FairlogError
 from fairlog.log.ledger import LedgerLine
 from fairlog.log.reader import Fetched
 from fairlog.log.snapshots import Snapshot
-from fairlog.scheduler.partition import Partition, Place, Transaction
+from fairlog.scheduler.partition import Partition, Place, Transaction, read_ahead
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
 from fairlog.scheduler.ticks import STOP_MS
 from fairlog.service.tasks import cancel_all
@@ -20,7 +20,7 @@ from fairlog.service.tasks import cancel_all
 _SLICE_MS = 2  # then other partitions, commits and heartbeats get their turn
 _MOST_PENDING_BYTES = 2 * 1024 * 1024
 _BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits clear them sooner
-_BACKLOG_COMMIT_GAP_S = 0.05
+_BACKLOG_COMMIT_EVERY_MS = 150
 _LAST_COMMIT_S = 2
 _CANCEL_AGAIN_S = 0.1
 _LOOK_UP_MS = 1000
@@ -67,6 +67,7 @@ class Session:
         self._smallest_tail_bytes = smallest_tail_bytes
         self._gathered = asyncio.Event()
         self._drained = asyncio.Event()
+        self._pressing = asyncio.Event()  # what has gathered should wait no longer
         self._stopping = False
         self._committed_end = 0
         self._saving: asyncio.Task[None] | None = None
@@ -93,6 +94,7 @@ class Session:
         finally:
             deciding.cancel()
             self._stopping = True
+            self._pressing.set()
             self._gathered.set()
             try:
                 await asyncio.wait([committing], timeout=_LAST_COMMIT_S)  # an open transaction holds up readers
@@ -132,8 +134,8 @@ class Session:
             fetched = await self._log.fetch(offset)
             self.fetched_ms, self._committed_end = asked_ms, fetched.committed_end
             sliced_ms = now_ms = self._clock_ms()
-            for record in fetched.records:
-                partition.take(record, now_ms)
+            for stored, record in read_ahead(fetched.records):
+                partition.take(stored, record, now_ms)
                 if abs((now_ms := self._clock_ms()) - sliced_ms) >= _SLICE_MS:
                     await self._let_others_run(partition)
                     sliced_ms = now_ms = self._clock_ms()
@@ -144,6 +146,8 @@ class Session:
 
     async def _let_others_run(self, partition: Partition) -> None:
         self._gathered.set()
+        if not self._can_gather_more(partition):
+            self._pressing.set()
         await asyncio.sleep(0)
         while partition.pending.size_bytes > _MOST_PENDING_BYTES:
             self._drained.clear()
@@ -153,21 +157,20 @@ class Session:
         """Whatever is decided during one commit goes into the next, so batches grow with the load."""
         while not self._stopping:
             self._gathered.clear()
-            transaction = partition.drain(self._clock_ms())
+            transaction = partition.drain(drained_ms := self._clock_ms())
             self._drained.set()
             if not transaction:
                 if partition.ticks.is_caught_up:
                     self.working.set()
                 await self._rest(partition.ticks.wait_ms(self._clock_ms()))
                 continue
-            is_due = transaction.entries and partition.pools.wants_snapshot and not self._is_saving()
-            snapshot = partition.snapshot() if is_due else None
+            snapshot = partition.snapshot() if transaction.entries and self._is_snapshot_due(partition) else None
             offset = await self._log.commit(transaction)
             self.working.set()
             if offset is not None:
                 self._save(offset, snapshot)
-            if self._committed_end - partition.position > _BACKLOG_RECORDS:
-                await asyncio.sleep(_BACKLOG_COMMIT_GAP_S)
+            if self._can_gather_more(partition) and not self._stopping:
+                await self._gather(_BACKLOG_COMMIT_EVERY_MS - abs(self._clock_ms() - drained_ms))
         if transaction := partition.drain(None):
             await self._log.commit(transaction)
 
@@ -176,8 +179,22 @@ class Session:
             async with asyncio.timeout(None if wait_ms is None else min(wait_ms, _LOOK_UP_MS) / 1000):
                 await self._gathered.wait()
 
-    def _is_saving(self) -> bool:
-        return self._saving is not None and not self._saving.done()
+    async def _gather(self, wait_ms: int) -> None:
+        self._pressing.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_ms / 1000):
+                await self._pressing.wait()
+
+    def _has_backlog(self, partition: Partition) -> bool:
+        return self._committed_end - partition.position > _BACKLOG_RECORDS
+
+    def _can_gather_more(self, partition: Partition) -> bool:
+        return self._has_backlog(partition) and partition.pending.size_bytes <= _MOST_PENDING_BYTES
+
+    def _is_snapshot_due(self, partition: Partition) -> bool:
+        if self._saving is not None and not self._saving.done():
+            return False
+        return partition.pools.needs_snapshot if self._has_backlog(partition) else partition.pools.wants_snapshot
 
     def _save(self, offset: int, data: bytes | None) -> None:
         async def save(snapshot: Snapshot) -> None:
