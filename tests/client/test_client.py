@@ -4,9 +4,14 @@ from contextlib import aclosing
 import pytest
 
 from fairlog.client import InputError, NoVerdictError, connect
+from fairlog.log.entries import DamagedLedgerError
+from fairlog.log.names import Names, home_partition
+from fairlog.settings import Settings
 from fairlog_schemas.events import WorkloadCancelled, WorkloadSubmitted, WorkloadUpdated
 from fairlog_schemas.parts import PodSet
 from fairlog_schemas.quantity import Quantity
+from tests.log.helpers import producer, send
+from tests.readmodel.projecting import decided
 
 TWO_CPUS = [
     {"type": "cluster_queue.set", "name": "team", "max": {"cpu": 2}},
@@ -85,3 +90,23 @@ async def test_a_follower_hears_of_its_own_attempts_and_a_new_one_catches_up(sta
         assert (names(update.released), names(update.admitted)) == ([("b", 1)], [("c", 1)])
         await client.send([WorkloadCancelled(name="b")])
         assert [(one.workload, one.outcome) for one in (await anext(updates)).ended] == [("default/b", "cancelled")]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda first, second: first,
+        lambda first, second: second.replace(b'"prev":"', b'"prev":"0'),
+        lambda first, second: second.replace(b"default", b"\xff"),
+        lambda first, second: b'{"event":' + b"[" * 100_000,
+    ],
+    ids=["repeated", "unchained", "not UTF-8", "too deep"],
+)
+async def test_a_follower_stops_at_a_damaged_entry_and_says_where(stack_env, damage):
+    settings, lines = Settings.from_environment(stack_env), decided(TWO_CPUS)
+    async with connect(stack_env) as client, aclosing(client.follow("mine")) as updates:
+        await anext(updates)
+        place = {"key": "default", "partition": home_partition("default", 4)}
+        send(producer(settings), Names(settings).ledger, lines[0], damage(*lines), **place)
+        with pytest.raises(DamagedLedgerError, match="damaged at offset 1 of partition"):
+            await asyncio.wait_for(anext(updates), 30)

@@ -177,7 +177,8 @@ def test_a_damaged_ledger_stops_its_partition_alone(system, spawn):
     system.append("pool-1", list(sound.lines(1)))
     projector = spawn("projector")
     (stopped,) = eventually(lambda: logged(projector, "has stopped"))
-    assert "has entry 2 where entry 1 should be" in stopped["cause"]
+    assert "damaged at offset 0 of partition" in stopped["cause"]
+    assert "seq 2 of pool default stands where seq 1" in stopped["cause"]
 
     async def wait():
         async with RedisReader.open(system.settings) as reader:

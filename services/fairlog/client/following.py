@@ -8,9 +8,10 @@ from contextlib import AsyncExitStack
 from fairlog.client.attempts import Attempt, Eviction, Pods, Update
 from fairlog.client.patience import Patience
 from fairlog.engine import workloads
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import BrokenLedgerError, Pool
 from fairlog.log.connection import Kafka, connect
-from fairlog.log.ledger import LedgerReader
+from fairlog.log.entries import DamagedLedgerError, read_link
+from fairlog.log.ledger import LedgerReader, damage_before
 from fairlog.readmodel.present import current_pool
 from fairlog.readmodel.reader import NoSuchPoolError
 from fairlog.settings import Settings
@@ -28,6 +29,7 @@ class Follower:
         self._executor = executor
         self._live: dict[int, Attempt] = {}
         self._ended: list[Ended] = []
+        self._is_ahead = True  # of the lines, the first of which the pool may hold already
         pool.state.take_changes()  # from here on they are tracked
 
     def first_update(self) -> Update:
@@ -35,8 +37,11 @@ class Follower:
         return self._update(ours, {workload.key: workload.uid for workload in ours if workload.attempt is None})
 
     def apply(self, line: bytes) -> None:
+        if self._is_ahead and read_link(line).seq <= self._pool.seq:
+            return
+        self._is_ahead = False
         for decision in self._pool.apply(line).decisions:
-            if isinstance(decision, Ended):
+            if type(decision) is Ended:
                 self._ended.append(decision)
 
     def next_update(self) -> Update | None:
@@ -80,9 +85,11 @@ async def follow(
         follower = Follower(pool, executor)
         yield follower.first_update()
         while True:
-            for count, line in enumerate(await patience.retrying(reader.read), 1):
-                if line.seq > pool.seq:
-                    follower.apply(line.line)
+            for count, (_, line, next_offset) in enumerate(await patience.retrying(reader.read_unchecked), 1):
+                try:
+                    follower.apply(line)
+                except (BrokenLedgerError, DamagedLedgerError, UnicodeDecodeError, RecursionError) as error:
+                    raise damage_before(partition, next_offset, error) from None
                 if count % _ENTRIES_PER_TURN == 0:
                     await asyncio.sleep(0)
             if update := follower.next_update():

@@ -28,6 +28,9 @@ class LedgerLine(NamedTuple):
     source: Source | None
 
 
+UncheckedLine = tuple[str, bytes, int]  # the pool that its key names, the entry, and where to resume after it
+
+
 class LedgerReader:
     """Reads the partitions in `offsets`, each from its offset.
 
@@ -57,6 +60,14 @@ class LedgerReader:
         """The next entries, or none after `wait_ms`."""
         return [line for fetched in await self._reader.read(wait_ms) for line in self._lines(fetched)]
 
+    async def read_unchecked(self, wait_ms: int = WAIT_MS) -> list[UncheckedLine]:
+        """Instead of `read`, for one who hands every line to `Pool.apply`, which checks the chain itself."""
+        lines: list[UncheckedLine] = []
+        for fetched in await self._reader.read(wait_ms):
+            keys = {record.offset + 1: record.key or b"" for record in fetched.records}
+            lines += [(keys[after].decode(errors="replace"), line, after) for line, after in self._joined(fetched)]
+        return lines
+
     async def read_to_end(
         self, patience_s: float | None = _OPEN_TRANSACTION_PATIENCE_S
     ) -> AsyncIterator[list[LedgerLine]]:
@@ -67,26 +78,34 @@ class LedgerReader:
                 yield lines
 
     def _lines(self, fetched: Fetched) -> list[LedgerLine]:
-        partition, joiner = fetched.partition, self._joiners[fetched.partition]
-        records = [one for one in fetched.records if one.key == self._key] if self._key else fetched.records
+        partition = fetched.partition
         may_join = partition in self._trusted
         lines = []
-        for line, next_offset in joiner.join(records):
+        for line, next_offset in self._joined(fetched):
             try:
                 link = read_link(line)
                 self._chain.add(link, line, may_join=may_join)
             except DamagedLedgerError as error:
-                raise DamagedLedgerError(
-                    f"the ledger is damaged at offset {next_offset - 1} of partition {partition}: {error}; only "
-                    "schedulers may write to it, and `fairlog restore` fills new topics from a backup"
-                ) from None
+                raise damage_before(partition, next_offset, error) from None
             lines.append(LedgerLine(link.pool, link.seq, line, partition, next_offset, link.source))
+        return lines
+
+    def _joined(self, fetched: Fetched) -> list[tuple[bytes, int]]:
+        partition, joiner = fetched.partition, self._joiners[fetched.partition]
+        lines = joiner.join([one for one in fetched.records if one.key == self._key] if self._key else fetched.records)
         if joiner.is_between_entries:
             self.offsets[partition] = fetched.next_offset
         elif lines:
-            self.offsets[partition] = lines[-1].next_offset
+            self.offsets[partition] = lines[-1][1]
         self.ends[partition] = fetched.committed_end
         return lines
+
+
+def damage_before(partition: int, next_offset: int, cause: Exception) -> DamagedLedgerError:
+    return DamagedLedgerError(
+        f"the ledger is damaged at offset {next_offset - 1} of partition {partition}: {cause}; only schedulers may "
+        "write to it, and `fairlog restore` fills new topics from a backup"
+    )
 
 
 async def read_ledger(

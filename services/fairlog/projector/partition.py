@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import structlog
 
-from fairlog.engine.pool import SnapshotError
+from fairlog.engine.pool import BrokenLedgerError, SnapshotError
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import Kafka
-from fairlog.log.ledger import LedgerLine, LedgerReader
+from fairlog.log.ledger import LedgerReader, UncheckedLine, damage_before
 from fairlog.log.snapshots import Snapshot, SnapshotStore
 from fairlog.log.topics import Log
 from fairlog.projector.metrics import Metrics
@@ -25,8 +25,8 @@ from fairlog.service.health import Health, Outage
 PULSE_S = 1.0
 _ENTRIES_PER_TURN = 250  # then other partitions and the group's heartbeat have theirs
 _ENTRIES_PER_WRITE = 10_000
-_REST_PER_WRITE_TIME = 5  # so writes take a sixth of the time at most, and each covers more as the load grows
-_QUIET_S = 0.15  # a ledger that is silent for this long cuts the rest short
+_REST_PER_WRITE_TIME = 9  # so writes take a tenth of the time at most, and each covers more as the load grows
+_QUIET_S = 0.25  # a ledger that is silent for longer than a busy scheduler would be cuts the rest short
 _LEAST_ENTRIES_PER_SNAPSHOT = 10_000
 _LEAST_S_PER_SNAPSHOT = 5
 logger = structlog.get_logger()
@@ -118,7 +118,7 @@ class PartitionProjector:
         """Apply the entries before `offset`, writing none of them. Return how many there were."""
         reader, projection, entries = self._reader(), self._projection, 0
         while projection.offset < offset:
-            lines = [line for line in await self._read(reader) if line.next_offset <= offset]
+            lines = [line for line in await self._read(reader) if line[2] <= offset]
             await self._apply(lines, live=False)
             projection.offset = min(offset, reader.offsets[self._partition])
             projection.drop_changes()
@@ -156,16 +156,19 @@ class PartitionProjector:
     def _reader(self) -> LedgerReader:
         return LedgerReader(self._kafka, {self._partition: self._projection.offset})
 
-    async def _read(self, reader: LedgerReader, wait_s: float = PULSE_S) -> list[LedgerLine]:
-        return await self._shared.kafka_outage.ride_out(lambda: reader.read(int(wait_s * 1000)))
+    async def _read(self, reader: LedgerReader, wait_s: float = PULSE_S) -> list[UncheckedLine]:
+        return await self._shared.kafka_outage.ride_out(lambda: reader.read_unchecked(int(wait_s * 1000)))
 
-    async def _apply(self, lines: list[LedgerLine], *, live: bool) -> None:
+    async def _apply(self, lines: list[UncheckedLine], *, live: bool) -> None:
         projection, observe = self._projection, self._shared.metrics.observe
         for start in range(0, len(lines), _ENTRIES_PER_TURN):
-            for line in lines[start : start + _ENTRIES_PER_TURN]:
-                entry = projection.apply(line.pool, line.line, line.next_offset)
+            for pool, line, next_offset in lines[start : start + _ENTRIES_PER_TURN]:
+                try:
+                    entry = projection.apply(pool, line, next_offset)
+                except (BrokenLedgerError, UnicodeDecodeError, RecursionError) as error:
+                    raise damage_before(self._partition, next_offset, error) from None
                 if live and entry.decisions:
-                    observe(projection.pools[line.pool], entry)
+                    observe(projection.pools[pool], entry)
             await asyncio.sleep(0)
         self._entries_since_snapshot += len(lines)
 

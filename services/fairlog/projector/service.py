@@ -7,7 +7,6 @@ from typing import Any
 
 import structlog
 
-from fairlog.engine.pool import BrokenLedgerError
 from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import DamagedLedgerError
@@ -107,7 +106,7 @@ class _Projector:
         async with AsyncExitStack() as stack:
             try:
                 await PartitionProjector(shared, await self._connect(stack), partition).run()
-            except (DamagedLedgerError, BrokenLedgerError, LostOffsetError) as error:
+            except (DamagedLedgerError, LostOffsetError) as error:
                 await shared.confirm(partition)  # new topics look just like damage
                 await self._halt(partition, str(error))
             except (FairlogError, _LogReplacedError):

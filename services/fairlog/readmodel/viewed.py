@@ -12,7 +12,7 @@ from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
 from fairlog.readmodel.render.queues import local_queue_view, queue_view
 from fairlog.readmodel.render.trackers import tracker_view
-from fairlog.readmodel.render.workloads import ended_view, workload_view
+from fairlog.readmodel.render.workloads import Ending, ended_view, ending, workload_view
 from fairlog.readmodel.views import PoolView, WorkloadState, WorkloadView
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Ended, QueueCreated, QueueRemoved, Released
@@ -50,11 +50,10 @@ class ChangedViews(NamedTuple):
 
 
 class ViewedPool:
-    """`ended` holds the workloads that ended last, oldest first. Each stays until its name is taken again."""
-
     def __init__(self, pool: Pool, ended: Iterable[WorkloadView] = ()) -> None:
         self.pool = pool
-        self.ended = OrderedDict((f"{view.namespace}/{view.name}", view) for view in ended)
+        self._ended = OrderedDict((f"{view.namespace}/{view.name}", view) for view in ended)
+        self._endings: OrderedDict[str, Ending] = OrderedDict()  # after those; rendered together, or never
         self._state = state = pool.state
         self._forgotten: set[str] = set()
         self._queues_came_or_went: set[str] = set()
@@ -70,6 +69,14 @@ class ViewedPool:
             RESERVATIONS: lambda key: reservation_view(state, key),
             CONFIG: lambda key: config_view(state, key),
         }
+
+    @property
+    def ended(self) -> OrderedDict[str, WorkloadView]:
+        """The workloads that ended last, oldest first. Each stays until its name is taken again."""
+        if self._endings:
+            self._ended.update([(key, ended_view(each)) for key, each in self._endings.items()])
+            self._endings.clear()
+        return self._ended
 
     def keys(self, table: Table[Any]) -> Collection[str]:
         return _KEYS[table](self._state)
@@ -112,17 +119,19 @@ class ViewedPool:
         changes = state.changes = state.changes or Changes()
         last_uid = state.last_uid
         entry = self.pool.apply(line)
-        if state.last_uid != last_uid and self.ended:
+        if state.last_uid != last_uid:
             for uid in range(last_uid + 1, state.last_uid + 1):
-                self.ended.pop(changes.workloads[uid].key, None)
+                key = changes.workloads[uid].key
+                self._ended.pop(key, None)
+                self._endings.pop(key, None)
         released: dict[int, Released] = {}
         for decision in entry.decisions:
             if type(decision) is Released:
                 released[decision.uid] = decision
             elif type(decision) is Ended and decision.workload not in state.workloads:
-                view = ended_view(state, changes.workloads[decision.uid], decision, released.get(decision.uid))
-                self.ended[decision.workload] = view
-                if len(self.ended) > MOST_ENDED:
+                workload = changes.workloads[decision.uid]
+                self._endings[decision.workload] = ending(state, workload, decision, released.get(decision.uid))
+                if len(self._ended) + len(self._endings) > MOST_ENDED:
                     self._forget_oldest()
             elif type(decision) is QueueCreated or type(decision) is QueueRemoved:
                 self._queues_came_or_went.update(queue_config_keys((decision.kind, decision.name)))
@@ -136,7 +145,7 @@ class ViewedPool:
         return len(self.ended) < before
 
     def _forget_oldest(self) -> None:
-        self._forgotten.add(self.ended.popitem(last=False)[0])
+        self._forgotten.add((self._ended or self._endings).popitem(last=False)[0])
 
     def take_changes(self) -> ChangedViews:
         state, changes = self._state, self._state.take_changes()

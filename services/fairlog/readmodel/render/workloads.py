@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from fairlog.engine.lifecycle import Phase
@@ -67,15 +68,31 @@ def _view(workload: Workload, state: WorkloadState) -> WorkloadView:
     )
 
 
-def ended_view(state: State, workload: Workload, ended: Ended, released: Released | None) -> WorkloadView:
+class Ending(Struct, gc=False):
+    """All that the view of an ended workload needs. No later entry changes it."""
+
+    workload: Workload
+    ended: Ended
+    released: Released | None
+    cluster_queue: str | None
+    time_ms: int
+
+
+def ending(state: State, workload: Workload, ended: Ended, released: Released | None) -> Ending:
     """Straight after the entry in which it ended. `released` is from that entry, if it ran until then."""
+    cluster_queue = released.cluster_queue if released else _waited_in(state, workload)
+    return Ending(workload, ended, released, cluster_queue, state.time_ms)
+
+
+def ended_view(ending: Ending) -> WorkloadView:
+    released = ending.released
     return replace(
-        _view(workload, ended.outcome),
-        cluster_queue=released.cluster_queue if released else _waited_in(state, workload),
-        reason=ended.reason,
+        _view(ending.workload, ending.ended.outcome),
+        cluster_queue=ending.cluster_queue,
+        reason=ending.ended.reason,
         admitted=released.spans[0].start if released and released.spans else None,
         started=released.started if released else None,
-        ended=_time(state.time_ms),
+        ended=_time(ending.time_ms),
     )
 
 
