@@ -2,11 +2,13 @@
 
 from fairlog.client.attempts import Attempt, Eviction, Pods, Update
 from fairlog.client.client import Client, connect
+from fairlog.client.watching import Change, Workload
 from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.log.publisher import NoVerdictError
 
 __all__ = [
     "Attempt",
+    "Change",
     "Client",
     "Eviction",
     "FairlogError",
@@ -15,5 +17,6 @@ __all__ = [
     "Pods",
     "UnavailableError",
     "Update",
+    "Workload",
     "connect",
 ]

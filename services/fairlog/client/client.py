@@ -13,6 +13,7 @@ from fairlog.client.following import follow
 from fairlog.client.patience import OnOutage, Patience
 from fairlog.client.records import Sendable, identified_records
 from fairlog.client.verdicts import Expected, Watch
+from fairlog.client.watching import Change, watch
 from fairlog.errors import InputError
 from fairlog.log import connection
 from fairlog.log.names import home_partition
@@ -66,9 +67,16 @@ class Client:
 
     def follow(self, executor: str, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Update, None]:
         """The live attempts of the workloads that name `executor`, and then every change to them, for ever."""
+        return follow(self._settings, self._patience, self._home_of(pool), pool, executor)
+
+    def watch(self, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Change, None]:
+        """The pool's configuration and live workloads, and then every change to them, for ever."""
+        return watch(self._settings, self._patience, self._home_of(pool), pool)
+
+    def _home_of(self, pool: str) -> int:
         if not re.fullmatch(NAME_PATTERN, pool):
             raise InputError(f"{pool!r} is no name for a pool; write one that matches {NAME_PATTERN}")
-        return follow(self._settings, self._patience, home_partition(pool, self._partitions), pool, executor)
+        return home_partition(pool, self._partitions)
 
     async def _publish(self, records: list[Record]) -> None:
         for start in range(0, len(records), _EVENTS_PER_TRY):

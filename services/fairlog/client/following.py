@@ -18,7 +18,7 @@ from fairlog.settings import Settings
 from fairlog_schemas.decisions import Ended
 from fairlog_schemas.times import format_time
 
-_ENTRIES_PER_TURN = 500  # then the caller's other tasks have theirs
+ENTRIES_PER_TURN = 500  # then the caller's other tasks have theirs
 
 
 class Follower:
@@ -59,7 +59,7 @@ class Follower:
                 released.append(self._live.pop(workload.uid))
                 known = None
             if now is not None and (known is None or (now.eviction and not known.eviction)):
-                attempt = self._live[workload.uid] = _described(self._pool, now)
+                attempt = self._live[workload.uid] = described(self._pool, now)
                 if attempt.eviction:
                     evicted.append(attempt)
                 else:
@@ -81,7 +81,7 @@ async def follow(
 ) -> AsyncGenerator[Update, None]:
     async with AsyncExitStack() as stack:
         kafka = await patience.retrying(lambda: stack.enter_async_context(connect(settings)))
-        pool, reader = await patience.retrying(lambda: _catch_up(kafka, partition, pool_name))
+        pool, reader = await patience.retrying(lambda: catch_up(kafka, partition, pool_name))
         follower = Follower(pool, executor)
         yield follower.first_update()
         while True:
@@ -90,13 +90,13 @@ async def follow(
                     follower.apply(line)
                 except (BrokenLedgerError, DamagedLedgerError, UnicodeDecodeError, RecursionError) as error:
                     raise damage_before(partition, next_offset, error) from None
-                if count % _ENTRIES_PER_TURN == 0:
+                if count % ENTRIES_PER_TURN == 0:
                     await asyncio.sleep(0)
             if update := follower.next_update():
                 yield update
 
 
-async def _catch_up(kafka: Kafka, partition: int, name: str) -> tuple[Pool, LedgerReader]:
+async def catch_up(kafka: Kafka, partition: int, name: str) -> tuple[Pool, LedgerReader]:
     """The reader begins no later than the pool's next entry."""
     starts = await kafka.end_offsets(kafka.names.ledger, [partition], committed=True)
     try:
@@ -106,7 +106,7 @@ async def _catch_up(kafka: Kafka, partition: int, name: str) -> tuple[Pool, Ledg
     return pool, LedgerReader(kafka, starts, pool=name)
 
 
-def _described(pool: Pool, attempt: workloads.Attempt) -> Attempt:
+def described(pool: Pool, attempt: workloads.Attempt) -> Attempt:
     workload = attempt.workload
     return Attempt(
         pool=pool.name,

@@ -1,0 +1,112 @@
+"""Following all of a pool: its configuration and its workloads, waiting ones too."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import AsyncExitStack
+
+from msgspec import Struct
+
+from fairlog.client.attempts import Attempt
+from fairlog.client.following import ENTRIES_PER_TURN, catch_up, described
+from fairlog.client.patience import Patience
+from fairlog.engine import workloads
+from fairlog.engine.pool import Pool
+from fairlog.log.connection import Kafka, connect
+from fairlog.log.topics import open_log, read_log
+from fairlog.settings import Settings
+from fairlog_schemas.decisions import Ended
+from fairlog_schemas.events import ConfigEvent
+from fairlog_schemas.parts import PodSet
+
+
+class Workload(Struct, frozen=True, kw_only=True):
+    """It waits if it has no `attempt` and has not `ended`. `payload` is JSON, or empty."""
+
+    namespace: str
+    name: str
+    uid: int
+    executor: str | None
+    payload: bytes
+    queue: str | None
+    active: bool
+    pod_sets: tuple[PodSet, ...]
+    attempt: Attempt | None
+    ended: Ended | None
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """What entries up to `seq` have touched. The first holds all the configuration and every live workload.
+
+    `why_waiting("namespace/name")` gives the code and message of the first check that keeps a workload out, as of the
+    latest entry that has been read, or None if it does not wait.
+    """
+
+    log: str
+    seq: int
+    configuration: tuple[ConfigEvent, ...]
+    workloads: tuple[Workload, ...]
+    why_waiting: Callable[[str], tuple[str, str] | None]
+
+
+async def watch(settings: Settings, patience: Patience, partition: int, pool_name: str) -> AsyncGenerator[Change, None]:
+    async with AsyncExitStack() as stack:
+        kafka = await patience.retrying(lambda: stack.enter_async_context(connect(settings)))
+        log = await patience.retrying(lambda: _log_id(kafka))
+        pool, reader = await patience.retrying(lambda: catch_up(kafka, partition, pool_name))
+        pool.state.take_changes()  # from here on they are tracked
+        yield _change(pool, log, pool.state.catalog.events(everything=True), pool.state.by_uid.values(), {})
+        while True:
+            seq, endings = pool.seq, dict[int, Ended]()
+            for count, line in enumerate(await patience.retrying(reader.read), 1):
+                if line.seq > pool.seq:
+                    endings |= {each.uid: each for each in pool.apply(line.line).decisions if isinstance(each, Ended)}
+                if count % ENTRIES_PER_TURN == 0:
+                    await asyncio.sleep(0)
+            if pool.seq > seq:
+                changes = pool.state.take_changes()
+                yield _change(pool, log, changes.config, changes.workloads.values(), endings)
+
+
+async def _log_id(kafka: Kafka) -> str:
+    return (await read_log(kafka) or await open_log(kafka)).id
+
+
+def _change(
+    pool: Pool,
+    log: str,
+    configuration: Iterable[ConfigEvent],
+    touched: Iterable[workloads.Workload],
+    endings: dict[int, Ended],
+) -> Change:
+    return Change(
+        log=log,
+        seq=pool.seq,
+        configuration=tuple(configuration),
+        workloads=tuple(_seen(pool, each, endings.get(each.uid)) for each in sorted(touched, key=lambda one: one.uid)),
+        why_waiting=lambda name: _why_waiting(pool, name),
+    )
+
+
+def _seen(pool: Pool, workload: workloads.Workload, ended: Ended | None) -> Workload:
+    return Workload(
+        namespace=workload.namespace,
+        name=workload.name,
+        uid=workload.uid,
+        executor=workload.executor,
+        payload=bytes(workload.payload),
+        queue=workload.queue or None,
+        active=workload.active,
+        pod_sets=workload.shape.specs,
+        attempt=None if workload.attempt is None else described(pool, workload.attempt),
+        ended=ended,
+    )
+
+
+def _why_waiting(pool: Pool, name: str) -> tuple[str, str] | None:
+    from fairlog.explain.reasons import first_reason  # few callers ask, and all would pay for the import
+
+    workload = pool.state.workloads.get(name)
+    if workload is None or workload.attempt is not None:
+        return None
+    reason = first_reason(pool.state, workload)
+    return reason.code, reason.message
