@@ -87,13 +87,18 @@ async def view_at(origin: Origin, name: str, at: Moment | None = None) -> Viewed
         async for lines in batches:
             if is_cut := not _apply_until(viewed, lines, at):
                 break
-    if not viewed.pool.seq:
-        raise (
-            NotFoundError(f'pool "{name}" had no entry by {at}; ask about a later moment') if is_cut else no_pool(name)
-        )
-    if at and at.seq and at.seq > viewed.pool.seq:
-        raise NotFoundError(f'pool "{name}" ends at seq {viewed.pool.seq}; ask about that or an earlier one')
+    require_reached(viewed.pool, at, is_cut=is_cut)
     return viewed
+
+
+def require_reached(pool: Pool, at: Moment | None, *, is_cut: bool) -> None:
+    """For a pool that has been read up to that moment. `is_cut` says that later entries were left out."""
+    if not pool.seq and is_cut:
+        raise NotFoundError(f'pool "{pool.name}" had no entry by {at}; ask about a later moment')
+    if not pool.seq:
+        raise no_pool(pool.name)
+    if at and at.seq and at.seq > pool.seq:
+        raise NotFoundError(f'pool "{pool.name}" ends at seq {pool.seq}; ask about that or an earlier one')
 
 
 async def views_at(origin: Origin, at: Moment | None = None) -> list[ViewedPool]:
