@@ -43,6 +43,7 @@ SECTIONS = {
         "projector": "Turn the ledger into the state in Redis",
         "api": "Serve the HTTP API and the dashboard",
         "executor": "Run admitted commands as processes on this machine",
+        "kubernetes": "Run a Kubernetes cluster's Jobs",
         "restore": "Fill an empty broker from an exported ledger",
     },
 }

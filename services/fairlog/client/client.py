@@ -13,7 +13,7 @@ from fairlog.client.following import follow
 from fairlog.client.patience import OnOutage, Patience
 from fairlog.client.records import Sendable, identified_records
 from fairlog.client.verdicts import Expected, Watch
-from fairlog.client.watching import Change, watch
+from fairlog.client.watching import Change, watch_pool
 from fairlog.errors import InputError
 from fairlog.log import connection
 from fairlog.log.names import home_partition
@@ -71,7 +71,7 @@ class Client:
 
     def watch(self, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Change, None]:
         """The pool's configuration and live workloads, and then every change to them, for ever."""
-        return watch(self._settings, self._patience, self._home_of(pool), pool)
+        return watch_pool(self._settings, self._patience, self._home_of(pool), pool)
 
     def _home_of(self, pool: str) -> int:
         if not re.fullmatch(NAME_PATTERN, pool):

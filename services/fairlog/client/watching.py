@@ -48,7 +48,9 @@ class Change(Struct, frozen=True, kw_only=True):
     why_waiting: Callable[[str], tuple[str, str] | None]
 
 
-async def watch(settings: Settings, patience: Patience, partition: int, pool_name: str) -> AsyncGenerator[Change, None]:
+async def watch_pool(
+    settings: Settings, patience: Patience, partition: int, pool_name: str
+) -> AsyncGenerator[Change, None]:
     async with AsyncExitStack() as stack:
         kafka = await patience.retrying(lambda: stack.enter_async_context(connect(settings)))
         log = await patience.retrying(lambda: _log_id(kafka))

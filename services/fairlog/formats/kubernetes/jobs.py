@@ -14,7 +14,7 @@ from fairlog.formats.kubernetes.pods import pod_set
 from fairlog_schemas.events import WorkloadSubmitted
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-_PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
+PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 _TIME_LIMIT_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
 _JOB_KEYS = (
     *("parallelism", "completions", "template", "activeDeadlineSeconds", "suspend", "managedBy", "completionMode"),
@@ -39,7 +39,7 @@ def job_has_ended(job: Fields) -> bool:
     return has_condition(job, "Complete", "Failed")
 
 
-def job_submitted(job: Fields, name: str | None = None) -> WorkloadSubmitted:
+def job_submitted(job: Fields, name: str | None = None, queue_label: str = QUEUE_LABEL) -> WorkloadSubmitted:
     """`name` is for a Job that has only `generateName`. `suspend` is the scheduler's to set, so it says nothing."""
     spec = spec_of(job, *_JOB_KEYS)
     refuse_unsupported_marks(job)
@@ -50,8 +50,8 @@ def job_submitted(job: Fields, name: str | None = None) -> WorkloadSubmitted:
     return WorkloadSubmitted(
         namespace=namespace_of(job),
         name=name or name_of(job),
-        queue=reference(labels, QUEUE_LABEL),
-        priority_class=optional_reference(labels, _PRIORITY_LABEL)
+        queue=reference(labels, queue_label),
+        priority_class=optional_reference(labels, PRIORITY_LABEL)
         or optional_reference(template.child("spec"), "priorityClassName"),
         max_runtime_s=min(filter(None, time_limits_s), default=None),
         pod_sets=(pod_set(template, _pods_at_once(spec)),),

@@ -1,0 +1,218 @@
+"""Looks at each name whenever either side changes, and carries out its next step."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import structlog
+
+from fairlog.client import Change, Client
+from fairlog.kubernetes import managing, metrics, shadowing, writes
+from fairlog.kubernetes.agenda import Agenda
+from fairlog.kubernetes.api import Api, ApiError
+from fairlog.kubernetes.cluster import Cluster
+from fairlog.kubernetes.inventory import Inventory
+from fairlog.kubernetes.marks import origin_of
+from fairlog.kubernetes.objects import Job, may_run
+from fairlog.kubernetes.outbox import Outbox
+from fairlog.kubernetes.pool import PoolCopy
+from fairlog.kubernetes.reasons import Reasons
+from fairlog.kubernetes.steps import Facts, Step, Wait
+from fairlog_schemas import events as ev
+
+_STEPS_AT_ONCE = 16  # of those that call the API server
+_FIRST_RETRY_S = 0.05
+_LONGEST_RETRY_S = 10
+_OVERTAKEN = (404, 409)
+_LATE = ("already_live", "not_live", "stale_attempt", "stale_uid", "work_is_running", "wrong_phase")
+_ASKING = ("submit", "adopt", "replace", "update")
+logger = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _Notes:
+    """Only timing and what would otherwise be repeated. Losing them loses nothing."""
+
+    standing: object = None
+    since_s: float = 0
+    last_step: Step | None = None
+    setbacks: int = 0
+    problem: str | None = None
+
+
+class Bridge:
+    def __init__(self, api: Api, client: Client, pool: str, tasks: asyncio.TaskGroup, *, shadow: bool) -> None:
+        self.cluster = Cluster(self)
+        self.pool = PoolCopy(pool)
+        self.outbox = Outbox(client, self.pool)
+        self.agenda = Agenda(3, self._rank)
+        self.unqueued: set[str] = set()  # Jobs that have no workload, and can have none as things stand
+        self._inventory = Inventory(self.cluster, self.pool, self.outbox)
+        self._reasons = Reasons(self.pool, self.cluster.jobs.items, self.look_at_jobs)
+        self._api = api
+        self._tasks = tasks
+        self._shadow = shadow
+        self._notes: dict[str, _Notes] = {}
+        self._rejections: dict[str, tuple[object, str]] = {}
+        self._slots = asyncio.Semaphore(_STEPS_AT_ONCE)
+
+    def look_at_jobs(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.agenda.add(key)
+
+    def look_at_nodes(self, names: Iterable[str]) -> None:
+        self._inventory.nodes.update(names)
+
+    def look_at_namespaces(self, names: Iterable[str]) -> None:
+        self._inventory.namespaces.update(names)
+
+    def pool_changed(self, change: Change) -> None:
+        self.pool.apply(change)
+        self.outbox.pool_moved.set()
+        for workload in change.workloads:
+            self.agenda.add(f"{workload.namespace}/{workload.name}")
+            if origin := origin_of(workload):
+                self.look_at_nodes(pod.node for pod in self.cluster.pods_of(workload.namespace, origin.job) if pod.node)
+        for event in change.configuration:
+            if isinstance(event, ev.NodeSet | ev.NodeDeleted):
+                self.look_at_nodes([event.name])
+            elif isinstance(event, ev.NamespaceSet | ev.NamespaceDeleted):
+                self.look_at_namespaces([event.name])
+            else:
+                self._rejections.clear()
+            if isinstance(event, ev.PoolSet):
+                self.look_at_nodes([*self.cluster.nodes.items, *self.pool.names(ev.NodeSet)])
+        if change.configuration:
+            self.look_at_jobs(key for key in self.cluster.jobs.items if key in self.unqueued)
+
+    async def adopt(self) -> None:
+        """What runs is put on the books before anything is submitted that would be given the same room."""
+        await self._inventory.send_differences()
+        steps = []
+        for key in [key for key, job in self.cluster.jobs.items.items() if job.uid in self.cluster.found_running]:
+            await self._slots.acquire()
+            self.agenda.claim(key)
+            steps.append(self._look_at(key))
+        await asyncio.gather(*filter(None, steps))
+        await self._inventory.send_differences()
+
+    async def keep_up(self) -> None:
+        self._tasks.create_task(self._inventory.keep_up())
+        if not self._shadow:
+            self._tasks.create_task(self._reasons.keep_up())
+        while True:
+            await self._slots.acquire()  # first, so that no step is stale by the time that it is taken
+            self._look_at(await self.agenda.take())
+            await asyncio.sleep(0)
+
+    def _rank(self, key: str) -> int:
+        """Evictions have a deadline, and admitted work holds its room idle."""
+        attempt = workload.attempt if (workload := self.pool.workloads.get(key)) else None
+        return 2 if attempt is None else 1 if attempt.eviction is None else 0
+
+    def _look_at(self, key: str) -> asyncio.Task[None] | None:
+        """It is given a slot and the claim to the name, and gives both back."""
+        facts = self._facts(key)
+        step = (shadowing if self._shadow else managing).next_step(facts)
+        if isinstance(step, Step):
+            return self._tasks.create_task(self._carry_out(key, facts, step))
+        self._slots.release()
+        self.agenda.give_back(key)
+        self._rest(key, facts, step)
+        return None
+
+    def _facts(self, key: str) -> Facts:
+        job, workload = self.cluster.jobs.items.get(key), self.pool.workloads.get(key)
+        origin, attempt, nodes = origin_of(workload), workload and workload.attempt, self.cluster.nodes.items
+        uid = origin.job if origin else job.uid if job else ""
+        notes = self._notes.setdefault(key, _Notes())
+        standing = (uid, job and job.is_suspended, workload and workload.active, attempt and attempt.number)
+        if standing != notes.standing:
+            notes.standing, notes.since_s = standing, time.monotonic()
+        pods = self.cluster.pods_of(key.partition("/")[0], uid)
+        rejected, rejection = self._rejections.get(key, (None, None))
+        return Facts(
+            job=job,
+            workload=workload,
+            pods=[pod for pod in pods if may_run(pod, nodes)],
+            stranded=[pod for pod in pods if not may_run(pod, nodes)],
+            pool=self.pool,
+            nodes=nodes,
+            defaults=self.cluster.defaults,
+            shadow=self._shadow,
+            was_found_running=job is not None and job.uid in self.cluster.found_running,
+            last_ending=self.cluster.endings.get(uid),
+            rejection=rejection if job and rejected == _edition(job) else None,
+            wait_reason=self._reasons.news_for(job) if job and origin and not (attempt or self._shadow) else None,
+            steady_s=time.monotonic() - notes.since_s,
+            now_s=time.time(),
+        )
+
+    def _rest(self, key: str, facts: Facts, wait: Wait) -> None:
+        job, notes = facts.job, self._notes[key]
+        notes.last_step, notes.setbacks = None, 0
+        if wait.seconds is not None:
+            self.agenda.add_later(key, wait.seconds)
+        is_live = job is not None and not (job.is_deleted or job.ending)
+        self.unqueued.discard(key)
+        if is_live and not facts.origin:
+            self.unqueued.add(key)
+            problem = facts.adoption if facts.was_found_running else facts.wanted
+            if isinstance(problem, str) and problem != notes.problem:
+                logger.warning("a Job has no workload", job=key, cause=problem)
+                notes.problem = problem
+        elif not is_live and not facts.origin:
+            del self._notes[key]
+            self._rejections.pop(key, None)
+            self._reasons.forget(key)
+
+    async def _carry_out(self, key: str, facts: Facts, step: Step) -> None:
+        notes, shown = self._notes[key], list[writes.IsShown]()
+        try:
+            is_done = await self._ask_the_cluster(key, facts, step, shown)
+        finally:
+            self._slots.release()
+        await self.agenda.until(key, lambda: all(is_shown() for is_shown in shown))
+        if is_done and step.event:
+            is_done = await self._tell_the_pool(key, facts, step, step.event)
+        if is_done:
+            metrics.STEPS.labels(step.name).inc()
+            logger.info(step.name, job=key)
+        # The same step again means that something undoes it.
+        notes.setbacks = notes.setbacks + 1 if not is_done or step == notes.last_step else 0
+        notes.last_step = step
+        pause_s = min(_FIRST_RETRY_S * 2 ** min(notes.setbacks, 10), _LONGEST_RETRY_S) if notes.setbacks else 0
+        if is_done and pause_s:
+            await asyncio.sleep(pause_s)
+        self.agenda.give_back(key)
+        self.agenda.add_later(key, 0 if is_done else pause_s)
+
+    async def _ask_the_cluster(self, key: str, facts: Facts, step: Step, shown: list[writes.IsShown]) -> bool:
+        try:
+            if step.needs_proof and not await writes.is_proven(self._api, key, facts):
+                return False
+            if facts.job and not step.event:
+                await writes.write(self._api, self.cluster, facts.job, step, shown)
+        except ApiError as error:
+            notes = self._notes[key]
+            if error.status not in _OVERTAKEN and str(error) != notes.problem:
+                logger.warning("a step failed, and will be tried again", job=key, step=step.name, cause=str(error))
+                notes.problem = str(error)
+                if facts.job and error.status in (400, 403, 422) and not self._shadow:
+                    await writes.warn(self._api, facts.job, "Blocked", f"fairlog cannot {step.name} it: {error}")
+            return False
+        return True
+
+    async def _tell_the_pool(self, key: str, facts: Facts, step: Step, event: ev.AnyEvent) -> bool:
+        (rejection,) = await self.outbox.send([event])
+        if rejection and rejection.reason not in _LATE:
+            logger.warning("an event was rejected", job=key, step=step.name, cause=rejection.message)
+            if facts.job and step.name in _ASKING:
+                self._rejections[key] = _edition(facts.job), rejection.message
+        return rejection is None
+
+
+def _edition(job: Job) -> object:
+    """It changes with anything that may change fairlog's answer."""
+    return job.uid, job.generation, job.labels

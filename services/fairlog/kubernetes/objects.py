@@ -1,0 +1,207 @@
+"""What the bridge keeps of Jobs, pods and nodes."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import structlog
+from msgspec import Struct
+
+from fairlog.errors import InputError
+from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.cluster import node_set
+from fairlog.formats.kubernetes.jobs import QUEUE_LABEL
+from fairlog.formats.kubernetes.requests import pod_requests
+from fairlog.formats.kubernetes.selectors import REQUIRED
+from fairlog.kubernetes import marks
+from fairlog.kubernetes.api import Json
+from fairlog_schemas.events import NodeSet
+from fairlog_schemas.parts import Outcome
+from fairlog_schemas.quantity import Resources
+
+QUEUE_LABELS = ("fairlog.io/queue", QUEUE_LABEL)
+JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
+UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
+_JOB_NAME_LABEL = "batch.kubernetes.io/job-name"
+_OUTCOMES: dict[str, Outcome] = {
+    "Complete": "succeeded",
+    "Failed": "failed",
+    "SuccessCriteriaMet": "succeeded",
+    "FailureTarget": "failed",
+}
+logger = structlog.get_logger()
+
+
+class Ending(NamedTuple):
+    """Until it `is_final`, the Job's last pods may still be stopping."""
+
+    outcome: Outcome
+    reason: str | None
+    is_final: bool
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    generation: int
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: Json
+    status: Json
+    is_deleted: bool
+    mark: marks.Mark | None
+    admission: marks.Admission | None
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def is_suspended(self) -> bool:
+        return bool(self.spec.get("suspend"))
+
+    @property
+    def pod_spec(self) -> Json:
+        spec: Json = self.spec["template"]["spec"]
+        return spec
+
+    @property
+    def said(self) -> str:
+        """The status that the bridge last wrote."""
+        return self.annotations.get(marks.STATUS, "").replace("\n", " ")
+
+    @property
+    def pods_wanted(self) -> int:
+        """The most pods that it will run at once from now on, and at least one."""
+        parallelism: int = self.spec["parallelism"]
+        return max(1, min(parallelism, self.spec.get("completions", parallelism) - self.status.get("succeeded", 0)))
+
+    @property
+    def ending(self) -> Ending | None:
+        for kind, outcome in _OUTCOMES.items():
+            if condition := self.condition(kind):
+                cause = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
+                return Ending(outcome, cause if outcome == "failed" else None, kind in ("Complete", "Failed"))
+        return None
+
+    def condition(self, kind: str) -> Json | None:
+        condition = _condition(self.status, kind)
+        return condition if condition.get("status") == "True" else None
+
+
+class Pod(Struct, frozen=True, kw_only=True):
+    """One that has not ended. `node` is where it is bound, or else the only node that it may be bound to."""
+
+    namespace: str
+    name: str
+    version: str
+    job_name: str | None
+    job_uid: str | None
+    node: str | None
+    is_bound: bool
+    is_running: bool
+    is_terminating: bool
+    unschedulable_since: str | None
+    requests: Resources  # once it is bound
+    gated_spec: Json | None  # while it waits for the bridge to give it a node
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Node(Struct, frozen=True):
+    """`ready` is "True", "False", or "Unknown" once its kubelet has fallen silent."""
+
+    event: NodeSet
+    ready: str
+
+
+def read_job(job: Json) -> Job | None:
+    names = job["metadata"]
+    labels, annotations = names.get("labels", {}), names.get("annotations", {})
+    if labels.keys().isdisjoint(QUEUE_LABELS) and marks.MARK not in annotations:
+        return None
+    mark = marks.read(annotations.get(marks.MARK), marks.Mark)
+    admission = marks.read(annotations.get(marks.ADMISSION), marks.Admission)
+    return Job(
+        namespace=names["namespace"],
+        name=names["name"],
+        uid=names["uid"],
+        version=names["resourceVersion"],
+        generation=names.get("generation", 0),
+        labels=labels,
+        annotations=annotations,
+        spec=job["spec"],
+        status=job.get("status", {}),
+        is_deleted="deletionTimestamp" in names,
+        # A copy of a Job's manifest carries the marks of the first.
+        mark=mark if mark and mark.job == names["uid"] else None,
+        admission=admission if admission and admission.job == names["uid"] else None,
+    )
+
+
+def read_pod(pod: Json) -> Pod:
+    names, spec, status = pod["metadata"], pod["spec"], pod.get("status", {})
+    labels = names.get("labels", {})
+    owners = (each for each in names.get("ownerReferences", ()) if each["kind"] == "Job" and each.get("controller"))
+    owner = next(owners, {"name": labels.get(_JOB_NAME_LABEL), "uid": labels.get(JOB_UID_LABEL)})  # if it is orphaned
+    scheduled = _condition(status, "PodScheduled")
+    is_gated = {"name": marks.GATE} in spec.get("schedulingGates", ())
+    return Pod(
+        namespace=names["namespace"],
+        name=names["name"],
+        version=names["resourceVersion"],
+        job_name=owner["name"],
+        job_uid=owner["uid"],
+        node=spec.get("nodeName") or _pinned_node(spec),
+        is_bound="nodeName" in spec,
+        is_running=status.get("phase") == "Running",
+        is_terminating="deletionTimestamp" in names,
+        unschedulable_since=scheduled.get("lastTransitionTime") if scheduled.get("reason") == "Unschedulable" else None,
+        requests=_requests(pod) if "nodeName" in spec else {},
+        gated_spec={key: spec.get(key) for key in ("affinity", "schedulingGates")} if is_gated else None,
+    )
+
+
+def read_node(node: Json) -> Node | None:
+    try:
+        event = node_set(Fields(node, strict=False))
+    except InputError as error:
+        logger.warning("leaving out a node", node=node["metadata"]["name"], cause=str(error))
+        return None
+    return Node(event, _condition(node.get("status", {}), "Ready").get("status", "False"))
+
+
+def may_run(pod: Pod, nodes: Mapping[str, Node]) -> bool:
+    """No kubelet will ever report the end of a pod on a lost node. Like the Job controller, the bridge goes on."""
+    if not pod.is_bound:
+        return True
+    node = nodes.get(pod.node or "")
+    return node is not None and not (pod.is_terminating and node.ready == "Unknown")
+
+
+def required_terms(pod_spec: Json) -> list[Json]:
+    required = (pod_spec.get("affinity") or {}).get("nodeAffinity", {}).get(REQUIRED, {})
+    return list(required.get("nodeSelectorTerms", ()))
+
+
+def _pinned_node(pod_spec: Json) -> str | None:
+    fields = [field for term in required_terms(pod_spec)[:1] for field in term.get("matchFields", ())]
+    return fields[-1]["values"][0] if fields and fields[-1]["operator"] == "In" else None
+
+
+def _requests(pod: Json) -> Resources:
+    spec = pod["spec"]
+    for container in (*spec["containers"], *spec.get("initContainers", ())):
+        container.get("resources", {}).pop("claims", None)  # devices that no node lists
+    try:
+        return pod_requests(Fields(spec, strict=False))
+    except InputError as error:
+        logger.warning("not counting a pod", pod=pod["metadata"]["name"], cause=str(error))
+        return {}
+
+
+def _condition(status: Json, kind: str) -> Json:
+    return next((each for each in status.get("conditions", ()) if each["type"] == kind), {})

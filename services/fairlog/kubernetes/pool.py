@@ -1,0 +1,60 @@
+"""The bridge's copy of the pool."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+
+from fairlog.client import Change, Workload
+from fairlog.configuration.objects import key_of, object_of
+from fairlog.kubernetes.marks import origin_of
+from fairlog_schemas.decisions import Ended
+from fairlog_schemas.events import ConfigEvent, PoolSet
+
+E = TypeVar("E", bound=ConfigEvent)
+_REMEMBERED_ENDINGS = 100_000  # each is needed only until the bridge's next look at that Job
+
+
+class PoolCopy:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.log = ""
+        self.seq = 0
+        self.workloads: dict[str, Workload] = {}  # the live ones, by namespace/name
+        self.endings = LRUCache[str, Ended](_REMEMBERED_ENDINGS)  # by the uid of the Job
+        self.why_waiting: Callable[[str], tuple[str, str] | None] = lambda _: None
+        self._objects: dict[type, dict[tuple[str | None, ...], Any]] = {}
+
+    @property
+    def has_nodes(self) -> bool:
+        return (self.find(PoolSet) or PoolSet()).nodes
+
+    def find(self, kind: type[E], *identity: str) -> E | None:
+        found: E | None = self._objects.get(kind, {}).get(identity)
+        return found
+
+    def names(self, kind: type[ConfigEvent]) -> list[str]:
+        return [each.name for each in self._objects.get(kind, {}).values()]
+
+    def apply(self, change: Change) -> None:
+        self.log, self.seq, self.why_waiting = change.log, change.seq, change.why_waiting
+        for event in change.configuration:
+            key = key_of(event)
+            objects = self._objects.setdefault(key.kind.set_by, {})
+            if found := object_of(event):
+                objects[key.identity] = found
+            else:
+                objects.pop(key.identity, None)
+        for workload in change.workloads:
+            self._put(workload)
+
+    def _put(self, workload: Workload) -> None:
+        key, origin = f"{workload.namespace}/{workload.name}", origin_of(workload)
+        if workload.ended is None:
+            self.workloads[key] = workload
+        else:
+            self.workloads.pop(key, None)
+        if origin and workload.ended and not origin.shadow:
+            self.endings[origin.job] = workload.ended
+        elif origin:
+            self.endings.pop(origin.job, None)
