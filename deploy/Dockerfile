@@ -1,14 +1,17 @@
 # Build from the top of the repository: docker build -f deploy/Dockerfile -t fairlog .
-FROM python:3.13-slim AS build
+# The full image, as compiling the engine needs a C compiler.
+FROM python:3.13 AS build
 WORKDIR /src
 COPY requirements requirements
-RUN pip install --no-cache-dir --require-hashes -r requirements/build.txt \
+RUN python -m venv /opt/build \
+ && /opt/build/bin/pip install --no-cache-dir --require-hashes -r requirements/build.txt -r requirements/runtime.txt \
+ && /opt/build/bin/pip install --no-cache-dir --require-hashes -c requirements/dev.txt mypy setuptools sortedcontainers-stubs \
  && python -m venv /opt/fairlog \
  && /opt/fairlog/bin/pip install --no-cache-dir --require-hashes -r requirements/runtime.txt
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY schemas schemas
 COPY services services
-RUN python -m hatchling build -t wheel \
+RUN HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 /opt/build/bin/python -m hatchling build -t wheel \
  && /opt/fairlog/bin/pip install --no-cache-dir --no-deps dist/*.whl
 
 FROM python:3.13-slim

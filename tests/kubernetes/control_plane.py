@@ -20,7 +20,12 @@ CHART = Path(__file__).parents[2] / "deploy/helm/fairlog"
 KUBERNETES_VERSION = "1.34.3"
 RELEASE = "fairlog"
 RELEASE_NAMESPACE = "fairlog-system"
-EXTERNAL_SERVERS = {"kafka": {"bootstrapServers": "kafka.invalid:9092"}, "redis": {"url": "redis://redis.invalid"}}
+LEAST_VALUES = {
+    "image": {"repository": "registry.invalid/fairlog"},
+    "kafka": {"bootstrapServers": "kafka.invalid:9092"},
+    "redis": {"url": "redis://redis.invalid"},
+    "api": {"identitySecret": "identity"},
+}
 GROUPS_BY_USER = {"admin": ["system:masters"], "alice": ["research", "vision"], "bob": ["research"], "carol": []}
 CONTROLLERS = (
     "clusterrole-aggregation-controller",
@@ -35,7 +40,7 @@ CONTROLLERS = (
 
 
 def _program(package, name):
-    return programs.from_conda_forge(package, f"bin/{name}", f"`conda install -c conda-forge {package}`")
+    return programs.from_conda_forge(package, f"bin/{name}", "a conda client on the PATH")
 
 
 def etcd():
@@ -51,7 +56,7 @@ def kubectl():
 
 
 def helm():
-    return _program("kubernetes-helm", "helm")
+    return _program("kubernetes-helm=4.2.0", "helm")
 
 
 PROGRAMS = (etcd, kubernetes_server, kubectl, helm)
@@ -108,7 +113,7 @@ def _body(response):
 class ControlPlane:
     """A context manager. `api_server` and `controller_manager` are Child processes, which a test may restart."""
 
-    def __init__(self, folder, *, mutating_policies=True):
+    def __init__(self, folder):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.ca_file = folder / "ca.pem"
@@ -121,7 +126,7 @@ class ControlPlane:
         self.admin = self.users.pop("admin")
         etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self.etcd = self._etcd(etcd_url)
-        self.api_server = self._api_server(etcd_url, mutating_policies)
+        self.api_server = self._api_server(etcd_url)
         self.controller_manager = self._controller_manager()
 
     def __enter__(self):
@@ -168,11 +173,29 @@ class ControlPlane:
 
     def install_chart(self, values=None):
         """Install or upgrade the one release, and return the bridge's identity. Its Deployments make no pods."""
-        values = EXTERNAL_SERVERS | (values or {})
+        values = LEAST_VALUES | (values or {})
         values["bridge"] = {"enabled": True} | values.get("bridge", {})
         release = (RELEASE, CHART, "--namespace", RELEASE_NAMESPACE, "--create-namespace")
         self.admin.helm("upgrade", "--install", *release, "--values", "-", stdin=yaml.safe_dump(values))
+        validates = values["bridge"]["enabled"] and not values["bridge"].get("shadow")
+        self._wait_for_policies(validates, mutates=validates and values.get("policy", {}).get("mutating", True))
         return self.service_account(RELEASE_NAMESPACE, f"{RELEASE}-bridge")
+
+    def _wait_for_policies(self, validates, mutates):
+        """The API server loads them a moment after they are stored."""
+        jobs = f"/apis/batch/v1/namespaces/{RELEASE_NAMESPACE}/jobs"
+        pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]}
+
+        def try_job(**metadata):
+            job = {"metadata": {"name": "probe", **metadata}, "spec": {"template": {"spec": pod}}}
+            return self.admin.http.post(jobs, json=job, params={"dryRun": "All"})
+
+        def are_loaded():
+            queued = try_job(labels={"fairlog.io/queue": "main"}).json()
+            is_refused = try_job(finalizers=["fairlog.io/probe"]).is_error
+            return (is_refused, queued.get("spec", {}).get("suspend", False)) == (validates, mutates)
+
+        self.api_server.wait_until(are_loaded, timeout_s=30)
 
     def _has_default_account(self, namespace):
         return self.admin.http.get(f"/api/v1/namespaces/{namespace}/serviceaccounts/default").is_success
@@ -231,7 +254,7 @@ class ControlPlane:
         }
         return self._child(etcd(), options)
 
-    def _api_server(self, etcd_url, mutating_policies):
+    def _api_server(self, etcd_url):
         options = {
             "etcd-servers": etcd_url,
             "bind-address": LOOPBACK,
@@ -246,10 +269,9 @@ class ControlPlane:
             "service-account-key-file": self.folder / "accounts.key",
             "service-account-signing-key-file": self.folder / "accounts.key",
             "service-cluster-ip-range": "10.0.0.0/24",
+            "feature-gates": "MutatingAdmissionPolicy=true",
+            "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
         }
-        if mutating_policies:
-            options["feature-gates"] = "MutatingAdmissionPolicy=true"
-            options["runtime-config"] = "admissionregistration.k8s.io/v1beta1=true"
         return self._child(kubernetes_server(), options)
 
     def _controller_manager(self):

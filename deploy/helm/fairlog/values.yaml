@@ -1,3 +1,80 @@
+# A secret is always named here, never written here. It must be in the release's namespace.
+
+image:
+  repository: ""  # required: where you pushed the image that deploy/Dockerfile builds
+  tag: ""  # by default the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # names
+
+kafka:
+  bootstrapServers: ""  # required: HOST:PORT, with commas between
+  topicPrefix: fairlog
+  # These three shape the topics, which the first service to start makes.
+  partitions: 16
+  replication: 3
+  minIsr: 2
+  sessionTimeoutMs: 10000
+  tls: false  # with the system's authorities; caSecret and certificateSecret also turn it on
+  caSecret: ""  # key: ca.crt
+  certificateSecret: ""  # keys: tls.crt, tls.key
+  credentialsSecret: ""  # keys: username, password; turns SASL on
+  saslMechanism: PLAIN
+
+redis:
+  url: ""  # required: redis://HOST:PORT, or rediss:// for TLS
+  passwordSecret: ""  # key: password
+  caSecret: ""  # key: ca.crt
+
+# Each service also takes:
+#   kafka: a credentialsSecret or certificateSecret of its own, so that Kafka's ACLs can tell the services apart
+#   extraArgs, extraEnv, podAnnotations, nodeSelector, tolerations, affinity, priorityClassName
+# Memory grows with the workloads that are alive, so no limit is set.
+scheduler:
+  replicas: 2
+  resources:
+    requests: {cpu: "1", memory: 512Mi}
+
+projector:
+  replicas: 2
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+
+api:
+  enabled: true
+  replicas: 2
+  identitySecret: ""  # required; key: identity.yaml
+  tlsSecret: ""  # keys: tls.crt, tls.key; without it, put a proxy that has TLS in front
+  service:
+    type: ClusterIP
+    port: 8470
+    annotations: {}
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
+# Runs this cluster's Jobs. A cluster has one bridge, unless the others are shadows.
 bridge:
   enabled: false
-  shadow: false
+  shadow: false  # only record what Kueue does: no policy, and no right to write
+  pool: default
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+
+# The admission policies, which come with a bridge that is no shadow.
+policy:
+  # Suspend new Jobs and name their user, where the cluster serves MutatingAdmissionPolicy.
+  mutating: true
+  # Who may make a Job or CronJob in another user's name, beside the CronJob controller.
+  trustedUsers: []  # such as system:serviceaccount:airflow:worker
+  # A label selector for the namespaces in which a Job without a queue is refused.
+  requireQueueIn: null  # such as {matchLabels: {example.org/batch: "true"}}
+
+monitoring:
+  podMonitor: false  # these two need the Prometheus Operator
+  alerts: false
+  dashboard: false  # a ConfigMap for Grafana's sidecar
+  labels: {}  # by which your Prometheus selects them
+
+podSecurityContext:
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001

@@ -1,48 +1,53 @@
 {{- if .Values.bridge.enabled }}
+{{- $name := printf "%s-bridge" (include "fairlog.name" .) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ .Release.Name }}-bridge
+  name: {{ $name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "fairlog.labels" . | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ .Release.Name }}-bridge
+  name: {{ $name }}
+  labels: {{- include "fairlog.labels" . | nindent 4 }}
 rules:
-  - apiGroups: [""]
-    resources: [namespaces, nodes, pods]
-    verbs: [get, list, watch]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [limitranges, namespaces, nodes, pods]
+    verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
-    verbs: [get, list, watch]
-  - apiGroups: [kueue.x-k8s.io]
-    resources: [workloads, workloadpriorityclasses]
-    verbs: [get, list, watch]
-  {{- if not .Values.bridge.shadow }}
+    verbs: [list, watch]
+  {{- if include "fairlog.inCharge" . }}
   - apiGroups: [batch]
     resources: [jobs, jobs/status]
     verbs: [patch]
-  - apiGroups: ["", events.k8s.io]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]  # policy-pods.yaml narrows this
+  - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ .Release.Name }}-bridge
+  name: {{ $name }}
+  labels: {{- include "fairlog.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ .Release.Name }}-bridge
+  name: {{ $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ .Release.Name }}-bridge
-    namespace: {{ .Release.Namespace }}
+    name: {{ $name }}
+    namespace: {{ quote .Release.Namespace }}
 {{- end }}

@@ -1,0 +1,61 @@
+{{/* Both take `kafka` and `redis`: the values as one service sees them. */}}
+{{- define "fairlog.env" -}}
+{{- with .kafka -}}
+- {name: FAIRLOG_KAFKA, value: {{ required "set kafka.bootstrapServers to Kafka's HOST:PORT" .bootstrapServers | quote }}}
+- {name: FAIRLOG_TOPIC_PREFIX, value: {{ quote .topicPrefix }}}
+- {name: FAIRLOG_PARTITIONS, value: "{{ int .partitions }}"}
+- {name: FAIRLOG_REPLICATION, value: "{{ int .replication }}"}
+{{- if gt (int .minIsr) (int .replication) }}
+{{- fail "kafka.minIsr is above kafka.replication, so no write could succeed; lower it" }}
+{{- end }}
+- {name: FAIRLOG_MIN_ISR, value: "{{ int .minIsr }}"}
+- {name: FAIRLOG_SESSION_TIMEOUT_MS, value: "{{ int .sessionTimeoutMs }}"}
+- {name: FAIRLOG_KAFKA_TLS, value: {{ quote .tls }}}
+{{- if .caSecret }}
+- {name: FAIRLOG_KAFKA_CA_FILE, value: /etc/fairlog/kafka-ca/ca.crt}
+{{- end }}
+{{- if .certificateSecret }}
+- {name: FAIRLOG_KAFKA_CERT_FILE, value: /etc/fairlog/kafka-certificate/tls.crt}
+- {name: FAIRLOG_KAFKA_KEY_FILE, value: /etc/fairlog/kafka-certificate/tls.key}
+{{- end }}
+{{- if .credentialsSecret }}
+- {name: FAIRLOG_KAFKA_SASL_MECHANISM, value: {{ .saslMechanism }}}
+- name: FAIRLOG_KAFKA_USERNAME
+  valueFrom:
+    secretKeyRef: {name: {{ quote .credentialsSecret }}, key: username}
+- name: FAIRLOG_KAFKA_PASSWORD
+  valueFrom:
+    secretKeyRef: {name: {{ quote .credentialsSecret }}, key: password}
+{{- end }}
+{{- end }}
+{{- with .redis }}
+{{- if contains "@" .url }}
+{{- fail "redis.url holds credentials, which anyone who reads a pod would see; use redis.passwordSecret" }}
+{{- end }}
+- {name: FAIRLOG_REDIS, value: {{ required "set redis.url to redis://HOST:PORT" .url | quote }}}
+{{- if .caSecret }}
+{{- if not (hasPrefix "rediss://" .url) }}
+{{- fail "redis.caSecret is set, but redis.url does not use TLS; write rediss://" }}
+{{- end }}
+- {name: FAIRLOG_REDIS_CA_FILE, value: /etc/fairlog/redis-ca/ca.crt}
+{{- end }}
+{{- if .passwordSecret }}
+- name: FAIRLOG_REDIS_PASSWORD
+  valueFrom:
+    secretKeyRef: {name: {{ quote .passwordSecret }}, key: password}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* By folder below /etc/fairlog. Only these keys are mounted, as an authority's secret may hold its private key. */}}
+{{- define "fairlog.secretFiles" -}}
+{{- with .kafka.caSecret }}
+kafka-ca: {name: {{ quote . }}, keys: [ca.crt]}
+{{- end }}
+{{- with .kafka.certificateSecret }}
+kafka-certificate: {name: {{ quote . }}, keys: [tls.crt, tls.key]}
+{{- end }}
+{{- with .redis.caSecret }}
+redis-ca: {name: {{ quote . }}, keys: [ca.crt]}
+{{- end }}
+{{- end }}

@@ -1,0 +1,7 @@
+{{- if .Values.bridge.enabled }}
+{{- $args := list "kubernetes" "--pool" .Values.bridge.pool "--http" "0.0.0.0:9100" }}
+{{- if .Values.bridge.shadow }}
+{{- $args = append $args "--shadow" }}
+{{- end }}
+{{- include "fairlog.deployment" (dict "root" . "component" "bridge" "args" $args "port" 9100 "isBridge" true) }}
+{{- end }}

@@ -1,0 +1,71 @@
+{{- /* What anyone but the bridge may do to a Job. */}}
+{{- if include "fairlog.inCharge" . }}
+{{ include "fairlog.policy" (dict "root" . "name" "jobs" "rule" "apiGroups: [batch], resources: [jobs], operations: [CREATE, UPDATE]") }}
+  matchConditions:
+    - name: not-the-bridge
+      expression: "!{{ include "fairlog.isBridge" . }}"
+  variables:
+    {{- include "fairlog.callerVariables" (dict "root" . "job" "object") | nindent 4 }}
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: enters
+      expression: {{ include "fairlog.jobEnters" . }}
+    - name: wasQueued
+      expression: oldObject != null && {{ include "fairlog.hasQueue" "oldObject" }}
+    - name: suspended
+      expression: object.spec.?suspend.orValue(false)
+    - name: wasSuspended
+      expression: oldObject == null || oldObject.spec.?suspend.orValue(false)
+    - name: wasAdmitted
+      expression: variables.wasQueued && (!variables.wasSuspended || 'fairlog.io/admission' in variables.oldAnnotations)
+    - name: reserved
+      expression: {{ include "fairlog.bridgeAnnotations" "object" }}
+    # What a Job got before it had a queue was not the bridge's.
+    - name: oldReserved
+      expression: >-
+        oldObject == null || variables.enters ? [] : {{ include "fairlog.bridgeAnnotations" "oldObject" }}
+  validations:
+    - expression: "!variables.enters || variables.wasSuspended"
+      message: a running Job cannot join a queue; suspend it first
+    - expression: "!variables.enters || variables.suspended"
+      message: "a queued Job must begin suspended; add to spec: {suspend: true}"
+    {{- include "fairlog.callerValidation" (dict "unless" "!variables.enters" "where" "metadata.annotations") | nindent 4 }}
+    - expression: "!variables.wasQueued || variables.suspended || !variables.wasSuspended"
+      messageExpression: >-
+        'only fairlog starts a queued Job; if you suspended it, run `fairlog resume '
+        + request.namespace + '/' + request.name + '`'
+    - expression: >-
+        !variables.wasQueued || {{ include "fairlog.hasQueue" "object" }}
+      message: a Job cannot leave its queue; delete it, and make one without the label
+    - expression: >-
+        !variables.wasQueued || ['fairlog.io/user', 'fairlog.io/groups'].all(key,
+          variables.annotations[?key] == variables.oldAnnotations[?key])
+      message: a queued Job's fairlog.io/user and fairlog.io/groups cannot change; leave them as they are
+    - expression: >-
+        sets.equivalent(variables.reserved, variables.oldReserved)
+        && variables.reserved.all(key, variables.annotations[key] == variables.oldAnnotations[key])
+      message: only fairlog writes fairlog.io/ annotations other than user and groups; leave them out of a manifest, and unchanged on a Job
+    - expression: >-
+        sets.equivalent(
+          {{ include "fairlog.bridgeFinalizers" "object" }},
+          oldObject == null ? [] : {{ include "fairlog.bridgeFinalizers" "oldObject" }})
+      message: only fairlog writes fairlog.io/ finalizers; leave them out of a manifest, and unchanged on a Job
+    - expression: >-
+        !{{ include "fairlog.hasGate" "object.spec.template" }}
+        || (oldObject != null && {{ include "fairlog.hasGate" "oldObject.spec.template" }})
+      message: only fairlog sets the scheduling gate fairlog.io/placement; leave it out
+    - expression: >-
+        !variables.wasAdmitted || ['fairlog.io/queue', 'kueue.x-k8s.io/queue-name'].all(key,
+          object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])
+      message: an admitted Job cannot change its queue; suspend it, and try again when its pods are gone
+    - expression: "!variables.wasAdmitted || object.spec.template == oldObject.spec.template"
+      message: an admitted Job cannot change its template; suspend it, and try again when its pods are gone
+    # A Job runs the lesser of the two, so more completions may mean more pods.
+    - expression: >-
+        !variables.wasQueued || variables.wasSuspended || (
+          object.spec.?parallelism.orValue(1) <= oldObject.spec.?parallelism.orValue(1)
+          && object.spec.?completions.orValue(0) <= oldObject.spec.?completions.orValue(0))
+      messageExpression: >-
+        'a running Job cannot grow; suspend it first, raise it, then run `fairlog resume '
+        + request.namespace + '/' + request.name + '`'
+{{- end }}

@@ -1,0 +1,68 @@
+# Series have a value a minute, in promtool's notation. A case changes the healthy ones, and "" removes one.
+healthy:
+  fairlog_scheduler_lag{partition="0"}: 3x200
+  fairlog_scheduler_lag{partition="1"}: 0x200
+  fairlog_scheduler_held_back{partition="0"}: 0x200
+  fairlog_projector_lag{partition="0"}: 5x200
+  fairlog_projector_lag{partition="1"}: 0x200
+  fairlog_dead_records_total: 7x200
+  fairlog_api_request_seconds_count{route="/v1/events",status="200"}: 0+100x200
+  fairlog_api_request_seconds_count{route="/v1/events",status="504"}: 0+1x200
+  fairlog_kubernetes_backlog: 2x200
+  fairlog_kubernetes_api_errors_total{code="409"}: 0+50x200
+  kube_deployment_status_replicas_unavailable{namespace="f",deployment="fairlog-bridge"}: 0x200
+  kube_deployment_status_replicas_unavailable{namespace="f",deployment="shop-api"}: 1x200
+
+cases:
+  - name: all is well
+    firing: []
+  - name: a burst, a takeover and a short transaction
+    series:
+      fairlog_scheduler_lag{partition="0"}: 0x26 90000x3
+      fairlog_scheduler_lag{partition="1"}: 0x28 stale
+      fairlog_scheduler_held_back{partition="0"}: 0x28 4 4
+    firing: []
+  - name: no scheduler
+    series: {'fairlog_scheduler_lag{partition="0"}': 0x5 stale, 'fairlog_scheduler_lag{partition="1"}': ""}
+    firing: ['{alertname="FairlogSchedulersDown"}']
+  - name: a partition without a scheduler
+    series: {'fairlog_scheduler_lag{partition="1"}': ""}
+    firing: ['{alertname="FairlogPartitionUndecided",partition="1"}']
+  - name: no projector
+    series: {'fairlog_projector_lag{partition="0"}': "", 'fairlog_projector_lag{partition="1"}': ""}
+    firing: ['{alertname="FairlogProjectorsDown"}']
+  - name: an unready pod
+    series: {'kube_deployment_status_replicas_unavailable{namespace="f",deployment="fairlog-bridge"}': 1x30}
+    firing: ['{alertname="FairlogNotReady",namespace="f",deployment="fairlog-bridge"}']
+  - name: events pile up
+    series: {'fairlog_scheduler_lag{partition="1"}': 0+1000x30}
+    firing: ['{alertname="FairlogSchedulerBehind",partition="1"}']
+  - name: an open transaction
+    series: {'fairlog_scheduler_held_back{partition="0"}': 1x30}
+    firing: ['{alertname="FairlogTransactionOpen",partition="0"}']
+  - name: the view falls behind
+    series: {'fairlog_projector_lag{partition="0"}': 0+1000x30}
+    firing: ['{alertname="FairlogViewBehind",partition="0"}']
+  - name: the first engine failure
+    series: {'fairlog_engine_failures_total{pool="gpu"}': _x20 1x10}
+    firing: ['{alertname="FairlogEngineFailed",pool="gpu"}']
+  - name: an engine failure long ago
+    series: {'fairlog_engine_failures_total{pool="gpu"}': 1x200}
+    at: 2h
+    firing: []
+  - name: a second engine failure
+    series: {'fairlog_engine_failures_total{pool="gpu"}': 1x100 2x100}
+    at: 2h
+    firing: ['{alertname="FairlogEngineFailed",pool="gpu"}']
+  - name: a dead record
+    series: {fairlog_dead_records_total: 7x25 8x5}
+    firing: ['{alertname="FairlogDeadRecords"}']
+  - name: the API fails
+    series: {'fairlog_api_request_seconds_count{route="/v1/events",status="504"}': 0+10x30}
+    firing: ['{alertname="FairlogApiFailing"}']
+  - name: the bridge is refused
+    series: {'fairlog_kubernetes_api_errors_total{code="403"}': 0+1x30}
+    firing: ['{alertname="FairlogBridgeRefused",code="403"}']
+  - name: the bridge falls behind
+    series: {fairlog_kubernetes_backlog: 500x30}
+    firing: ['{alertname="FairlogBridgeBehind"}']
