@@ -141,6 +141,13 @@ def test_only_a_suspended_job_joins_a_queue_and_then_in_the_name_of_who_queued_i
     assert (job["spec"]["suspend"], marks(job)) == (True, ALICE)
 
 
+def test_a_job_whose_orphans_could_not_be_traced_is_refused(at, alice):
+    job = manifest(manualSelector=True, selector={"matchLabels": {"app": "train"}})
+    job["spec"]["template"]["metadata"] = {"labels": {"app": "train"}}
+    with refused("leave out spec.manualSelector"):
+        alice.create(at.jobs, job)
+
+
 def test_a_copy_of_a_running_job_waits_like_any_other(at, alice, bob, bridge):
     alice.create(at.jobs, manifest())
     own_gate = {"name": "example.org/data"}

@@ -30,6 +30,11 @@
     - expression: "!variables.enters || variables.suspended"
       message: "a queued Job must begin suspended; add to spec: {suspend: true}"
     {{- include "fairlog.callerValidation" (dict "unless" "!variables.enters" "where" "metadata.annotations") | nindent 4 }}
+    # Pods that outlive their Job keep its quota only by this label.
+    - expression: >-
+        !variables.enters
+        || object.spec.?selector.?matchLabels[?'batch.kubernetes.io/controller-uid'].orValue('') == object.metadata.uid
+      message: a queued Job needs the selector that Kubernetes makes; leave out spec.manualSelector and spec.selector
     - expression: "!variables.wasQueued || variables.suspended || !variables.wasSuspended"
       messageExpression: >-
         'only fairlog starts a queued Job; if you suspended it, run `fairlog resume '
