@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from fairlog.engine.pool import Effort, Pool
 from fairlog.log.batches import PlainRecord
-from fairlog.scheduler.partition import Partition, Place, read_ahead
+from fairlog.scheduler.partition import SLICE_MS, Partition, Place, read_ahead
 from fairlog.scheduler.pools import StuckPoolError
 from fairlog_schemas.decisions import Admitted, PassFailed, Rejected
 from tests.log.helpers import pool_on
@@ -61,8 +61,7 @@ class Bench:
     def run(self, duration_ms=100):
         for _ in range(duration_ms // 100):
             records = self.events[self.partition.position :]
-            for stored, record in read_ahead(records):
-                self.partition.take(stored, record, self.now_ms)
+            assert not self.partition.take(read_ahead(records), lambda: self.now_ms)
             self.partition.ticks.fetched(self.now_ms, self.now_ms, True, records[-1].timestamp if records else None)
             if transaction := self.partition.drain(self.now_ms):
                 self.transactions.append(transaction)
@@ -188,6 +187,16 @@ def test_a_snapshot_can_be_put_off_only_so_long(monkeypatch):
     assert pools.needs_snapshot
 
 
+def test_a_slow_event_ends_its_slice_with_all_before_it_ready_to_commit():
+    bench = Bench()
+    bench.send(*setup(POOL))
+    arrivals, clock = read_ahead(bench.events), iter([bench.now_ms, bench.now_ms, bench.now_ms + SLICE_MS])
+    assert bench.partition.take(arrivals, clock.__next__)
+    assert (bench.partition.position, len(bench.partition.drain(None).entries)) == (2, 2)
+    assert not bench.partition.take(arrivals, lambda: bench.now_ms)
+    assert (bench.partition.position, len(bench.partition.drain(None).entries)) == (4, 2)
+
+
 def test_reading_ahead_keeps_the_order_and_stops_at_a_large_record():
     values = [json.dumps(event).encode() for event in churn(POOL, 0, 500)]
     values[1:3] = None, b" " * 100_000 + values[2]
@@ -246,10 +255,8 @@ def test_an_engine_bug_costs_one_pass_or_one_event(monkeypatch, applies, restart
         assert (kinds(failed)[-1], kinds(after)[-1]) == ("pass_failed", "admitted")
     else:
         assert (failed["decisions"][0]["reason"], kinds(after)) == ("internal_error", ["queued"])
-    assert bench.transactions[-1].counts == {
-        (POOL, PassFailed, ""): 1,
-        (POOL, Admitted, "") if applies else (POOL, Rejected, "internal_error"): 1,
-    }
+    counted = [(POOL, PassFailed, ""), (POOL, Admitted, "")] if applies else [(POOL, Rejected, "internal_error")]
+    assert list(bench.transactions[-1].counts.elements()) == counted
     bench.restart()
     assert bench.partition.pools[POOL].seq == len(bench.events)
 

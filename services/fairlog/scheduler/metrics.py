@@ -18,20 +18,20 @@ _REJECTIONS = Counter("fairlog_rejections", "Events that were rejected", ["pool"
 _FAILURES = Counter("fairlog_engine_failures", "Events on which the engine met a bug", ["pool"])
 _FORWARDED = Counter("fairlog_forwarded_records", "Records that were sent on to their pool's partition")
 _DEAD = Counter("fairlog_dead_records", "Records that could not be read")
-_BY_KIND: dict[type, Counter] = {
-    Admitted: _ADMISSIONS,
-    Evicted: _EVICTIONS,
-    Rejected: _REJECTIONS,
-    PassFailed: _FAILURES,
-}
 
 
 def count_committed(transaction: Transaction) -> None:
     for pool, count in Tally(pool for pool, _ in transaction.entries).items():
         _EVENTS.labels(pool).inc(count)
     for (pool, kind, reason), count in transaction.counts.items():
-        counter = _BY_KIND[kind]
-        (counter.labels(pool, reason) if reason else counter.labels(pool)).inc(count)
+        if kind is Admitted:
+            _ADMISSIONS.labels(pool).inc(count)
+        elif kind is Evicted:
+            _EVICTIONS.labels(pool, reason).inc(count)
+        elif kind is Rejected:
+            _REJECTIONS.labels(pool, reason).inc(count)
+        if kind is PassFailed or (kind is Rejected and reason == "internal_error"):
+            _FAILURES.labels(pool).inc(count)
     _FORWARDED.inc(len(transaction.forwards))
     _DEAD.inc(len(transaction.dead))
 

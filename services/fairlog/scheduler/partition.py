@@ -1,7 +1,7 @@
 """All that a scheduler decides about one partition. There is no I/O here, and time is an argument."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
@@ -21,6 +21,9 @@ from fairlog_schemas.times import format_time
 SNAPSHOT_VERSION = f"1.{FORMAT}.{RULES}"
 _EXCERPT_BYTES = 200
 _READ_AHEAD_BYTES = 32 * 1024
+SLICE_MS = 2  # then other partitions, commits and heartbeats get their turn
+_COUNTED = frozenset({Admitted, Evicted, Rejected, PassFailed})
+Arrival = tuple[Stored, Record | str]  # with its event, or why it has none
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -39,13 +42,10 @@ class Forward(msgspec.Struct, frozen=True):
 
 
 class Transaction(msgspec.Struct):
-    """What to write, all or none. `position` is set if the last record left no entry to say how far we are.
-
-    `counts` is for the metrics, by pool, kind and reason. Every failure of the engine counts as a `PassFailed`.
-    """
+    """What to write, all or none. `position` is set if the last record left no entry to say how far we are."""
 
     entries: list[tuple[str, bytes]] = []  # each with its pool
-    counts: Counter[tuple[str, type[AnyDecision], str]] = msgspec.field(default_factory=Counter)
+    counts: Counter[tuple[str, type[AnyDecision], str]] = msgspec.field(default_factory=Counter)  # by pool and reason
     forwards: list[Forward] = []
     dead: list[DeadRecord] = []
     ticks: list[tuple[str, bytes]] = []
@@ -55,18 +55,15 @@ class Transaction(msgspec.Struct):
     def __bool__(self) -> bool:
         return bool(self.size_bytes or self.ticks)
 
-    def add(self, entry: Entry, line: bytes) -> None:
-        pool = entry.pool
-        self.entries.append((pool, line))
-        self.size_bytes += len(line)
-        self.position = None
-        for decision in entry.decisions:
-            if type(decision) is Admitted:
-                self.counts[pool, Admitted, ""] += 1
-            elif type(decision) is Evicted or type(decision) is Rejected:
-                self.counts[pool, type(decision), decision.reason] += 1
-        if _shows_engine_failure(entry):
-            self.counts[pool, PassFailed, ""] += 1
+    def add(self, decided: list[tuple[Entry, bytes]]) -> None:
+        self.entries += [(entry.pool, line) for entry, line in decided]
+        self.size_bytes += sum([len(line) for _, line in decided])
+        self.counts.update(
+            (entry.pool, type(decision), getattr(decision, "reason", ""))
+            for entry, _ in decided
+            for decision in entry.decisions
+            if type(decision) in _COUNTED
+        )
 
 
 class _Saved(msgspec.Struct):
@@ -99,27 +96,46 @@ class Partition:
         self.position = max(self.position, stored_position)
         self.ticks = Ticks(self.pools, now_ms, after_stop=after_stop)
 
-    def take(self, stored: Stored, record: Record | str, now_ms: int) -> None:
-        """Decide, forward or bury the next record of the events partition, as `read_ahead` gives it."""
-        place, pending = self.place, self.pending
-        source = Source(place.log, place.partition, stored.offset)
-        late = self.ticks.is_late(stored.timestamp, now_ms)
+    def take(self, arrivals: Iterator[Arrival], clock_ms: Callable[[], int]) -> bool:
+        """Decide, forward or bury the next records for one slice of time. Return whether any may be left.
+
+        The engine is slowed by whatever runs between two events, so all that can wait is done after the last.
+        """
+        place, pending, now_ms = self.place, self.pending, clock_ms()
+        decided: list[tuple[Entry, bytes]] = []
+        appended_ms, late = None, False
+        try:
+            for stored, record in arrivals:
+                source = Source(place.log, place.partition, stored.offset)
+                if stored.timestamp != appended_ms:
+                    late = self.ticks.is_late(appended_ms := stored.timestamp, now_ms)
+                if isinstance(record, str) or home_partition(record.pool, place.partitions) != place.partition:
+                    self._pass_on(stored, record, source)
+                else:
+                    decided.append(self.pools.decide(record, stored.timestamp, source, late))
+                    pending.position = None
+                    if type(record.event) is ClockTicked and record.event.actor == ACTOR:
+                        self.ticks.came_back(record.pool, stored.timestamp, now_ms, _has_failed(decided[-1][0]))
+                        appended_ms = None  # the tick has told the broker's time
+                self.position = source.offset + 1
+                if abs(clock_ms() - now_ms) >= SLICE_MS:
+                    return True
+            return False
+        finally:
+            pending.add(decided)
+            for pool, was_late in {(entry.pool, entry.late) for entry, _ in decided}:
+                self.ticks.decided(pool, was_late)
+
+    def _pass_on(self, stored: Stored, record: Record | str, source: Source) -> None:
+        pending = self.pending
         if isinstance(record, str):
             pending.dead.append(_dead(stored, source, record))
             pending.size_bytes += 2 * _EXCERPT_BYTES
-            pending.position = stored.offset + 1
-        elif (home := home_partition(record.pool, place.partitions)) != place.partition:
+        else:
+            home = home_partition(record.pool, self.place.partitions)
             pending.forwards.append(Forward(home, record.pool, record.json, stored.offset))
             pending.size_bytes += len(record.json)
-            pending.position = stored.offset + 1
-        else:
-            entry, line = self.pools.decide(record, stored.timestamp, source, late)
-            pending.add(entry, line)
-            self.ticks.decided(record.pool, late)
-            if isinstance(record.event, ClockTicked) and record.event.actor == ACTOR:
-                failed = entry.refusal is not None or _shows_engine_failure(entry)
-                self.ticks.came_back(record.pool, stored.timestamp, now_ms, failed)
-        self.position = stored.offset + 1
+        pending.position = stored.offset + 1
 
     def drain(self, now_ms: int | None) -> Transaction:
         """All that has gathered since the last call. Given the time, also the ticks that are due."""
@@ -134,9 +150,9 @@ class Partition:
         return None if pools is None else msgspec.msgpack.encode(_Saved(self.position, pools))
 
 
-def read_ahead(records: Iterable[Stored]) -> Iterator[tuple[Stored, Record | str]]:
-    """Each with what it says. Reading many and then deciding many is kinder to the CPU's caches than taking turns."""
-    run: list[tuple[Stored, Record | str]] = []
+def read_ahead(records: Iterable[Stored]) -> Iterator[Arrival]:
+    """Reading many and then deciding many is kinder to the CPU's caches than taking turns."""
+    run: list[Arrival] = []
     size_bytes = 0
     for stored in records:
         value = from_kafka(stored.value, stored.headers) if stored.headers else stored.value
@@ -148,9 +164,8 @@ def read_ahead(records: Iterable[Stored]) -> Iterator[tuple[Stored, Record | str
     yield from run
 
 
-def _shows_engine_failure(entry: Entry) -> bool:
-    last = entry.decisions[-1] if entry.decisions else None
-    return type(last) is PassFailed or (type(last) is Rejected and last.reason == "internal_error")
+def _has_failed(entry: Entry) -> bool:
+    return entry.refusal is not None or any(isinstance(decision, PassFailed) for decision in entry.decisions)
 
 
 def _read(value: bytes | None) -> Record | str:

@@ -12,12 +12,11 @@ from fairlog.errors import FairlogError
 from fairlog.log.ledger import LedgerLine
 from fairlog.log.reader import Fetched
 from fairlog.log.snapshots import Snapshot
-from fairlog.scheduler.partition import Partition, Place, Transaction, read_ahead
+from fairlog.scheduler.partition import SLICE_MS, Partition, Place, Transaction, read_ahead
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
 from fairlog.scheduler.ticks import STOP_MS
 from fairlog.service.tasks import cancel_all
 
-_SLICE_MS = 2  # then other partitions, commits and heartbeats get their turn
 _MOST_PENDING_BYTES = 2 * 1024 * 1024
 _BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits clear them sooner
 _BACKLOG_COMMIT_EVERY_MS = 150
@@ -108,7 +107,7 @@ class Session:
         async for lines in self._log.read_ledger(offset):
             for line in lines:
                 partition.apply(line.pool, line.line)
-                if abs(self._clock_ms() - sliced_ms) >= _SLICE_MS:
+                if abs(self._clock_ms() - sliced_ms) >= SLICE_MS:
                     await asyncio.sleep(0)
                     sliced_ms = self._clock_ms()
             offset, applied = lines[-1].next_offset, applied + len(lines)
@@ -133,15 +132,12 @@ class Session:
             asked_ms = self._clock_ms()
             fetched = await self._log.fetch(offset)
             self.fetched_ms, self._committed_end = asked_ms, fetched.committed_end
-            sliced_ms = now_ms = self._clock_ms()
-            for stored, record in read_ahead(fetched.records):
-                partition.take(stored, record, now_ms)
-                if abs((now_ms := self._clock_ms()) - sliced_ms) >= _SLICE_MS:
-                    await self._let_others_run(partition)
-                    sliced_ms = now_ms = self._clock_ms()
+            arrivals = read_ahead(fetched.records)
+            while partition.take(arrivals, self._clock_ms):
+                await self._let_others_run(partition)
             offset = fetched.next_offset
             last_appended_ms = fetched.records[-1].timestamp if fetched.records else None
-            partition.ticks.fetched(asked_ms, now_ms, offset >= fetched.end, last_appended_ms)
+            partition.ticks.fetched(asked_ms, self._clock_ms(), offset >= fetched.end, last_appended_ms)
             await self._let_others_run(partition)
 
     async def _let_others_run(self, partition: Partition) -> None:
