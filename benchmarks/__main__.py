@@ -26,6 +26,7 @@ BENCHMARKS = {
     "latency": "live.latency",
     "takeover": "live.recovery",
     "restart": "live.recovery",
+    "kubernetes": "live.kubernetes",
     "paging": "paging",
     "startup": "startup",
 }

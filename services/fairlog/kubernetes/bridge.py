@@ -24,6 +24,7 @@ from fairlog_schemas import events as ev
 _STEPS_AT_ONCE = 16  # of those that call the API server
 _FIRST_RETRY_S = 0.05
 _LONGEST_RETRY_S = 10
+_AFTER_A_BUG_S = 60
 _OVERTAKEN = (404, 409)
 _LATE = ("already_live", "not_live", "stale_attempt", "stale_uid", "work_is_running", "wrong_phase")
 _ASKING = ("submit", "adopt", "replace", "update")
@@ -47,7 +48,7 @@ class Bridge:
         self.pool = PoolCopy(pool)
         self.outbox = Outbox(client, self.pool)
         self.agenda = Agenda(3, self._rank)
-        self.unqueued: set[str] = set()  # Jobs that have no workload, and can have none as things stand
+        self.unqueued: dict[str, bool] = {}  # Jobs that can have no workload as things stand, and whether they run
         self._inventory = Inventory(self.cluster, self.pool, self.outbox)
         self._reasons = Reasons(self.pool, self.cluster.jobs.items, self.look_at_jobs)
         self._api = api
@@ -74,17 +75,21 @@ class Bridge:
             self.agenda.add(f"{workload.namespace}/{workload.name}")
             if origin := origin_of(workload):
                 self.look_at_nodes(pod.node for pod in self.cluster.pods_of(workload.namespace, origin.job) if pod.node)
+        are_rules_new = False
         for event in change.configuration:
             if isinstance(event, ev.NodeSet | ev.NodeDeleted):
                 self.look_at_nodes([event.name])
             elif isinstance(event, ev.NamespaceSet | ev.NamespaceDeleted):
                 self.look_at_namespaces([event.name])
             else:
-                self._rejections.clear()
+                are_rules_new = True
             if isinstance(event, ev.PoolSet):
                 self.look_at_nodes([*self.cluster.nodes.items, *self.pool.names(ev.NodeSet)])
-        if change.configuration:
+        if are_rules_new:
+            self._rejections.clear()
             self.look_at_jobs(key for key in self.cluster.jobs.items if key in self.unqueued)
+        elif change.configuration:  # an adoption may have lacked a node
+            self.look_at_jobs(key for key, runs in self.unqueued.items() if runs)
 
     async def adopt(self) -> None:
         """What runs is put on the books before anything is submitted that would be given the same room."""
@@ -113,13 +118,17 @@ class Bridge:
 
     def _look_at(self, key: str) -> asyncio.Task[None] | None:
         """It is given a slot and the claim to the name, and gives both back."""
-        facts = self._facts(key)
-        step = (shadowing if self._shadow else managing).next_step(facts)
-        if isinstance(step, Step):
-            return self._tasks.create_task(self._carry_out(key, facts, step))
+        try:
+            facts = self._facts(key)
+            step = (shadowing if self._shadow else managing).next_step(facts)
+            if isinstance(step, Step):
+                return self._tasks.create_task(self._carry_out(key, facts, step))
+            self._rest(key, facts, step)
+        except Exception:  # one odd Job must not stop all the others
+            logger.exception("a bug keeps a Job from being looked at", job=key)
+            self.agenda.add_later(key, _AFTER_A_BUG_S)
         self._slots.release()
         self.agenda.give_back(key)
-        self._rest(key, facts, step)
         return None
 
     def _facts(self, key: str) -> Facts:
@@ -155,9 +164,9 @@ class Bridge:
         if wait.seconds is not None:
             self.agenda.add_later(key, wait.seconds)
         is_live = job is not None and not (job.is_deleted or job.ending)
-        self.unqueued.discard(key)
+        self.unqueued.pop(key, None)
         if is_live and not facts.origin:
-            self.unqueued.add(key)
+            self.unqueued[key] = facts.was_found_running
             problem = facts.adoption if facts.was_found_running else facts.wanted
             if isinstance(problem, str) and problem != notes.problem:
                 logger.warning("a Job has no workload", job=key, cause=problem)

@@ -8,7 +8,19 @@ from fairlog.client import Attempt, Workload
 from fairlog.kubernetes import marks, templates
 from fairlog.kubernetes.api import Json
 from fairlog.kubernetes.objects import Job
-from fairlog.kubernetes.steps import WITHDRAWN, Facts, Next, Step, Wait, about, catch_up, replacement, shrink, wind_up
+from fairlog.kubernetes.steps import (
+    DELETED,
+    WITHDRAWN,
+    Facts,
+    Next,
+    Step,
+    Wait,
+    about,
+    catch_up,
+    replacement,
+    shrink,
+    wind_up,
+)
 from fairlog_schemas import events as ev
 from fairlog_schemas.times import format_time, parse_time
 
@@ -42,7 +54,7 @@ def next_step(facts: Facts) -> Next:
 
 def _take_in(facts: Facts, job: Job) -> Next:
     ended = facts.pool.endings.get(job.uid)
-    if _is_marked(facts, job) or (ended and not (ended.reason or "").startswith(WITHDRAWN)):
+    if _is_marked(facts, job) or (ended and not (ended.reason or "").startswith((WITHDRAWN, DELETED))):
         how = f"as {ended.outcome}" + (f" ({ended.reason})" if ended.reason else "") if ended else "earlier"
         return _fail(facts, job, f"fairlog ended its workload {how}; see `fairlog history workload {job.key}`")
     if facts.was_found_running and (adoption := facts.adoption):

@@ -4,6 +4,8 @@ The scheduler decides as it always does, which is what gives waits their reasons
 the pool is brought in line with it, once the two have had a moment to agree by themselves.
 """
 
+from dataclasses import replace
+
 from fairlog.client import Attempt, Workload
 from fairlog.kubernetes.objects import Job
 from fairlog.kubernetes.steps import Facts, Next, Step, Wait, about, catch_up, replacement, shrink, wind_up
@@ -13,6 +15,7 @@ _AGREEING_S = 3.0
 
 
 def next_step(facts: Facts) -> Next:
+    facts = replace(facts, pods=[pod for pod in facts.pods if not pod.is_terminating])  # Kueue does not wait for those
     job, workload = facts.job, facts.workload if facts.origin else None
     if last := wind_up(facts):
         return last

@@ -19,6 +19,7 @@ from fairlog_schemas import events as ev
 from fairlog_schemas.parts import Outcome, RemainingPods
 
 WITHDRAWN = "withdrawn: "  # begins the reason of an end that leaves the Job free to be submitted again
+DELETED = "its Job was deleted"
 
 
 class Step(Struct, frozen=True):
@@ -121,7 +122,7 @@ def wind_up(facts: Facts) -> Next | None:
         return replacement(workload, None if isinstance(arrival, str) else arrival, "the bridge changed its mode")
     if workload.attempt and any(pod.gated_spec is None for pod in facts.pods):
         return Wait()
-    outcome, reason, is_final = ending or Ending("cancelled", "its Job was deleted", is_final=False)
+    outcome, reason, is_final = ending or Ending("cancelled", DELETED, is_final=False)
     return Step("finish", finished(workload, outcome, reason), needs_proof=not is_final)
 
 

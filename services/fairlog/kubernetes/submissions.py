@@ -100,8 +100,8 @@ def _flavors(queue: ev.ClusterQueueSet, labels: dict[str, str], pool: PoolCopy) 
         flavor = pool.find(ev.FlavorSet, quota.flavor)
         if flavor and flavor.node_labels.items() <= labels.items():
             matching.append((len(flavor.node_labels), quota))
-    best_last = sorted(reversed(matching), key=lambda each: each[0])
-    return {resource: quota.flavor for _, quota in best_last for resource in quota.resources}
+    matching.sort(key=lambda each: -each[0])
+    return {resource: quota.flavor for _, quota in reversed(matching) for resource in quota.resources}
 
 
 def _pod_priority(pod_spec: Json, defaults: Defaults) -> int:
@@ -115,7 +115,7 @@ def _pod_priority(pod_spec: Json, defaults: Defaults) -> int:
 
 def _filled_in(pod_spec: Json, namespace: str, defaults: Defaults) -> Json:
     """With what its pods will get from LimitRanges and from their RuntimeClass."""
-    ranges = [each for key, each in sorted(defaults.limit_ranges.items()) if key.startswith(f"{namespace}/")]
+    ranges = [each for key, each in defaults.limit_ranges.items() if key.startswith(f"{namespace}/")]
     limits = [limit for each in ranges for limit in each["spec"].get("limits") or () if limit["type"] == "Container"]
     requests = {name: amount for limit in reversed(limits) for name, amount in limit.get("defaultRequest", {}).items()}
     kinds = ("containers", "initContainers")
