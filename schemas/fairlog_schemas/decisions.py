@@ -1,6 +1,6 @@
 """Everything that an event can cause. Readers skip the decisions and fields that they do not know."""
 
-from typing import Literal
+from typing import Literal, final
 
 from msgspec import Raw, Struct, field
 
@@ -152,6 +152,7 @@ class QueueRemoved(Decision, frozen=True, kw_only=True, tag="queue_removed"):
     kind: QueueKind
 
 
+@final
 class Rejected(Decision, frozen=True, kw_only=True, tag="rejected"):
     """The event changed nothing. `reason` is a stable code; `message` names the field and the cure."""
 

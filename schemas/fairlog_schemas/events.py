@@ -1,6 +1,6 @@
 """Everything that can be said to a pool. `X.set` creates or wholly replaces."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, final
 
 from msgspec import Meta, Raw
 
@@ -245,12 +245,14 @@ class WorkloadArrival(WorkloadEvent, frozen=True, kw_only=True):
     payload: Raw = NO_PAYLOAD
 
 
+@final
 class WorkloadSubmitted(WorkloadArrival, frozen=True, kw_only=True, tag="workload.submitted"):
     """New work. `payload` is any JSON for the `executor`; it is kept for ever, so it must hold no secret."""
 
     pod_sets: Annotated[tuple[PodSet, ...], Meta(min_length=1)]
 
 
+@final
 class WorkloadAdopted(WorkloadArrival, frozen=True, kw_only=True, tag="workload.adopted"):
     """Work that runs already. It is charged like any other, whatever the limits say."""
 
@@ -345,6 +347,7 @@ SingleEvent = (
 )
 
 
+@final
 class Batch(Event, frozen=True, kw_only=True, tag="batch"):
     """Events applied all or none, followed by one scheduling pass. They carry no `pool` or `time`."""
 

@@ -43,7 +43,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def refusal(self) -> Rejected | Duplicate | None:
         """The decision that says the event changed nothing, if there is one."""
         first = self.decisions[0] if self.decisions else None
-        return first if isinstance(first, Rejected | Duplicate) else None
+        return first if type(first) is Rejected or type(first) is Duplicate else None
 
 
 class _Typed(Struct):

@@ -1,6 +1,7 @@
 """From the bytes of a record to its pool and its event, or to the reason why it has none."""
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -17,9 +18,11 @@ from fairlog_schemas.parts import NAME_PATTERN
 MAX_RECORD_BYTES = 1_000_000
 MAX_DEPTH = 32
 
+# The cache refuses a list or an object with a TypeError, which msgspec takes for a bad value, as it is.
 _EVENT: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(
-    AnyEvent, dec_hook=decode_written_hook, float_hook=NumberText
+    AnyEvent, dec_hook=lru_cache(maxsize=4096, typed=True)(decode_written_hook), float_hook=NumberText
 )
+_SPACE, _NEWLINE, _TAB, _RETURN = b" \n\t\r"
 _ANY = msgspec.json.Decoder(float_hook=NumberText)
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
@@ -49,13 +52,26 @@ def read_record(value: bytes) -> Record:
     if len(value) > MAX_RECORD_BYTES:
         return _past_a_limit("record_too_large", value, _fields(value))
     try:
-        json = msgspec.json.format(value, indent=-1)  # first, or a payload would carry its line breaks into the ledger
+        # First, or a payload would carry its line breaks into the ledger.
+        has_space = _SPACE in value or _NEWLINE in value or _TAB in value or _RETURN in value
+        json = msgspec.json.format(value, indent=-1) if has_space else value
         event = _EVENT.decode(json)
         if not value.isascii():
             value.decode()  # nothing else looks inside a payload
     except ValueError:
         return _read_slowly(value)
     return Record(event.pool or DEFAULT_POOL, json, event)
+
+
+def read_recorded_event(json: Raw) -> AnyEvent:
+    """The event of an entry that accepted it, and so found it within the limits. Raise ValueError if it is none."""
+    try:
+        return _EVENT.decode(json)
+    except ValueError:
+        event = read_record(bytes(json)).event
+    if isinstance(event, Rejected):
+        raise ValueError(event.message)
+    return event
 
 
 def _fields(value: bytes) -> dict[str, Raw]:

@@ -249,3 +249,31 @@ class FlatScenario(Scenario):
     def cluster_queue(self, name):
         preemption = {"within_queue": self.pick("Never", "Never", "LowerPriority"), "reclaim": "Any"}
         return super().cluster_queue(name) | {"cohort": "root", "preemption": preemption}
+
+
+class SlowVictimScenario(Scenario):
+    """One flavor and long graces, so that work often fits what will be free but not what is."""
+
+    def __init__(self, seed):
+        super().__init__(seed, nodes=False, quotas=True, flavors=False, caps=False, placement=False, gangs=False)
+
+    def settings(self):
+        return super().settings() | {"eviction_grace_s": 3000}
+
+    def cohort(self, name):
+        return {"type": "cohort.set", "name": name, "parent": None if name == "root" else "root"}
+
+    def cluster_queue(self, name):
+        cpu = {"nominal": self.pick(3, 4, 6), **self.pick({}, {}, {"lending_limit": 2}, {"borrowing_limit": 4})}
+        preemption = {"within_queue": self.pick("Never", *["LowerPriority"] * 3), "reclaim": self.pick("Never", "Any")}
+        return super().cluster_queue(name) | {
+            "cohort": self.pick(None, *["root"] * 6, "root.x"),
+            "quotas": [{"flavor": "f1", "resources": {"cpu": cpu, "mem": {"nominal": 4}}}],
+            "preemption": preemption,
+        }
+
+    def pod_sets(self):
+        return [{"requests": {"cpu": self.pick(1, 1, 2, 3, 5)} | self.pick({}, {}, {"mem": self.pick(1, 3)})}]
+
+    def single_event(self):
+        return self.submission() if self.chance(0.3) else super().single_event()

@@ -17,12 +17,16 @@ from fairlog_schemas.times import format_time
 from tests.engine import recount
 from tests.engine.exhaustive import exhaustively
 from tests.engine.recount import HOLDING, PLANNED, PRESENT, below, claims, tally
-from tests.engine.scenarios import FlatScenario, Scenario, record_of
+from tests.engine.scenarios import FlatScenario, Scenario, SlowVictimScenario, record_of
 
 STEPS = 100
 SEEDS = range(int(os.environ.get("FAIRLOG_TEST_SEEDS", "30")))
 each_seed = pytest.mark.parametrize("seed", SEEDS)
 ONCE_FAILED = [83, 96, 112, 443, 676]
+
+
+def flat_cohort(seed):
+    return FlatScenario(seed, fair=seed % 3 > 0)
 
 
 def changing_tenancy(seed):
@@ -33,11 +37,10 @@ def changing_tenancy(seed):
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_FAILED}))
-@pytest.mark.parametrize("flat", [False, True])
-def test_the_indexes_decide_as_trying_everyone_does(flat, seed):
+@pytest.mark.parametrize("scenario", [Scenario, flat_cohort, SlowVictimScenario])
+def test_the_indexes_decide_as_trying_everyone_does(scenario, seed):
     reference = Pool("default")
-    scenario = FlatScenario(seed, fair=seed % 3 > 0) if flat else Scenario(seed)
-    for event, _, line in scenario.play(STEPS + 20):
+    for event, _, line in scenario(seed).play(STEPS + 20):
         with exhaustively():
             assert reference.decide(record_of(event), None)[1] == line
 

@@ -48,6 +48,8 @@ class Catalog:
         self.nodes: dict[str, ev.NodeSet] = {}
         self.cordons: dict[str, ev.NodeCordoned] = {}
         self.settings = _DEFAULT_SETTINGS
+        self.has_nodes = _DEFAULT_SETTINGS.nodes  # these two settings are read many times an event
+        self.fair_sharing = _DEFAULT_SETTINGS.fair_sharing
         self.rules: tuple[PlacementRule, ...] = ()
         self._undo: list[tuple[dict[Any, Any], Any, Any]] | None = None
 
@@ -155,6 +157,7 @@ class Catalog:
 
     def _read_singles(self) -> None:
         self.settings = self._singles.get("pool", _DEFAULT_SETTINGS)
+        self.has_nodes, self.fair_sharing = self.settings.nodes, self.settings.fair_sharing
         self.rules = self._singles["placement"].rules if "placement" in self._singles else ()
 
     def _put(self, table: dict[K, V], key: K, value: V | None) -> None:

@@ -27,6 +27,8 @@ class Cluster:
         self.with_evictions: dict[Node, None] = {}
         self.resources: tuple[str, ...] = ()
         self._all_most = 0
+        self._asked: Amounts | None = None  # pods come in runs of one shape
+        self._asked_lack = 0
         self._precision = 0
         self._indexes: dict[tuple[bool, tuple[str, ...]], _Index] = {}
 
@@ -40,7 +42,7 @@ class Cluster:
         if precision > self._precision or not node.capacity.keys() <= set(self.resources):
             self._precision = max(self._precision, precision + 32)
             self.resources = tuple(sorted(self.capacity))
-            self._all_most = all_most(len(self.resources))
+            self._all_most, self._asked = all_most(len(self.resources)), None
             self._indexes.clear()
         self.note_change(node)
         return node
@@ -85,7 +87,9 @@ class Cluster:
         return self._search(wanted, each, emptied=False)
 
     def first_with_room(self, wanted: NodeFilter, each: Amounts) -> Node | None:
-        best, need = None, self.lack(each)
+        if each is not self._asked:
+            self._asked, self._asked_lack = each, self.lack(each)
+        best, need = None, self._asked_lack
         for group in self._groups(wanted, each, False):
             found = group.first(need)
             if found is not None and (best is None or found[0] < best[0]):
@@ -143,7 +147,7 @@ class _Index:
         if self.changed:
             for node in self.changed:
                 self._refile(node)
-            self.changed = {}
+            self.changed.clear()
         groups = self._matching.get(wanted)
         if groups is None:
             if len(self._matching) == _MOST_FILTERS:
@@ -165,7 +169,7 @@ class _Index:
     def _refile(self, node: Node) -> None:
         cluster, spec = self._cluster, node.spec if node.schedulable else None
         group = None
-        if filed := self._filed.pop(node, None):
+        if filed := self._filed.get(node):
             group, key, filed_spec = filed
             group.remove(key)
             if filed_spec is not spec:
@@ -173,6 +177,7 @@ class _Index:
                     self._drop_group(filed_spec)
                 group = None
         if spec is None:
+            self._filed.pop(node, None)
             return
         if group is None:
             group = self._group(spec)

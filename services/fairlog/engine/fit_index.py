@@ -39,25 +39,26 @@ class FitIndex(Generic[T]):
 
     def add(self, key: Key, vector: int, item: T) -> None:
         guards = self._guards
+        guarded = vector | guards
         if not self.size:
             self.least = vector
-        elif ((vector | guards) - self.least) & guards != guards:
+        elif (guarded - self.least) & guards != guards:
             self.least = lesser(self.least, vector, guards)
         self.size += 1
         page = self._root
         trail = []
         for _ in range(self._depth):
-            at = bisect_left(page.keys, key)
+            at = _place_from_end(page.keys, key)
             if at == len(page.keys):
                 at -= 1
                 page.keys[at] = key
-            if ((vector | guards) - page.vectors[at]) & guards != guards:
+            if (guarded - page.vectors[at]) & guards != guards:
                 page.vectors[at] = lesser(page.vectors[at], vector, guards)
             trail.append((page, at))
             page = page.items[at]
             if page.misses:
                 page.misses = [room for room in page.misses if (room - vector) & guards != guards]
-        at = bisect_left(page.keys, key)
+        at = _place_from_end(page.keys, key)
         page.keys.insert(at, key)
         page.vectors.insert(at, vector)
         page.items.insert(at, item)
@@ -71,6 +72,14 @@ class FitIndex(Generic[T]):
             self._root = self._root.items[0]
             self._root.loose, self._root.misses = True, []
             self._depth -= 1
+
+    def move(self, key: Key, new_key: Key, vector: int, item: T) -> None:
+        """Give an item another key, with the vector that it has."""
+        if self.size == 1 and not self._depth:
+            self._root.keys[0] = new_key
+        else:
+            self.remove(key)
+            self.add(new_key, vector, item)
 
     def first(self, room: int, after: Key | None = None) -> tuple[Key, T] | None:
         """The first key past `after` whose vector is at most `room` everywhere, and its item."""
@@ -129,7 +138,8 @@ class FitIndex(Generic[T]):
         page.misses = [room, *others[: _MOST_MISSES - 1]]
 
     def _remove(self, page: _Page, depth: int, key: Key) -> None:
-        at = bisect_left(page.keys, key)
+        first = page.keys[0]
+        at = 0 if key is first or key <= first else bisect_left(page.keys, key)  # most leave from the front
         page.loose = True
         if depth:
             child = page.items[at]
@@ -161,3 +171,8 @@ class FitIndex(Generic[T]):
             parent.vectors.insert(at, parent.vectors[at])
             parent.items.insert(at, front)
             page = parent
+
+
+def _place_from_end(keys: list[Key], key: Key) -> int:
+    """Most keys join at the back."""
+    return len(keys) if not keys or key > keys[-1] else bisect_left(keys, key)

@@ -1,6 +1,7 @@
 """A workload's phases, and the one table of what may happen in each."""
 
 from enum import StrEnum
+from typing import Final
 
 
 class Phase(StrEnum):
@@ -15,7 +16,7 @@ _W, _A, _R, _E = Phase.WAITING, Phase.ADMITTED, Phase.RUNNING, Phase.EVICTING
 
 # Event or decision -> the phases in which it is legal -> the phase that follows. An event that leaves the phase as it
 # is may still cause a decision that moves it: `workload.finished` causes `released` and then `ended`.
-TRANSITIONS: dict[str, dict[Phase, Phase]] = {
+TRANSITIONS: Final[dict[str, dict[Phase, Phase]]] = {
     "admitted": {_W: _A},
     "workload.adopted": {_W: _R},
     "workload.started": {_A: _R, _R: _R, _E: _E},

@@ -50,11 +50,38 @@ class Allowances:
 class Tracker:
     """What one user or group holds, at each queue on the paths of its work. It exists while it holds something."""
 
-    __slots__ = ("claims", "levels")
+    __slots__ = ("_levels", "claims")
 
     def __init__(self) -> None:
         self.claims: dict[Claim, None] = {}
-        self.levels: dict[Queue, Tally] = {}
+        self._levels: dict[Queue, Tally] | None = None
+
+    @property
+    def levels(self) -> dict[Queue, Tally]:
+        """Added up when first asked for, and kept up from then on. A scheduler asks only where there are limits."""
+        if self._levels is None:
+            self._levels = {}
+            for claim in self.claims:
+                _add_on_path(self._levels, claim, 1)
+        return self._levels
+
+    def add(self, claim: Claim, sign: int) -> None:
+        if sign > 0:
+            self.claims[claim] = None
+        else:
+            del self.claims[claim]
+        if self._levels is not None:
+            _add_on_path(self._levels, claim, sign)
+
+
+def _add_on_path(levels: dict[Queue, Tally], claim: Claim, sign: int) -> None:
+    for queue in claim.queue.path:
+        tally = levels.get(queue)
+        if tally is None:
+            tally = levels[queue] = Tally()
+        tally.add(claim, sign)
+        if not tally.amounts:
+            del levels[queue]
 
 
 class Owners:
@@ -67,19 +94,9 @@ class Owners:
             tracker = self.trackers.get(owner)
             if tracker is None:
                 tracker = self.trackers[owner] = Tracker()
-            for queue in claim.queue.path:
-                tally = tracker.levels.get(queue)
-                if tally is None:
-                    tally = tracker.levels[queue] = Tally()
-                tally.add(claim, sign)
-                if not tally.amounts:
-                    del tracker.levels[queue]
-            if sign > 0:
-                tracker.claims[claim] = None
-            else:
-                del tracker.claims[claim]
-                if not tracker.claims:
-                    del self.trackers[owner]
+            tracker.add(claim, sign)
+            if not tracker.claims:
+                del self.trackers[owner]
         if claim.application is not None:
             members = self.applications.setdefault(claim.application, {})
             if sign > 0:

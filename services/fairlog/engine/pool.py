@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 import msgspec
@@ -10,17 +11,19 @@ from msgspec import Raw
 from fairlog.engine import snapshot
 from fairlog.engine.applying.decisions import apply_decision
 from fairlog.engine.applying.events import apply_event
+from fairlog.engine.applying.lining_up import set_timers
 from fairlog.engine.checking.events import check_event, written_time_ms
 from fairlog.engine.deciding.docket import Docket
 from fairlog.engine.deciding.scheduling import schedule
 from fairlog.engine.deciding.settling import settle
 from fairlog.engine.snapshot import SnapshotError
-from fairlog.engine.state import Agenda, State
+from fairlog.engine.state import State
 from fairlog.errors import FairlogError
 from fairlog_schemas.codec import encode
-from fairlog_schemas.decisions import AnyDecision, Duplicate, PassFailed, Rejected
+from fairlog_schemas.decisions import AnyDecision, PassFailed, Rejected
+from fairlog_schemas.events import AnyEvent
 from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, Source, decode_entry, entry_hash
-from fairlog_schemas.records import Record, read_record
+from fairlog_schemas.records import Record, read_recorded_event
 from fairlog_schemas.times import format_time, parse_time
 
 __all__ = ["RULES", "BrokenLedgerError", "Effort", "NewerLedgerError", "Pool", "SnapshotError"]
@@ -47,6 +50,24 @@ class Effort(Enum):
     SCHEDULE = auto()
     APPLY_ONLY = auto()
     REFUSE = auto()
+
+
+class _Reading:
+    """All that can be told from a line alone. `event` is None where it was refused."""
+
+    __slots__ = ("entry", "event", "hash", "problem")
+
+    def __init__(self, line: bytes) -> None:
+        self.hash = entry_hash(line)
+        self.entry: Entry | None = None
+        self.event: AnyEvent | None = None
+        self.problem: ValueError | None = None
+        try:
+            entry = self.entry = decode_entry(line)
+            if entry.refusal is None:
+                self.event = read_recorded_event(entry.event)
+        except ValueError as error:
+            self.problem = error
 
 
 class Pool:
@@ -123,27 +144,34 @@ class Pool:
 
     def apply(self, line: bytes) -> Entry:
         """Follow a recorded entry. Nothing is decided, so a change of the rules cannot rewrite the past."""
-        entry = self._checked(line)
+        return self._apply(_Reading(line))
+
+    def apply_each(self, lines: Sequence[bytes]) -> Iterator[Entry]:
+        """`apply` for each in its turn. All are parsed first, which is kinder to the processor's caches."""
+        for reading in [_Reading(line) for line in lines]:
+            yield self._apply(reading)
+
+    def _apply(self, reading: _Reading) -> Entry:
+        entry = self._checked(reading)
         try:
             self._open(parse_time(entry.time), late=entry.late)
-            if entry.refusal is None:
-                event = read_record(bytes(entry.event)).event
-                if isinstance(event, Rejected):
-                    raise ValueError(event.message)
+            if reading.problem is not None:
+                raise reading.problem
+            if (event := reading.event) is not None:
                 apply_event(self.state, event)
                 for decision in entry.decisions:
                     apply_decision(self.state, decision)
         except (LookupError, ValueError) as error:
             raise BrokenLedgerError(f"{self._place(entry)} does not fit the entries before it: {error!r}") from error
-        self._close(entry_hash(line), scheduled=False)
+        self._close(reading.hash, scheduled=False)
         return entry
 
     def _decisions(self, record: Record, effort: Effort) -> tuple[AnyDecision, ...]:
         state, event = self.state, record.event
-        if isinstance(event, Rejected):
+        if type(event) is Rejected:  # isinstance() is slow to say no of a struct
             return (event,)
         verdict = _INTERNAL_ERROR if effort is Effort.REFUSE else check_event(state, event)
-        if isinstance(verdict, (Rejected, Duplicate)):
+        if not isinstance(verdict, tuple):
             return (verdict,)
         docket = Docket(state)
         apply_event(state, event)
@@ -166,14 +194,14 @@ class Pool:
 
     def _close(self, head: str, *, scheduled: bool) -> None:
         self.head = head
-        self.state.agenda = Agenda()
+        set_timers(self.state)
+        self.state.agenda.clear()
         self.state.wakeups.forget(everything=not scheduled)
 
-    def _checked(self, line: bytes) -> Entry:
-        try:
-            entry = decode_entry(line)
-        except msgspec.DecodeError as error:
-            raise BrokenLedgerError(f"pool {self.name}: what follows seq {self.seq} is no entry: {error}") from None
+    def _checked(self, reading: _Reading) -> Entry:
+        entry = reading.entry
+        if entry is None:
+            raise BrokenLedgerError(f"pool {self.name}: what follows seq {self.seq} is no entry: {reading.problem}")
         if entry.format > FORMAT or entry.rules > RULES:
             raise NewerLedgerError(
                 f"{self._place(entry)} has format {entry.format} and rules {entry.rules}, but this fairlog knows "
@@ -191,8 +219,9 @@ class Pool:
 
 
 def _own_time_ms(record: Record) -> int:
-    if not isinstance(record.event, Rejected):
-        written = record.event.time
+    event = record.event
+    if type(event) is not Rejected:
+        written = event.time
     else:
         raw = bytes(msgspec.json.decode(record.json, type=dict[str, Raw]).get("time", b""))
         written = msgspec.json.decode(raw, type=str) if raw.startswith(b'"') else None

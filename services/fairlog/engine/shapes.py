@@ -7,11 +7,14 @@ from typing import Final
 import msgspec
 
 from fairlog_schemas.codec import decoder, encode, encode_hook
+from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 from fairlog_schemas.parts import PodSet
 
 Amounts = dict[str, int]  # thousandths per resource
+Cell = tuple[str, ...]  # (flavor, resource); compiled code would take a pair apart and build it anew for each look-up
 WORKLOADS: Final = ""  # caps and limits count workloads as a resource of this name, which no real one has
 
+_NOT_ASKED: Final[tuple[list[dict[str, str]], dict[Cell, int]]] = ([], {})
 _POD_SETS: Final = decoder(tuple[PodSet, ...])
 _encode_sorted: Final = msgspec.json.Encoder(enc_hook=encode_hook, order="deterministic").encode
 
@@ -35,7 +38,7 @@ class Pods:
 class Shape:
     """All the pod sets of a workload. Equal shapes have an equal `key`."""
 
-    __slots__ = ("key", "pod_sets", "resources", "total")
+    __slots__ = ("_last", "key", "pod_sets", "resources", "total")
 
     def __init__(self, key: bytes) -> None:
         self.key = key
@@ -45,6 +48,20 @@ class Shape:
             names = sorted({name for pods in self.pod_sets for name in pods.total})
             self.total = {name: sum(pods.total.get(name, 0) for pods in self.pod_sets) for name in names}
         self.resources = _shared(tuple(self.total))
+        self._last: tuple[list[dict[str, str]], dict[Cell, int]] = _NOT_ASKED  # one pair, as threads share shapes
+
+    def cells_of(self, assignments: tuple[Assignment, ...]) -> dict[Cell, int]:
+        """What it takes in each cell. Do not change the result: claims with the same flavors share it."""
+        flavors = [assignment.flavors for assignment in assignments]
+        last_flavors, cells = self._last
+        if flavors != last_flavors:
+            cells = {}
+            for index, pods in enumerate(self.pod_sets):
+                for resource, amount in pods.total.items():
+                    cell: Cell = (flavors[index].get(resource, NO_FLAVOR), resource)
+                    cells[cell] = cells.get(cell, 0) + amount
+            self._last = flavors, cells
+        return cells
 
     @property
     def specs(self) -> tuple[PodSet, ...]:
@@ -83,5 +100,5 @@ def add_amounts(into: Amounts, amounts: Amounts, times: int) -> None:
         total = into.get(name, 0) + amount * times
         if total:
             into[name] = total
-        else:
-            into.pop(name, None)
+        elif name in into:
+            del into[name]

@@ -38,9 +38,9 @@ class Changes:
 
 
 class Agenda:
-    """What the entry at hand has left to decide. It is dropped when the entry is complete."""
+    """What the entry at hand has left to decide. It is cleared when the entry is complete."""
 
-    __slots__ = ("adopted", "evictions", "joined", "reasons", "stopped", "ticked", "workloads")
+    __slots__ = ("adopted", "evictions", "joined", "reasons", "retimed", "stopped", "ticked", "workloads")
 
     def __init__(self) -> None:
         self.workloads: dict[int, Workload] = {}
@@ -49,6 +49,13 @@ class Agenda:
         self.evictions: dict[int, str] = {}
         self.adopted: dict[int, None] = {}
         self.joined: dict[int, tuple[Workload, Line | None]] = {}  # with the line that it was in before
+        self.retimed: list[Workload] = []  # whose next deadline may have changed
+        self.ticked = False
+
+    def clear(self) -> None:
+        if self.workloads or self.stopped or self.reasons or self.evictions or self.adopted:
+            self.workloads, self.stopped, self.reasons, self.evictions, self.adopted = {}, {}, {}, {}, {}
+        self.joined.clear()
         self.ticked = False
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fairlog.engine.shapes import WORKLOADS, Amounts, add_amounts
-from fairlog.engine.workloads import Application, Attempt, Cell, Claim
+from fairlog.engine.shapes import WORKLOADS, Amounts, Cell, add_amounts
+from fairlog.engine.workloads import Application, Attempt, Claim
 
 
 class Tally:
@@ -26,9 +26,11 @@ class Tally:
                 self.applications[claim.application] = before + sign
                 if before:
                     return
-        count = amounts.pop(WORKLOADS, 0) + sign
+        count = amounts.get(WORKLOADS, 0) + sign
         if count:
             amounts[WORKLOADS] = count
+        else:
+            del amounts[WORKLOADS]
 
     def copy(self) -> Tally:
         twin = Tally()

@@ -15,7 +15,8 @@ class Timers(Generic[K]):
 
     def set(self, key: K, due_ms: int | None) -> None:
         if due_ms is None:
-            self._due_ms.pop(key, None)
+            if key in self._due_ms:
+                del self._due_ms[key]
         elif self._due_ms.get(key) != due_ms:
             self._due_ms[key] = due_ms
             heappush(self._heap, (due_ms, key))

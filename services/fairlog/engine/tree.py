@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 from sortedcontainers import SortedList
 
 from fairlog.engine.accounts import Account
-from fairlog.engine.shapes import WORKLOADS, Amounts
+from fairlog.engine.shapes import WORKLOADS, Amounts, Cell, Shape
 from fairlog.engine.tallies import Ladder, Tally
-from fairlog.engine.workloads import RUNNING, Attempt, Cell, Claim
+from fairlog.engine.workloads import RUNNING, Attempt, Claim
 from fairlog_schemas.decisions import NO_FLAVOR, QueueKind
 from fairlog_schemas.events import ClusterQueueSet, QueueSet
 from fairlog_schemas.parts import Limit, ResourceQuota
 from fairlog_schemas.quantity import Resources
 
 if TYPE_CHECKING:
+    from fairlog.engine.deciding.plain import PlainRequest
     from fairlog.engine.limits import Allowances
     from fairlog.engine.waiting.lines import Line
     from fairlog.engine.waiting.wakeups import Gate
@@ -47,7 +48,11 @@ class Queue:
         self.policy = _NO_POLICY  # a ClusterQueue's spec, under its own type
         self.deleted = False  # a ClusterQueue that only waits for its work to end
         self.active = False
+        # Copies from `policy`, since compiled code reads its own objects ten times faster than a struct.
+        self.strategy: str = _NO_POLICY.strategy
         self.preempts = False
+        self.evicts_own = False
+        self.evicts_equals = False
 
         self.parent: Queue | None = None
         self.children: dict[QueueId, Queue] = {}
@@ -78,6 +83,7 @@ class Queue:
         self.ladder: Ladder | None = None
         self.endings: SortedList[tuple[int, int, Attempt]] | None = None
         self.flavor_options: dict[tuple[bytes, tuple[str, ...]], FlavorOptions] = {}
+        self.plain_requests: dict[Shape, PlainRequest | None] = {}
         self.lendable: tuple[int, dict[tuple[bool, str], int]] | None = None
         self.shares: SortedList[int] | None = None  # a root's: the values of `share_of`
         self.share_of: dict[Queue, int] = {}
@@ -94,6 +100,10 @@ class Queue:
             above = None if self.parent is None else self.parent.account(cell)
             account = self.accounts[cell] = Account(above, is_guarantee=cell[0] == NO_FLAVOR)
         return account
+
+    def forget_flavors(self) -> None:
+        self.flavor_options.clear()
+        self.plain_requests.clear()
 
     def subtree(self) -> Iterator[Queue]:
         yield self
@@ -125,15 +135,19 @@ class Queue:
         needed = {cell for queue in queues for cell, account in queue.accounts.items() if not account.is_idle}
         for queue in queues:
             queue.accounts = {cell: account for cell, account in queue.accounts.items() if cell in needed}
+            queue.plain_requests.clear()
         self.most_accounts = 2 * len(self.accounts) + _SPARE_ACCOUNTS
 
     def configure(self, spec: QueueSet | None, *, deleted: bool = False) -> None:
         self.spec, self.deleted = spec, deleted
         if isinstance(spec, ClusterQueueSet):
             self.policy = spec
-            self.preempts = spec.preemption.within_queue != "Never" or spec.preemption.reclaim != "Never"
+            self.strategy = spec.strategy
+            self.evicts_own = spec.preemption.within_queue != "Never"
+            self.evicts_equals = spec.preemption.within_queue == "LowerOrNewerEqualPriority"
+            self.preempts = self.evicts_own or spec.preemption.reclaim != "Never"
         self.cap = {} if spec is None else ceiling(spec.max, spec.max_workloads)
-        self.flavor_options.clear()
+        self.forget_flavors()
         quotas = self._read_quotas(spec)
         for cell in [*self.accounts, *(cell for cell in quotas if cell not in self.accounts)]:
             quota = quotas.get(cell) or ResourceQuota()

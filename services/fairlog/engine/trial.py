@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from fairlog.engine.accounts import UNLIMITED, Account, overflow_change
 from fairlog.engine.limits import Shortfall, exceeded
 from fairlog.engine.nodes import Node, room_in_both_views
-from fairlog.engine.shapes import Amounts, add_amounts
+from fairlog.engine.shapes import Amounts, Cell, add_amounts
 from fairlog.engine.tallies import Tally
 from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import HELD, RESERVED, Cell, Claim, Workload
+from fairlog.engine.workloads import HELD, RESERVED, Claim, Workload
 
 if TYPE_CHECKING:
     from fairlog.engine.state import State
@@ -91,7 +91,8 @@ class Trial:
 
     def used(self, account: Account) -> int:
         """In the planned view."""
-        return self._planned.get(account, 0 if self.empty else account.planned)
+        real = 0 if self.empty else account.planned
+        return self._planned.get(account, real) if self._planned else real
 
     def borrows(self, account: Account) -> bool:
         return self.used(account) > account.total
@@ -103,6 +104,9 @@ class Trial:
         if self._both_views:
             free = min(free, self._free(account, present=True))
         return free if self.also is None else min(free, self.also.free(account))
+
+    def free_at_present(self, account: Account) -> int:
+        return self._free(account, present=True)
 
     def fits(self, queue: Queue, cells: Mapping[Cell, int]) -> bool:
         return all(amount <= self.free(queue.account(cell)) for cell, amount in cells.items())
@@ -126,7 +130,9 @@ class Trial:
 
     def height(self, queue: Queue, cell: Cell, amount: int) -> int:
         """That of the source of one cell."""
-        account = queue.account(cell)
+        return self.height_from(queue, queue.account(cell), amount)
+
+    def height_from(self, queue: Queue, account: Account, amount: int) -> int:
         while queue.parent is not None and account.parent is not None:
             used = self.used(account) + amount
             if used <= account.total:
@@ -146,7 +152,9 @@ class Trial:
         return not queue.capped_path or next(self.exceeded_caps(workload, queue), None) is None
 
     def _usage(self, account: Account, *, present: bool) -> int:
-        return self._present.get(account, account.present) if present else self.used(account)
+        if not present:
+            return self.used(account)
+        return self._present.get(account, account.present) if self._present else account.present
 
     def _add_usage(self, leaf: Account, amount: int, *, present: bool) -> None:
         supposed = self._present if present else self._planned
@@ -158,13 +166,15 @@ class Trial:
             account = account.parent
 
     def _free(self, account: Account, *, present: bool) -> int:
-        least = UNLIMITED
-        kept_below = 0
+        least = kept_below = 0
+        limited = False  # UNLIMITED would do for `least`, but so large a number is slow to compare
         while account.parent is not None:
             used = self._usage(account, present=present)
             if account.borrowing_limit is not None:
-                least = min(least, kept_below + account.total + account.borrowing_limit - used)
+                allowed = kept_below + account.total + account.borrowing_limit - used
+                least, limited = min(least, allowed) if limited else allowed, True
             if account.kept > used:
                 kept_below += account.kept - used
             account = account.parent
-        return min(least, kept_below + account.total - self._usage(account, present=present))
+        left = kept_below + account.total - self._usage(account, present=present)
+        return min(least, left) if limited else left

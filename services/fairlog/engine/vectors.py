@@ -7,6 +7,8 @@ from typing import Final
 _BITS: Final = 74  # holds any written quantity; larger totals saturate, which can only let more through a filter
 _WIDTH: Final = _BITS + 1
 MOST: Final = (1 << _BITS) - 1
+_TWO_MOST: Final = MOST << _WIDTH | MOST
+_ONE_WORD: Final = 1 << 60  # compiled code compares with this in one instruction
 
 
 @cache
@@ -21,7 +23,12 @@ def all_most(size: int) -> int:
 
 
 def extended(vector: int, amount: int) -> int:
-    return vector << _WIDTH | (0 if amount < 0 else MOST if amount > MOST else amount)
+    amount = 0 if amount < 0 else MOST if amount > _ONE_WORD and amount > MOST else amount
+    return vector << _WIDTH | amount if vector else amount
+
+
+def with_two_most(vector: int) -> int:
+    return vector << 2 * _WIDTH | _TWO_MOST
 
 
 def pack(amounts: Iterable[int]) -> int:
@@ -32,7 +39,11 @@ def pack(amounts: Iterable[int]) -> int:
 
 
 def unpack(vector: int, size: int) -> list[int]:
-    return [vector >> (_WIDTH * index) & MOST for index in reversed(range(size))]
+    return [vector >> (_WIDTH * index) & MOST for index in range(size - 1, -1, -1)]
+
+
+def amount_at(vector: int, size: int, index: int) -> int:
+    return vector >> (_WIDTH * (size - 1 - index)) & MOST
 
 
 def fits(need: int, room: int, guards: int) -> bool:

@@ -6,8 +6,8 @@ from sys import intern
 from typing import TYPE_CHECKING, Final
 
 from fairlog.engine.lifecycle import Phase
-from fairlog.engine.shapes import Amounts, Shape
-from fairlog_schemas.decisions import NO_FLAVOR, Assignment, Evicted, Span
+from fairlog.engine.shapes import Amounts, Cell, Shape
+from fairlog_schemas.decisions import Assignment, Evicted, Span
 from fairlog_schemas.events import NO_PAYLOAD, WorkloadArrival
 from fairlog_schemas.parts import Outcome
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from fairlog.engine.tree import Queue
     from fairlog.engine.waiting.lines import Line, Twins
 
-Cell = tuple[str, str]  # (flavor, resource)
 Rank = tuple[int, int]  # lower goes first
 Application = tuple[str, str, str]  # (ClusterQueue, user, application)
 
@@ -24,8 +23,8 @@ RUNNING: Final = "running"
 EVICTING: Final = "evicting"
 HELD: Final = "held"
 RESERVED: Final = "reserved"
-_NO_TAGS: dict[str, str] = {}
-_NO_NODES: frozenset[str] = frozenset()
+_NO_TAGS: Final[dict[str, str]] = {}
+_NO_NODES: Final[frozenset[str]] = frozenset()
 
 
 class Workload:
@@ -40,8 +39,8 @@ class Workload:
 
     def __init__(self, event: WorkloadArrival, shape: Shape, uid: int, priority: int, submitted_ms: int) -> None:
         self.uid = uid
-        self.key = f"{event.namespace}/{event.name}"
         self.namespace = intern(event.namespace)
+        self.key = f"{self.namespace}/{event.name}"
         self.queue = intern(event.queue or "")
         self.user = intern(event.user or "")
         self.groups = event.groups
@@ -62,7 +61,7 @@ class Workload:
         self.attempts = 0
         self.failures = 0  # attempts that were lost or never started
         self.not_before_ms: int | None = None
-        self.avoid_nodes = _NO_NODES
+        self.avoid_nodes: frozenset[str] = _NO_NODES
         self.preempted_ms: tuple[int, ...] = ()
         self.may_preempt = True
         self.last_eviction: tuple[int, Evicted] | None = None  # and when, so that a wait can be explained
@@ -95,7 +94,7 @@ class Claim:
 
     __slots__ = (
         "application", "assignments", "cells", "expected_start_ms", "group", "kind", "on_nodes", "priority", "queue",
-        "shape", "workload",
+        "shape", "short_in", "short_under", "workload",
     )  # fmt: skip
 
     def __init__(self, kind: str, workload: Workload, queue: Queue, assignments: tuple[Assignment, ...]) -> None:
@@ -106,17 +105,18 @@ class Claim:
         self.application = workload.application_in(queue)
         self.group: str | None = None
         self.expected_start_ms: int | None = None  # of a reservation, where it is known
+        self.short_in = self.short_under = -1  # the version of its tree, and the configuration, in which a hold failed
         self.assign(workload.shape, assignments)
 
     def assign(self, shape: Shape, assignments: tuple[Assignment, ...]) -> None:
         self.shape = shape
         self.assignments = assignments
-        self.cells: dict[Cell, int] = {}
+        if len(assignments) != len(shape.pod_sets):
+            raise ValueError(f"{self.workload.key} has {len(shape.pod_sets)} pod sets, not {len(assignments)}")
+        self.cells: dict[Cell, int] = shape.cells_of(assignments)
         self.on_nodes: dict[str, Amounts] = {}
-        for pods, assignment in zip(shape.pod_sets, assignments, strict=True):
-            for resource, amount in pods.total.items():
-                cell = (assignment.flavors.get(resource, NO_FLAVOR), resource)
-                self.cells[cell] = self.cells.get(cell, 0) + amount
+        for index, pods in enumerate(shape.pod_sets):
+            assignment = assignments[index]
             for node, count in assignment.nodes.items():
                 there = self.on_nodes.get(node)
                 if there is None and count == 1:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from fairlog.engine.limits import Shortfall
-from fairlog.engine.shapes import WORKLOADS
+from fairlog.engine.shapes import WORKLOADS, Cell
 from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import RUNNING, Cell, Claim
+from fairlog.engine.workloads import RUNNING, Claim
 from fairlog.explain.results import Holder
 from fairlog.explain.situation import Situation
 from fairlog.explain.words import MOST_LISTED, moment, quantity

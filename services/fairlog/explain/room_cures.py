@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from fairlog.engine.labels import flavor_mismatch
 from fairlog.engine.limits import EVERYONE, Shortfall
-from fairlog.engine.shapes import WORKLOADS
+from fairlog.engine.shapes import WORKLOADS, Cell
 from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import Cell
 from fairlog.explain.holders import binding_level
 from fairlog.explain.node_cures import loosen, more_nodes
 from fairlog.explain.rehearsal import Change, change

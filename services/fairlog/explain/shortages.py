@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from fairlog.engine.labels import flavor_mismatch
 from fairlog.engine.limits import EVERYONE, Owner, Shortfall
-from fairlog.engine.shapes import WORKLOADS, Pods
-from fairlog.engine.workloads import Cell
+from fairlog.engine.shapes import WORKLOADS, Cell, Pods
 from fairlog.explain import holders
 from fairlog.explain.census import node_reason
 from fairlog.explain.results import Reason

@@ -15,12 +15,12 @@ from fairlog.engine.deciding.reserving import VacancySiter, expected_start_ms
 from fairlog.engine.deciding.siting import RoomSiter, Siter
 from fairlog.engine.limits import Shortfall
 from fairlog.engine.predicates import NodeFilter
-from fairlog.engine.shapes import Amounts, Pods
+from fairlog.engine.shapes import Amounts, Cell, Pods
 from fairlog.engine.state import State
 from fairlog.engine.tree import FlavorOptions
 from fairlog.engine.trial import Trial
 from fairlog.engine.waiting.lines import Line
-from fairlog.engine.workloads import Cell, Workload
+from fairlog.engine.workloads import Workload
 from fairlog_schemas.decisions import NO_FLAVOR
 
 

@@ -135,7 +135,7 @@ def _sync_flavor(state: State, name: str) -> None:
     for queue in state.queues.values():
         if any(quota.flavor == name for quota in queue.policy.quotas or ()):
             queue.active = _is_active(state, queue)
-            queue.flavor_options.clear()
+            queue.forget_flavors()
             state.wakeups.changed_subtrees[queue] = state.wakeups.changed_trees[queue.root] = None
             if state.changes is not None:
                 state.changes.queues.add(queue.id)
@@ -182,7 +182,7 @@ def _sync_node(state: State, name: str) -> None:
     state.wakeups.config_changed()
     if capacity != node.capacity:
         state.config_version += 1
-        state.wakeups.reweighed = state.catalog.settings.fair_sharing
+        state.wakeups.reweighed = state.catalog.fair_sharing
     if spec is None:
         attempts = [claim for claim in node.claims if isinstance(claim, Attempt)]
         _review(state, attempts)

@@ -3,7 +3,14 @@
 from fairlog.engine.applying.attempts import begin_span, new_attempt, restart_clock
 from fairlog.engine.applying.books import book, rebooked
 from fairlog.engine.applying.configuration import apply_config
-from fairlog.engine.applying.lining_up import PREEMPTION_MEMORY_MS, advance, join_route, leave_route, line_up
+from fairlog.engine.applying.lining_up import (
+    PREEMPTION_MEMORY_MS,
+    advance,
+    join_route,
+    leave_route,
+    line_up,
+    set_timers,
+)
 from fairlog.engine.lifecycle import Phase
 from fairlog.engine.reported import adopted_pods, remaining_pods
 from fairlog.engine.shapes import Shape, shape_of
@@ -13,9 +20,9 @@ from fairlog_schemas import events as ev
 
 
 def apply_event(state: State, event: ev.AnyEvent) -> None:
-    if event.id is not None:
-        state.remember_id(event.id, state.seq)
-    if isinstance(event, ev.WorkloadSubmitted):
+    if (event_id := event.id) is not None:
+        state.remember_id(event_id, state.seq)
+    if type(event) is ev.WorkloadSubmitted:
         workload = _arrive(state, event, shape_of(event.pod_sets))
         if not state.catalog.rules:
             join_route(state, workload)
@@ -123,10 +130,12 @@ def _resize(state: State, attempt: Attempt, event: ev.WorkloadResized) -> None:
 
 
 def _tick(state: State, event: ev.ClockTicked) -> None:
+    set_timers(state)
     now_ms = state.tick_ms = state.time_ms
     state.agenda.ticked = True
     if event.late_from is not None:
         _forgive_lateness(state, event.late_from)
+        set_timers(state)
     for uid in state.workload_timers.pop_due(now_ms):
         workload = state.agenda.workloads[uid] = state.by_uid[uid]
         if workload.not_before_ms is not None and workload.not_before_ms <= now_ms:

@@ -15,7 +15,7 @@ PREEMPTION_MEMORY_MS = 3_600_000
 
 def advance(workload: Workload, cause: str) -> None:
     phase = TRANSITIONS[cause][workload.phase]
-    if workload.route is not None:
+    if phase is not workload.phase and workload.route is not None:
         workload.route.phases[workload.phase] -= 1
         workload.route.phases[phase] += 1
     workload.phase = phase
@@ -75,12 +75,24 @@ def line_up(state: State, workload: Workload, *, afresh: bool = False) -> None:
         state.agenda.joined.setdefault(workload.uid, (workload, before))
         if workload.claim is not None:
             state.agenda.workloads[workload.uid] = workload
-    state.workload_timers.set(workload.uid, _next_deadline_ms(state, workload))
+    retimed = state.agenda.retimed
+    if not retimed or retimed[-1] is not workload:
+        retimed.append(workload)
     if (changes := state.changes) is not None:
         changes.workloads[workload.uid] = workload
-        changes.queues.update(each.queue.id for each in (before, line) if each is not None)
+        if before is not None:
+            changes.queues.add(before.queue.id)
+        if line is not None:
+            changes.queues.add(line.queue.id)
         if route is not None:
             _note_local_queue(state, route)
+
+
+def set_timers(state: State) -> None:
+    """Once for an entry, in which a workload often passes through several phases."""
+    for workload in state.agenda.retimed:
+        state.workload_timers.set(workload.uid, _next_deadline_ms(state, workload))
+    state.agenda.retimed.clear()
 
 
 def start_deadline_ms(state: State, workload: Workload) -> int | None:
@@ -96,7 +108,7 @@ def _next_deadline_ms(state: State, workload: Workload) -> int | None:
     if attempt is None:
         if workload.not_before_ms is not None:
             deadlines.append(workload.not_before_ms)
-        if settings.nodes and workload.line is not None and not state.has_waited_long(workload):
+        if state.catalog.has_nodes and workload.line is not None and not state.has_waited_long(workload):
             deadlines.append(workload.submitted_ms + settings.reservation_delay_s * 1000)
     elif attempt.eviction is not None:
         deadlines.append(attempt.grace_end_ms)
@@ -126,4 +138,4 @@ def note_emptiness(state: State, key: QueueId) -> None:
 
 def _note_local_queue(state: State, route: Route) -> None:
     if state.changes is not None and not route.key[2]:
-        state.changes.local_queues.add(route.key[:2])
+        state.changes.local_queues.add((route.key[0], route.key[1]))

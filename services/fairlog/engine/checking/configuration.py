@@ -13,17 +13,17 @@ from fairlog_schemas.diagnosis import show
 
 def check_config(catalog: Catalog, event: ev.ConfigEvent, attempts: int) -> None:
     match event:
-        case ev.NodeSet() | ev.NodeDeleted() | ev.NodeCordoned() | ev.NodeUncordoned() if not catalog.settings.nodes:
+        case ev.NodeSet() | ev.NodeDeleted() | ev.NodeCordoned() | ev.NodeUncordoned() if not catalog.has_nodes:
             raise RejectionError("nodes_disabled", "type", 'this pool has no nodes; send pool.set with "nodes": true')
         case ev.NodeSet():
             check_resource_names("capacity", event.capacity)
             check_resource_names("occupied", event.occupied)
         case ev.PoolSet() | ev.PoolDeleted():
-            if attempts and catalog.settings.nodes != (isinstance(event, ev.PoolSet) and event.nodes):
+            if attempts and catalog.has_nodes != (isinstance(event, ev.PoolSet) and event.nodes):
                 raise RejectionError(
                     "work_is_running",
                     "nodes",
-                    f"cannot change while work runs; keep it {str(catalog.settings.nodes).lower()}, since pool.set "
+                    f"cannot change while work runs; keep it {str(catalog.has_nodes).lower()}, since pool.set "
                     "replaces every setting, or drain the queues first",
                 )
         case ev.QueueSet():

@@ -13,19 +13,19 @@ from fairlog_schemas.decisions import Duplicate, Placed, QueueCreated, Rejected
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.times import LATEST_MS, parse_time
 
-Placements = Sequence[QueueCreated | Placed]
+Placements = tuple[QueueCreated | Placed, ...]
 
 
 def check_event(state: State, event: ev.AnyEvent) -> Rejected | Duplicate | Placements:
-    if event.id is not None and event.id in state.seq_of_id:
-        return Duplicate(of=state.seq_of_id[event.id])
+    if (event_id := event.id) is not None and event_id in state.seq_of_id:
+        return Duplicate(of=state.seq_of_id[event_id])
     try:
         if event.time is not None and written_time_ms(event.time) is None:
             problem = f"{show(event.time)} is no RFC 3339 time before the year 9999; write it like 2026-01-05T09:00:00Z"
             raise RejectionError("invalid_field", "time", problem)
-        if isinstance(event, ev.Batch):
+        if type(event) is ev.Batch:
             return _repeated_batch(state, event) or _rehearse(state, event.events, in_batch=True)
-        if state.catalog.rules or isinstance(event, ev.QueueSet):
+        if state.catalog.rules or type(event) is ev.ClusterQueueSet or type(event) is ev.CohortSet:
             return _rehearse(state, [event], in_batch=False)
         _check_single(state, event, WorkloadChecker(state, in_batch=False))
     except RejectionError as rejection:
@@ -42,7 +42,7 @@ def written_time_ms(text: str) -> int | None:
 
 
 def _check_single(state: State, event: ev.SingleEvent, workloads: WorkloadChecker) -> None:
-    if isinstance(event, (ev.WorkloadSubmitted, ev.WorkloadAdopted)):
+    if type(event) is ev.WorkloadSubmitted or type(event) is ev.WorkloadAdopted:
         workloads.check_arrival(event)
     elif isinstance(event, ev.WorkloadReport):
         workloads.check_report(event)
@@ -69,7 +69,7 @@ def _rehearse(state: State, events: Sequence[ev.SingleEvent], *, in_batch: bool)
         check_trees(catalog, changed)
         # A later event of the batch may have configured or deleted a queue that a rule made.
         created = {(each.kind, each.name): each for each in workloads.creations}
-        return [*(each for key, each in created.items() if key in catalog.created), *workloads.placements.values()]
+        return *(each for key, each in created.items() if key in catalog.created), *workloads.placements.values()
 
 
 def _repeated_batch(state: State, batch: ev.Batch) -> Duplicate | None:

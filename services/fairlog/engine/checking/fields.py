@@ -1,7 +1,7 @@
 """Checks of an event's own fields that its type cannot express."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from typing import Final
 
 from fairlog.engine.checking.rejections import RejectionError
 from fairlog.engine.labels import INTEGER
@@ -9,8 +9,7 @@ from fairlog.engine.shapes import WORKLOADS
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.parts import MAX_PODS, FlavorQuota, PodSet, RemainingPods, Requirement
 
-MAX_POD_SETS = 256  # each is placed around all those before it
-_MILLI = attrgetter("milli")
+MAX_POD_SETS: Final = 256  # each is placed around all those before it
 
 
 def check_resource_names(field: str, names: Iterable[str] | None) -> None:
@@ -35,7 +34,7 @@ def check_distinct_names(pod_sets: Sequence[PodSet | RemainingPods]) -> None:
         seen.add(pod_set.name)
 
 
-def check_pod_sets(pod_sets: Sequence[PodSet], *, has_nodes: bool) -> None:
+def check_pod_sets(pod_sets: tuple[PodSet, ...], *, has_nodes: bool) -> None:
     if len(pod_sets) > MAX_POD_SETS:
         problem = f"a workload may have {MAX_POD_SETS} pod sets; give equal pods one set with a count"
         raise RejectionError("too_many_pods", "pod_sets", problem)
@@ -47,9 +46,10 @@ def check_pod_sets(pod_sets: Sequence[PodSet], *, has_nodes: bool) -> None:
         if pods > MAX_PODS:
             problem = f"a workload may have {MAX_PODS:,} pods in all; split it into several"
             raise RejectionError("too_many_pods", f"pod_sets[{index}].count", problem)
-        if WORKLOADS in pod_set.requests:
-            check_resource_names(f"pod_sets[{index}].requests", pod_set.requests)
-        if has_nodes and not any(map(_MILLI, pod_set.requests.values())):
+        requests = pod_set.requests
+        if WORKLOADS in requests:
+            check_resource_names(f"pod_sets[{index}].requests", requests)
+        if has_nodes and not any(amount.milli for amount in requests.values()):
             problem = "a pod that asks for nothing cannot be placed on a node; request some cpu or memory"
             raise RejectionError("empty_request", f"pod_sets[{index}].requests", problem)
         for number, term in enumerate(pod_set.node_affinity):

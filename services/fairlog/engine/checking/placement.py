@@ -21,12 +21,15 @@ _NAME = re.compile(_NAME_PATTERN)
 _PATTERN_SIGNS = frozenset("^$*+?()[{}|")
 
 
-class Submitter(NamedTuple):
-    namespace: str
-    queue: str
-    user: str
-    groups: Sequence[str]
-    tags: Mapping[str, str]
+class Submitter:
+    __slots__ = ("groups", "namespace", "queue", "tags", "user")
+
+    def __init__(self, namespace: str, queue: str, user: str, groups: Sequence[str], tags: Mapping[str, str]) -> None:
+        self.namespace = namespace
+        self.queue = queue
+        self.user = user
+        self.groups = groups
+        self.tags = tags
 
 
 class Placement(NamedTuple):

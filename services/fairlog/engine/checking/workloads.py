@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 from fairlog.engine.checking.fields import check_distinct_names, check_pod_sets
 from fairlog.engine.checking.placement import Submitter, place
 from fairlog.engine.checking.rejections import RejectionError
@@ -26,22 +24,29 @@ _CURES = {
 }
 
 
-@dataclass(slots=True)
 class _Standing:
     """As much of a live workload as checking needs."""
 
-    uid: int
-    phase: Phase
-    attempts: int
-    who: Submitter
-    shape: Shape
-    assignments: tuple[Assignment, ...] = ()
+    __slots__ = ("assignments", "attempts", "phase", "shape", "uid", "who")
 
-    @staticmethod
-    def of(live: Workload) -> _Standing:
-        who = Submitter(live.namespace, live.queue, live.user, live.groups, live.tags)
-        assignments = () if live.attempt is None else live.attempt.assignments
-        return _Standing(live.uid, live.phase, live.attempts, who, live.shape, assignments)
+    def __init__(
+        self, uid: int, phase: Phase, attempts: int, who: Submitter, shape: Shape, assignments: tuple[Assignment, ...]
+    ) -> None:
+        self.uid = uid
+        self.phase = phase
+        self.attempts = attempts
+        self.who = who
+        self.shape = shape
+        self.assignments = assignments
+
+    def changed(self, who: Submitter, shape: Shape, assignments: tuple[Assignment, ...]) -> _Standing:
+        return _Standing(self.uid, self.phase, self.attempts, who, shape, assignments)
+
+
+def _standing_of(live: Workload) -> _Standing:
+    who = Submitter(live.namespace, live.queue, live.user, live.groups, live.tags)
+    assignments = () if live.attempt is None else live.attempt.assignments
+    return _Standing(live.uid, live.phase, live.attempts, who, live.shape, assignments)
 
 
 class WorkloadChecker:
@@ -59,7 +64,7 @@ class WorkloadChecker:
 
     def check_arrival(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted) -> None:
         catalog, key = self._state.catalog, f"{event.namespace}/{event.name}"
-        check_pod_sets(event.pod_sets, has_nodes=catalog.settings.nodes)
+        check_pod_sets(event.pod_sets, has_nodes=catalog.has_nodes)
         if self._standing(key) is not None:
             raise RejectionError("already_live", "name", f"{key} is live already; choose another name, or finish it")
         if event.priority_class is not None:
@@ -75,7 +80,7 @@ class WorkloadChecker:
         else:
             self._route(key, self._last_uid, who)
             if self._supposed is not None:
-                self._supposed[key] = _Standing(self._last_uid, Phase.WAITING, 0, who, shape_of(event.pod_sets))
+                self._supposed[key] = _Standing(self._last_uid, Phase.WAITING, 0, who, shape_of(event.pod_sets), ())
 
     def check_report(self, event: ev.WorkloadReport) -> None:
         key, kind = f"{event.namespace}/{event.name}", ev.type_of(event)
@@ -96,13 +101,13 @@ class WorkloadChecker:
         elif isinstance(event, ev.WorkloadResized):
             _check_resize(standing, event)
             shape, assignments = remaining_pods(standing.shape, standing.assignments, event)
-            self._suppose(key, replace(standing, shape=shape, assignments=assignments))
+            self._suppose(key, standing.changed(standing.who, shape, assignments))
 
     def _standing(self, key: str) -> _Standing | None:
         if self._supposed and key in self._supposed:
             return self._supposed[key]
         live = self._state.workloads.get(key)
-        return None if live is None else _Standing.of(live)
+        return None if live is None else _standing_of(live)
 
     def _suppose(self, key: str, standing: _Standing | None) -> None:
         if self._supposed is not None:
@@ -143,7 +148,7 @@ class WorkloadChecker:
 
     def _is_open_to_all(self, event: ev.WorkloadArrival) -> bool:
         """The usual submission: it follows others down a route without ACLs, so there is no more to check."""
-        if self._supposed is not None or self._state.catalog.rules or isinstance(event, ev.WorkloadAdopted):
+        if self._supposed is not None or self._state.catalog.rules or type(event) is ev.WorkloadAdopted:
             return False
         route = self._state.routes.get((event.namespace, event.queue or "", False))
         return route is not None and route.line is not None and not route.acls
@@ -153,16 +158,18 @@ class WorkloadChecker:
         return queue is not None and bool(queue.claims) and queue.id not in self._state.catalog.queues
 
     def _check_update(self, key: str, standing: _Standing, event: ev.WorkloadUpdated) -> _Standing:
-        who = standing.who if event.queue is None else standing.who._replace(queue=event.queue)
+        who = standing.who
+        if event.queue is not None and event.queue != who.queue:
+            who = Submitter(who.namespace, event.queue, who.user, who.groups, who.tags)
         if event.pod_sets is not None:
-            check_pod_sets(event.pod_sets, has_nodes=self._state.catalog.settings.nodes)
+            check_pod_sets(event.pod_sets, has_nodes=self._state.catalog.has_nodes)
         shape = standing.shape if event.pod_sets is None else shape_of(event.pod_sets)
-        if standing.phase is not Phase.WAITING and (who != standing.who or shape.specs != standing.shape.specs):
+        if standing.phase is not Phase.WAITING and (who is not standing.who or shape.specs != standing.shape.specs):
             problem = f'cannot change while {key} is {standing.phase.value}; suspend it with "active": false first'
-            raise RejectionError("work_is_running", "pod_sets" if who == standing.who else "queue", problem)
+            raise RejectionError("work_is_running", "pod_sets" if who is standing.who else "queue", problem)
         if standing.phase is Phase.WAITING and event.queue is not None:
             self._route(key, standing.uid, who)
-        return replace(standing, who=who, shape=shape)
+        return standing.changed(who, shape, standing.assignments)
 
     def _check_adoption(self, event: ev.WorkloadAdopted) -> None:
         catalog = self._state.catalog
@@ -173,9 +180,9 @@ class WorkloadChecker:
             raise RejectionError("unknown_queue", "cluster_queue", problem)
         for index, pod_set in enumerate(event.pod_sets):
             field = f"pod_sets[{index}].nodes"
-            if pod_set.nodes and not catalog.settings.nodes:
+            if pod_set.nodes and not catalog.has_nodes:
                 raise RejectionError("nodes_disabled", field, "this pool has no nodes; leave the field out")
-            if catalog.settings.nodes and sum(pod_set.nodes.values()) != pod_set.count:
+            if catalog.has_nodes and sum(pod_set.nodes.values()) != pod_set.count:
                 problem = f"they do not add up to count, {pod_set.count}; say where every pod runs"
                 raise RejectionError("invalid_field", field, problem)
             for name in pod_set.nodes:

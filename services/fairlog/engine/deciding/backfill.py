@@ -8,12 +8,13 @@ from fairlog.engine.accounts import UNLIMITED
 from fairlog.engine.deciding.flavors import Plan
 from fairlog.engine.deciding.reserving import VacancySiter
 from fairlog.engine.deciding.siting import RoomSiter, Siter
+from fairlog.engine.shapes import Cell
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
 from fairlog.engine.waiting.lines import Line
 from fairlog.engine.waiting.obstacles import room_vector
-from fairlog.engine.workloads import RUNNING, Attempt, Cell, Claim, Workload
+from fairlog.engine.workloads import RUNNING, Attempt, Claim, Workload
 from fairlog_schemas.decisions import NO_FLAVOR
 
 
@@ -33,9 +34,9 @@ def could_ever_fit(state: State, line: Line, workload: Workload) -> bool:
         return True
     trial = Trial(state, empty=True)
     siter: Siter | None = None
-    if state.catalog.settings.nodes and len(workload.shape.pod_sets) == 1:
+    if state.catalog.has_nodes and len(workload.shape.pod_sets) == 1:
         siter = VacancySiter(state, workload, alone=True)  # gives the same answer without visiting every node
-    elif state.catalog.settings.nodes:
+    elif state.catalog.has_nodes:
         trial.rooms = {node: node.allocatable for node in state.cluster.nodes.values()}
         siter = RoomSiter(trial, workload)
     if _plan(trial, workload, line.queue, siter) is None:

@@ -11,7 +11,7 @@ from fairlog.engine.shapes import Shape
 from fairlog.engine.state import State
 from fairlog.engine.trial import Trial
 from fairlog.engine.waiting.lines import Line
-from fairlog.engine.workloads import HELD, Claim
+from fairlog.engine.workloads import HELD, Claim, Rank
 from fairlog_schemas.decisions import NO_FLAVOR
 from fairlog_schemas.parts import PodSet, Toleration
 
@@ -21,7 +21,7 @@ _ANY_NODE = NodeFilter(PodSet(tolerations=(Toleration(operator="Exists"),)), ())
 def end_a_void_reservation(docket: Docket, lines: list[Line]) -> bool:
     """One at a time and the worst first, since the end of one may be enough for another."""
     claims = [line.reservation for line in lines if line.reservation is not None]
-    for claim in sorted(claims, key=lambda each: each.workload.rank, reverse=True):
+    for claim in sorted(claims, key=_rank, reverse=True):
         if not _still_qualifies(docket.state, claim):
             give_up(docket, claim)
             return True
@@ -31,15 +31,14 @@ def end_a_void_reservation(docket: Docket, lines: list[Line]) -> bool:
 def review_holds(docket: Docket) -> Offer | None:
     """Give up the holds that can no longer be honoured, and find a preemptor that can start there or elsewhere."""
     state = docket.state
-    holds = sorted(state.holds, key=lambda each: each.workload.rank)
     if state.wakeups.holds_in_doubt:
-        for claim in reversed(holds):
+        for claim in sorted(state.holds, key=_rank, reverse=True):
             if not (
                 _is_allowed(state, claim) and has_its_room(Trial(state, planned_only=True).without([claim]), claim)
             ):
                 give_up(docket, claim)
         state.wakeups.holds_in_doubt = False
-        holds = [claim for claim in holds if claim.workload.claim is claim]
+    holds = sorted([claim for claim in state.holds if _may_start(state, claim)], key=_rank)
     for claim in holds:
         if offer := claimed_room_offer(state, claim):
             return offer
@@ -52,20 +51,39 @@ def review_holds(docket: Docket) -> Offer | None:
     return None
 
 
+def _rank(claim: Claim) -> Rank:
+    return claim.workload.rank
+
+
+def _may_start(state: State, claim: Claim) -> bool:
+    """Most holds wait for quota in a flavor that has no alternative, and only a change in their tree can bring it."""
+    queue = claim.queue
+    if claim.short_in == queue.root.version and claim.short_under == state.wakeups.configurations:
+        return False
+    if queue.flavors_of is None or queue.root.reservations.rungs:
+        return True
+    trial = Trial(state)
+    for cell, amount in claim.cells.items():
+        if amount > trial.free_at_present(queue.account(cell)) and len(queue.flavors_of.get(cell[1], ())) == 1:
+            claim.short_in, claim.short_under = queue.root.version, state.wakeups.configurations
+            return False
+    return True
+
+
 def _some_node_has_room(state: State, shape: Shape) -> bool:
     return any(state.cluster.first_with_room(_ANY_NODE, pods.each) for pods in shape.pod_sets)
 
 
 def _still_qualifies(state: State, claim: Claim) -> bool:
     workload, queue, nodes = claim.workload, claim.queue, state.cluster.nodes
-    if not (state.catalog.settings.nodes and state.has_waited_long(workload) and _is_allowed(state, claim)):
+    if not (state.catalog.has_nodes and state.has_waited_long(workload) and _is_allowed(state, claim)):
         return False
     if not all(pods_that_fit(nodes[name].allocatable, amounts) for name, amounts in claim.on_nodes.items()):
         return False
     trial = Trial(state, planned_only=True).without([claim])
     if not (trial.fits(queue, claim.cells) and trial.passes_caps(workload, queue)):
         return False
-    if queue.policy.strategy == "BestEffortFIFO" or queue.line is None:
+    if queue.strategy == "BestEffortFIFO" or queue.line is None:
         return True
     first = first_in_line(state, queue.line)
     return first is not None and first.first is workload
@@ -74,7 +92,7 @@ def _still_qualifies(state: State, claim: Claim) -> bool:
 def _is_allowed(state: State, claim: Claim) -> bool:
     """By its queue, its owner's limits, its flavors and its nodes, as they are configured now."""
     workload, queue, is_hold = claim.workload, claim.queue, claim.kind == HELD
-    if not queue.active or bool(claim.on_nodes) != state.catalog.settings.nodes:
+    if not queue.active or bool(claim.on_nodes) != state.catalog.has_nodes:
         return False
     if is_hold and claim.group != state.owners.group_for(workload, queue):
         return False

@@ -58,7 +58,7 @@ class Contest:
         for line, offer in asked.items():
             self._retire(line, offer)
         offers = [offer for offer in asked.values() if offer is not None]
-        if offers and state.catalog.settings.fair_sharing:
+        if offers and state.catalog.fair_sharing:
             return knock_out(state, offers)
         return min(offers, key=lambda each: (each.height, each.rank), default=None)
 
@@ -83,7 +83,7 @@ class Contest:
         if line.open_limit_shelves:
             return _ANY_OFFER
         line.retry_too_large()
-        line.take_in_arrivals(has_nodes=self._state.catalog.settings.nodes)
+        line.take_in_arrivals(has_nodes=self._state.catalog.has_nodes)
         bounds = [(least_standing(self._state, shelf), *shelf.index.first_key()) for shelf in line.shelves.values()]
         return min(bounds, default=_ANY_OFFER)
 
@@ -138,6 +138,6 @@ def _standing(state: State, offer: Offer, level: Queue) -> Key:
 
 def _sure_to_beat(state: State, offer: Offer) -> Key | None:
     """The key by which the offer competes with any other, if it has one: deeper in a fair tree it has none."""
-    if offer.reserves or not state.catalog.settings.fair_sharing:
+    if offer.reserves or not state.catalog.fair_sharing:
         return offer.height, *offer.rank
     return _standing(state, offer, offer.queue) if offer.queue.root.height <= 1 else None

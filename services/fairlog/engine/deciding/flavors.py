@@ -10,11 +10,11 @@ from fairlog.engine.deciding.siting import Site, Siter
 from fairlog.engine.deciding.victims import find_victims
 from fairlog.engine.labels import flavor_mismatch
 from fairlog.engine.predicates import NodeFilter
-from fairlog.engine.shapes import Pods
+from fairlog.engine.shapes import Cell, Pods
 from fairlog.engine.state import State
 from fairlog.engine.tree import FlavorOptions, Queue
 from fairlog.engine.trial import Trial
-from fairlog.engine.workloads import Cell, Workload
+from fairlog.engine.workloads import Workload
 from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 
 FITS: Final = 0
@@ -148,9 +148,9 @@ class Plan:
     def _grade_flavor(self, pods: Pods, chosen: tuple[str, ...], options: FlavorOptions) -> _Graded | None:
         resources, alternatives = options[0]
         graded = _Graded(chosen[-1])
-        cells = {}
+        cells: dict[Cell, int] = {}
         for resource in resources:
-            cell = (graded.flavor, resource)
+            cell: Cell = (graded.flavor, resource)
             amount = cells[cell] = self.cells.get(cell, 0) + pods.total[resource]
             found = self._grade_cell(cell, amount)
             if found is None:
@@ -188,7 +188,7 @@ class Plan:
         if not self.preempts or amount > Trial(trial.state, empty=True).free(account):
             return None
         source, policy = trial.source(queue, {cell: amount}), queue.policy.preemption
-        reclaims_by_share = trial.state.catalog.settings.fair_sharing and policy.reclaim != "Never"
+        reclaims_by_share = trial.state.catalog.fair_sharing and policy.reclaim != "Never"
         if not (amount <= account.nominal or source is not queue.root or policy.borrow != "Never" or reclaims_by_share):
             return None
         victims = find_victims(trial, Request(self.workload, queue, {cell: amount}, [], self.displaces))

@@ -12,6 +12,7 @@ from fairlog.engine.deciding.offers import (
     admission_offer,
     is_its_turn_to_reserve,
     may_reserve,
+    plain_offer,
     reservation_offer,
 )
 from fairlog.engine.deciding.shares import may_outshare
@@ -31,10 +32,10 @@ def head_of(state: State, line: Line) -> Offer | None:
     if not line.twins and len(line.arrivals) == 1 and not line.preemptors:
         # Most work starts on arrival, and need never be shelved.
         (workload,) = line.arrivals.values()
-        is_first = queue.policy.strategy != "Backfill" or could_ever_fit(state, line, workload)
+        is_first = queue.strategy != "Backfill" or could_ever_fit(state, line, workload)
         if is_first and limit_parking(state, workload, queue) is None and (offer := _offer_of(state, workload, queue)):
             return offer
-    if queue.policy.strategy == "BestEffortFIFO":
+    if queue.strategy == "BestEffortFIFO":
         for twins in _in_rank_order(state, line, partial(_rooms_of, state)):
             if offer := _offer_of(state, twins.first, queue):
                 return offer
@@ -46,7 +47,7 @@ def head_of(state: State, line: Line) -> Offer | None:
     if first is None:
         return None
     offer = _offer_of(state, first.first, queue)
-    if offer is None and queue.policy.strategy == "Backfill":
+    if offer is None and queue.strategy == "Backfill":
         return _backfill(state, line, first)
     if offer is None:
         line.park(first, Diagnosis(state, first.first, queue).parking())
@@ -56,7 +57,7 @@ def head_of(state: State, line: Line) -> Offer | None:
 def first_in_line(state: State, line: Line) -> Twins | None:
     """Of a StrictFIFO or Backfill line. None if a preemptor heads a strict one: it has been seen to already."""
     queue = line.queue
-    backfills = queue.policy.strategy == "Backfill"
+    backfills = queue.strategy == "Backfill"
 
     if backfills:
         line.retry_too_large()
@@ -83,6 +84,8 @@ def _rooms_of(state: State, shelf: Shelf) -> list[int]:
 
 
 def _offer_of(state: State, workload: Workload, queue: Queue) -> Offer | None:
+    if offer := plain_offer(state, workload, queue):
+        return offer
     # A search for victims is dear, so it is skipped when the totals show that it must fail.
     preempts = queue.preempts and workload.may_preempt and Diagnosis(state, workload, queue).admission() is None
     offer = admission_offer(state, workload, queue, preempts=preempts)
@@ -116,7 +119,7 @@ def _backfill(state: State, line: Line, first: Twins) -> Offer | None:
 def _in_rank_order(state: State, line: Line, rooms_of: Callable[[Shelf], list[int]]) -> Iterator[Twins]:
     """The twins that fit a room of their shelf and pass their owner's limits. The one at hand may be moved."""
     if line.arrivals:
-        line.take_in_arrivals(has_nodes=state.catalog.settings.nodes)
+        line.take_in_arrivals(has_nodes=state.catalog.has_nodes)
     firsts = [
         (found[0], shelf.serial, room, found[1], shelf)
         for shelf in (*line.shelves.values(), *line.open_limit_shelves)

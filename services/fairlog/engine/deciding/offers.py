@@ -8,16 +8,17 @@ from typing import Final
 from msgspec.structs import replace
 
 from fairlog.engine.deciding.flavors import Plan
+from fairlog.engine.deciding.plain import NO_FIT, plain_request
 from fairlog.engine.deciding.reserving import VacancySiter
 from fairlog.engine.deciding.siting import RoomSiter, Site
 from fairlog.engine.deciding.victims import find_victims
 from fairlog.engine.nodes import Node, pods_that_fit
-from fairlog.engine.shapes import Amounts, add_amounts
+from fairlog.engine.shapes import Amounts, Cell, add_amounts
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
 from fairlog.engine.waiting.obstacles import RESERVING_HEIGHT
-from fairlog.engine.workloads import EVICTING, HELD, RESERVED, Attempt, Cell, Claim, Workload
+from fairlog.engine.workloads import EVICTING, HELD, RESERVED, Attempt, Claim, Workload
 from fairlog_schemas.decisions import Assignment
 
 _NO_VICTIMS: Final[dict[Attempt, str]] = {}
@@ -56,6 +57,18 @@ def admission_offer(
     return offer
 
 
+def plain_offer(state: State, workload: Workload, queue: Queue) -> Offer | None:
+    """What `admission_offer` would give, if that is quickly seen to need no victim. None says nothing."""
+    if workload.claim is not None or (request := plain_request(state, queue, workload.shape)) is None:
+        return None
+    trial = Trial(state)
+    height = request.height(trial, queue)
+    if height == NO_FIT or not trial.passes_caps(workload, queue):
+        return None
+    assignments = request.assignments(trial, workload)
+    return None if assignments is None else Offer(workload, queue, height, assignments, request.cells)
+
+
 def claimed_room_offer(state: State, claim: Claim) -> Offer | None:
     """Exactly the room that is held or reserved for it, which a fresh search might not find."""
     for name in claim.on_nodes if claim.kind == HELD else ():
@@ -80,7 +93,7 @@ def has_its_room(trial: Trial, claim: Claim) -> bool:
 
 
 def may_reserve(state: State, workload: Workload) -> bool:
-    return state.catalog.settings.nodes and workload.claim is None and state.has_waited_long(workload)
+    return state.catalog.has_nodes and workload.claim is None and state.has_waited_long(workload)
 
 
 def is_its_turn_to_reserve(workload: Workload) -> bool:
@@ -125,7 +138,7 @@ def _admission(
     passes_caps = trial.passes_caps(workload, queue)
     if not (passes_caps or preempts):
         return None
-    siter = RoomSiter(trial, workload, displaces=displaces) if state.catalog.settings.nodes else None
+    siter = RoomSiter(trial, workload, displaces=displaces) if state.catalog.has_nodes else None
     plan = Plan(trial, workload, queue, siter, preempts, displaces)
     if not plan.make():
         return None

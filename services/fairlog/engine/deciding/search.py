@@ -9,10 +9,10 @@ from fairlog.engine.accounts import UNLIMITED
 from fairlog.engine.deciding.siting import RoomSiter, Site
 from fairlog.engine.nodes import Node, pods_that_fit
 from fairlog.engine.predicates import NodeFilter
-from fairlog.engine.shapes import Pods
+from fairlog.engine.shapes import Cell, Pods
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
-from fairlog.engine.workloads import Attempt, Cell, Workload
+from fairlog.engine.workloads import Attempt, Workload
 
 
 class Request(NamedTuple):

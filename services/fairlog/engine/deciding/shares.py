@@ -6,10 +6,11 @@ from typing import Final
 
 from sortedcontainers import SortedList
 
+from fairlog.engine.shapes import Cell
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
-from fairlog.engine.workloads import Cell, Claim
+from fairlog.engine.workloads import Claim
 
 Share = tuple[bool, Fraction]  # at weight 0, any borrowing is above every weighted share
 NO_SHARE: Share = (False, Fraction(0))
@@ -80,7 +81,7 @@ def _ratio(trial: Trial, queue: Queue) -> tuple[bool, int, int]:
 def _lendable(state: State, cohort: Queue) -> dict[tuple[bool, str], int]:
     """Per resource, what the cohort could give with nothing running. Without quotas, that is the nodes' capacity."""
     if cohort.lendable is None or cohort.lendable[0] != state.config_version:
-        capacity = state.cluster.capacity if state.catalog.settings.nodes else {}
+        capacity = state.cluster.capacity if state.catalog.has_nodes else {}
         amounts = {(True, resource): amount for resource, amount in capacity.items()}
         empty = Trial(state, empty=True)
         for cell, account in list(cohort.root.accounts.items()):

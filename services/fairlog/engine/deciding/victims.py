@@ -11,5 +11,5 @@ def find_victims(trial: Trial, request: Request) -> Search | None:
     search = Search(trial, request)
     if not search.short:
         return None
-    strategy = reclaim_fairly if trial.state.catalog.settings.fair_sharing else reclaim_classically
+    strategy = reclaim_fairly if trial.state.catalog.fair_sharing else reclaim_classically
     return search if strategy(search) else None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from fairlog.engine.deciding.flavors import MOST_COMBINATIONS, flavor_options, node_filters
 from fairlog.engine.deciding.offers import is_its_turn_to_reserve, may_reserve
+from fairlog.engine.deciding.plain import plain_request
 from fairlog.engine.deciding.reserving import VacancySiter
 from fairlog.engine.deciding.shares import may_outshare
 from fairlog.engine.deciding.siting import RoomSiter
@@ -47,7 +48,7 @@ class Diagnosis:
     def parking(self) -> Parking:
         """For a workload that has just failed."""
         workload = self._workload
-        parking = self.admission(self._lacks_room if self._state.catalog.settings.nodes else None)
+        parking = self.admission(self._lacks_room if self._state.catalog.has_nodes else None)
         if parking is not None and may_reserve(self._state, workload):
             more = self._reservation()
             parking = None if more is None else parking + more
@@ -56,17 +57,38 @@ class Diagnosis:
         return parking or as_is(kinds.NEVER, workload)
 
     def admission(self, node_test: _NodeTest | None = None) -> Parking | None:
-        queue, policy = self._queue, self._queue.policy.preemption
-        if not (queue.preempts and self._workload.may_preempt):
+        if not (self._queue.preempts and self._workload.may_preempt):
             return self._shortage(NOBODY, node_test)
+        parking = self._with_victims(node_test)
+        return self._behind_evictions() if parking is None else parking
+
+    def _behind_evictions(self) -> Parking | None:
+        """It does not fit now, yet no cell is short. Caps and nodes can make every cell short, so they are left out."""
+        state, workload, queue = self._state, self._workload, self._queue
+        if not state.in_transit or state.catalog.has_nodes or queue.capped_path or workload.claim is not None:
+            return None
+        request = plain_request(state, queue, workload.shape)
+        parking = None if request is None else self._shortage(NOBODY, None)
+        if request is None or parking is None:
+            return None
+        for cell, amount in request.cells.items():
+            obstacle = Obstacle(kinds.PLENTY, (cell[1],), OWN_QUEUE, workload.priority, cell[0])
+            plenty = self._if_short(obstacle, {cell[1]: amount}, MOST - amount + 1)
+            if plenty is None:
+                return None
+            parking += plenty
+        return parking
+
+    def _with_victims(self, node_test: _NodeTest | None) -> Parking | None:
+        queue, policy = self._queue, self._queue.policy.preemption
         alone = self._shortage(NOBODY if policy.within_queue == "Never" else OWN_QUEUE, node_test)
         if alone is None or policy.reclaim == "Never" or queue.parent is None:
             return alone
-        if policy.borrow == "Never" and not self._state.catalog.settings.fair_sharing:
+        if policy.borrow == "Never" and not self._state.catalog.fair_sharing:
             unentitled = self._flavor_shortage(kinds.ENTITLEMENT, OWN_QUEUE, None)
             if unentitled is not None:
                 return alone + unentitled
-        elif self._state.catalog.settings.fair_sharing and (outshared := self._outshared(node_test)) is not None:
+        elif self._state.catalog.fair_sharing and (outshared := self._outshared(node_test)) is not None:
             return outshared
         return self._shortage(WHOLE_TREE, node_test)
 
@@ -96,9 +118,13 @@ class Diagnosis:
 
     def _short_and_borrowed(self, quota: Obstacle, need: int) -> Parking | None:
         for resource, amount in zip(quota.resources, unpack(need, len(quota.resources) + 2), strict=False):
-            one = quota._replace(resources=(resource,))
-            short = self._if_short(one, {resource: amount}, 0)
-            if short and (borrowed := self._if_short(one._replace(kind=kinds.ENTITLEMENT), {resource: amount}, 0)):
+            short, borrowed = (
+                self._if_short(
+                    Obstacle(kind, (resource,), quota.reach, quota.priority, quota.flavor), {resource: amount}, 0
+                )
+                for kind in (kinds.QUOTA, kinds.ENTITLEMENT)
+            )
+            if short and borrowed:
                 return short + borrowed
         return None
 
@@ -113,7 +139,7 @@ class Diagnosis:
         for level in queue.capped_path:
             application = workload.application_in(queue)
             count = int(application not in level.planned.applications and application not in level.present.applications)
-            obstacle = Obstacle(kinds.CAP, workload.shape.resources, *self._reaching(reach), level=level)
+            obstacle = Obstacle(kinds.CAP, workload.shape.resources, reach, self._reaching(reach), level=level)
             if parking := self._if_short(obstacle, workload.shape.total, count):
                 return parking
         return self._flavor_shortage(kinds.QUOTA, reach, node_test)
@@ -134,7 +160,9 @@ class Diagnosis:
                         bound.update({(flavor, name): amount for name, amount in amounts.items()})
                     found = None
                     if flavor != NO_FLAVOR or kind == kinds.ENTITLEMENT:
-                        found = self._if_short(Obstacle(kind, resources, *self._reaching(reach), flavor), amounts, 0)
+                        found = self._if_short(
+                            Obstacle(kind, resources, reach, self._reaching(reach), flavor), amounts, 0
+                        )
                     if found is None and node_test is not None:
                         with_this = (*options[:index], (resources, (flavor,)), *options[index + 1 :])
                         found = self._all_lack(pods, node_filters(state, pods, (), with_this), reach, node_test)
@@ -155,15 +183,16 @@ class Diagnosis:
             parking += found
         return None if len(filters) >= MOST_COMBINATIONS else parking
 
-    def _reaching(self, reach: int) -> tuple[int, int]:
-        return reach, self._workload.priority if reach else 0
+    def _reaching(self, reach: int) -> int:
+        return self._workload.priority if reach else 0
 
     def _if_short(self, obstacle: Obstacle, amounts: Amounts, extra: int) -> Parking | None:
         # A holder may use what is reserved, as work that outranks every reservation may.
         priority = self._workload.priority if self._workload.claim is None else _TOP_PRIORITY
         need, guards = need_vector(amounts.values(), extra, priority), guard_bits(len(amounts) + 2)
-        if any(fits(need, room, guards) for room in rooms_at(self._state, self._queue, obstacle)):
-            return None
+        for room in rooms_at(self._state, self._queue, obstacle):
+            if fits(need, room, guards):
+                return None
         return [(obstacle, need)]
 
     def _lacks_room(self, pods: Pods, wanted: NodeFilter, reach: int) -> Parking | None:
@@ -177,7 +206,7 @@ class Diagnosis:
                     trial.rooms[node] = evictable_room(queue, reach, workload.priority, node)
         if sum(RoomSiter(trial, workload, displaces=True).slots(pods, wanted).values()) >= pods.count:
             return None
-        return self._on_nodes(Obstacle(kinds.NODES, pods.resources, *self._reaching(reach), wanted=wanted), pods)
+        return self._on_nodes(Obstacle(kinds.NODES, pods.resources, reach, self._reaching(reach), wanted=wanted), pods)
 
     def _lacks_vacancy(self, pods: Pods, wanted: NodeFilter, _reach: int) -> Parking | None:
         if VacancySiter(self._state, self._workload, displaces=True).find(pods, wanted) is not None:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from fairlog.engine.accounts import UNLIMITED
 from fairlog.engine.deciding.shares import standing
 from fairlog.engine.limits import owners_of
-from fairlog.engine.shapes import WORKLOADS, Amounts
+from fairlog.engine.shapes import WORKLOADS, Amounts, Cell
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
-from fairlog.engine.vectors import pack, unpack
+from fairlog.engine.vectors import amount_at, pack, unpack
 from fairlog.engine.waiting import obstacles as kinds
 from fairlog.engine.waiting.lines import Line, Shelf
-from fairlog.engine.waiting.obstacles import OWN_QUEUE, WHOLE_TREE, evictable
+from fairlog.engine.waiting.obstacles import OWN_QUEUE, WHOLE_TREE, evictable, must_fit_now
 from fairlog.engine.waiting.wakeups import Gate
-from fairlog.engine.workloads import Cell
 from fairlog_schemas.decisions import NO_FLAVOR
 
 
@@ -22,7 +20,7 @@ def put_to_sleep(state: State, line: Line) -> None:
     for shelf in line.shelves.values() if line.moved else line.ungated:
         _register(state, shelf)
     line.moved, line.ungated, line.open_limit_shelves = False, {}, {}
-    backfills = queue.policy.strategy == "Backfill"
+    backfills = queue.strategy == "Backfill"
     if backfills or line.polled_by_tree:
         queue.root.polled[line] = None
     if backfills or line.polled_by_nodes:
@@ -37,13 +35,13 @@ def put_to_sleep(state: State, line: Line) -> None:
 def least_standing(state: State, shelf: Shelf) -> int:
     """No offer from this shelf has a lower height or, under fair sharing, standing, until its queue's usage falls."""
     queue, obstacle = shelf.line.queue, shelf.obstacle
-    if obstacle.kind != kinds.SHARE and queue.policy.strategy == "StrictFIFO":
+    if obstacle.kind != kinds.SHARE and queue.strategy == "StrictFIFO":
         return 0
     if obstacle.kind in (kinds.TURN, kinds.VACANCY):
         return kinds.RESERVING_HEIGHT
     if queue.parent is None:
         return 0
-    if state.catalog.settings.fair_sharing:
+    if state.catalog.fair_sharing:
         return 0 if queue.root.height > 1 else least_fair_standing(state, shelf.line, _least_needs(shelf))
     return _least_height(shelf)
 
@@ -51,24 +49,27 @@ def least_standing(state: State, shelf: Shelf) -> int:
 def least_fair_standing(state: State, line: Line, needs: Amounts) -> int:
     queue = line.queue
     flavors = {name: (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(name, ()) for name in needs}
-    certain = {(flavors[name][0], name): amount for name, amount in needs.items() if len(flavors[name]) == 1}
+    certain: dict[Cell, int] = {(flavors[name][0], name): needs[name] for name in needs if len(flavors[name]) == 1}
     return standing(state, queue, queue, certain, [] if line.reservation is None else [line.reservation])
 
 
 def _least_needs(shelf: Shelf) -> Amounts:
-    resources = shelf.obstacle.resources
-    return dict(zip(resources, unpack(shelf.index.least, len(resources) + 2), strict=False))
+    resources, least = shelf.obstacle.resources, shelf.index.least
+    return {name: amount_at(least, len(resources) + 2, index) for index, name in enumerate(resources)}
 
 
 def _least_height(shelf: Shelf) -> int:
     queue, obstacle = shelf.line.queue, shelf.obstacle
-    priority = obstacle.priority if obstacle.reach else UNLIMITED
+    priority = obstacle.priority if obstacle.reach else -shelf.index.first_key()[0]
     reach = OWN_QUEUE if obstacle.reach or obstacle.kind in (kinds.UNTRIED, kinds.UNCLEAR) else kinds.NOBODY
     height = 0
     for resource, need in _least_needs(shelf).items():
         flavors = (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(resource, ())
-        heights = [_least_cell_height(shelf.line, (flavor, resource), need, reach, priority) for flavor in flavors]
-        height = max(height, min(heights, default=0))
+        least = -1
+        for flavor in flavors:
+            here = _least_cell_height(shelf.line, (flavor, resource), need, reach, priority)
+            least = here if least < 0 else min(least, here)
+        height = max(height, least)
     return height
 
 
@@ -78,7 +79,11 @@ def _least_cell_height(line: Line, cell: Cell, need: int, reach: int, priority: 
     reserved = line.reservation.cells.get(cell, 0) if line.reservation else 0
     if need <= account.total - account.planned + reserved + evictable(queue, reach, priority, cell):
         return 0
-    return next((level for level in queue.path[1:] if level.account(cell).total), queue.root).height
+    while queue.parent is not None and account.parent is not None:
+        queue, account = queue.parent, account.parent
+        if account.total:
+            break
+    return queue.height
 
 
 def _register(state: State, shelf: Shelf) -> None:
@@ -91,12 +96,16 @@ def _register(state: State, shelf: Shelf) -> None:
     if kind == kinds.UNCLEAR:
         line.polled_by_tree[shelf] = line.polled_by_nodes[shelf] = None
     elif kind == kinds.SHARE:
-        _wait_at(state, shelf, queue.root, 0)
+        _wait_at(state, shelf, kind, queue.root, 0)
     elif kind in (kinds.NODES, kinds.VACANCY):
         if obstacle.reach == WHOLE_TREE or evictable(queue, obstacle.reach, obstacle.priority, WORKLOADS):
             line.polled_by_nodes[shelf] = None
         else:
-            _wait_at(state, shelf, None, shelf.index.least)
+            _wait_at(state, shelf, kind, None, shelf.index.least)
+    elif kind == kinds.PLENTY and queue.parent is queue.root:
+        _wait_at(state, shelf, kind, queue.root, shelf.index.least)
+    elif kind == kinds.PLENTY:
+        line.polled_by_tree[shelf] = None
     elif queue.parent is None or kind not in (kinds.CAP, kinds.QUOTA, kinds.ENTITLEMENT):
         return
     elif obstacle.reach == WHOLE_TREE or (kind != kinds.CAP and _depends_on_cohorts_between(shelf)):
@@ -105,9 +114,9 @@ def _register(state: State, shelf: Shelf) -> None:
         keys = (*obstacle.resources, WORKLOADS)
         needs = zip(keys, unpack(shelf.index.least, len(keys) + 1), strict=False)
         shared = [need - evictable(queue, obstacle.reach, obstacle.priority, key) for key, need in needs]
-        _wait_at(state, shelf, obstacle.level, pack([*shared, 0]))
+        _wait_at(state, shelf, kind, obstacle.level, pack([*shared, 0]))
     elif kind == kinds.QUOTA and (need := _need_from_root(shelf)) is not None:
-        _wait_at(state, shelf, queue.root, need)
+        _wait_at(state, shelf, kinds.FREE_QUOTA if must_fit_now(queue, obstacle) else kind, queue.root, need)
 
 
 def _depends_on_cohorts_between(shelf: Shelf) -> bool:
@@ -125,24 +134,24 @@ def _need_from_root(shelf: Shelf) -> int | None:
     line, obstacle = shelf.line, shelf.obstacle
     shared = []
     for resource, need in _least_needs(shelf).items():
-        cell = (obstacle.flavor, resource)
+        cell: Cell = (obstacle.flavor, resource)
         account = line.queue.account(cell)
         own = evictable(line.queue, obstacle.reach, obstacle.priority, cell)
         reserved = line.reservation.cells.get(cell, 0) if line.reservation else 0
         limit = account.borrowing_limit
         if limit is not None and need > account.total + limit - account.planned + own + reserved:
             return None
-        shared.append(need - own - max(0, account.kept - account.planned))
+        shared.append(need - own - max(0, account.kept - min(account.planned, account.present)))
     return pack([*shared, 0, 0])
 
 
-def _wait_at(state: State, shelf: Shelf, level: Queue | None, need: int) -> None:
+def _wait_at(state: State, shelf: Shelf, kind: str, level: Queue | None, need: int) -> None:
     obstacle = shelf.obstacle
     home = state.wakeups.node_gates if level is None else level.gates
-    resources = () if obstacle.kind == kinds.SHARE else obstacle.resources
-    gate = home.get((obstacle.kind, obstacle.flavor, resources))
+    resources = () if kind == kinds.SHARE else obstacle.resources
+    gate = home.get((kind, obstacle.flavor, resources))
     if gate is None:
-        gate = Gate(home, obstacle.kind, level, obstacle.flavor, resources)
+        gate = Gate(home, kind, level, obstacle.flavor, resources)
         home[gate.key] = gate
     shelf.gate, shelf.gate_key = gate, (least_standing(state, shelf), *shelf.index.first_key(), shelf.serial)
     gate.index.add(shelf.gate_key, need, shelf)

@@ -28,7 +28,7 @@ class Twins:
     def __init__(self, key: tuple[object, ...], first: Workload, application: Application | None) -> None:
         self.key = key
         self.first = first
-        self.rank = first.rank
+        self.rank: Key = first.rank
         self.application = application
         self.later: dict[int, Workload] | None = None
         self.uids: list[int] | None = None  # a heap of `later`, which may list some that have left
@@ -81,7 +81,7 @@ class Line:
         self.twins: dict[tuple[object, ...], Twins] = {}
         self.reservation: Claim | None = None
 
-        self.shelves: dict[Obstacle, Shelf] = {}
+        self.shelves: dict[object, Shelf] = {}  # by the key of their obstacle
         self.open_limit_shelves: dict[Shelf, None] = {}
         self.ungated: dict[Shelf, None] = {}  # shelves that must be shown to their gates again
         self.polled_by_tree: dict[Shelf, None] = {}
@@ -92,7 +92,7 @@ class Line:
         self.configuration = 0  # that under which a Backfill line judged who could ever fit
         self.fitting: tuple[object, ...] = ()  # the last of those who could
         self.shadow: tuple[tuple[object, ...], Shadow | None] | None = None  # with what it was worked out for
-        self._limit_shelves: dict[Obstacle, Shelf] = {}
+        self._limit_shelves: dict[object, Shelf] = {}
         self._by_application: dict[Application, dict[Twins, None]] = {}
         self._distinctions = (False, False, False)
 
@@ -101,7 +101,7 @@ class Line:
         self.size += 1
         preempting = workload.claim is not None and workload.claim.kind == HELD
         (self.preemptors if preempting else self.arrivals)[workload.uid] = workload
-        self._wakeups.stirred[self] = None
+        (self._wakeups.stirred if preempting or not self.twins else self._wakeups.joined)[self] = None
 
     def remove(self, workload: Workload) -> None:
         twins = workload.twins
@@ -116,7 +116,7 @@ class Line:
             self._lead(twins, following)
         else:
             self._dissolve(twins)
-        if self.size and self.queue.policy.strategy != "BestEffortFIFO":
+        if self.size and self.queue.strategy != "BestEffortFIFO":
             self._wakeups.stirred[self] = None
 
     def take_in_arrivals(self, *, has_nodes: bool) -> None:
@@ -195,13 +195,12 @@ class Line:
         queue = self.queue
         limited = bool(queue.limited_path)
         counted = any(WORKLOADS in level.cap for level in queue.capped_path)
-        return limited, limited or counted, has_nodes or queue.policy.strategy == "Backfill"
+        return limited, limited or counted, has_nodes or queue.strategy == "Backfill"
 
     def _lead(self, twins: Twins, first: Workload) -> None:
-        rank = first.rank
+        rank: Key = first.rank
         for shelf, need in twins.places:
-            shelf.index.remove(twins.rank)
-            shelf.index.add(rank, need, twins)
+            shelf.index.move(twins.rank, rank, need, twins)
         twins.first, twins.rank = first, rank
 
     def _dissolve(self, twins: Twins) -> None:
@@ -214,11 +213,11 @@ class Line:
 
     def _shelf(self, obstacle: Obstacle) -> Shelf:
         table = self._limit_shelves if obstacle.kind == LIMIT else self.shelves
-        shelf = table.get(obstacle)
+        shelf = table.get(obstacle.key)
         if shelf is None:
             wakeups = self._wakeups
             wakeups.shelves_made += 1
-            shelf = table[obstacle] = Shelf(self, obstacle, wakeups.shelves_made)
+            shelf = table[obstacle.key] = Shelf(self, obstacle, wakeups.shelves_made)
             if obstacle.owner is not None:
                 wakeups.limit_shelves.setdefault(obstacle.owner, {})[shelf] = None
             elif obstacle.kind in (NODES, VACANCY):
@@ -228,12 +227,12 @@ class Line:
     def _drop(self, shelf: Shelf) -> None:
         obstacle, wakeups = shelf.obstacle, self._wakeups
         if obstacle.owner is not None:
-            del self._limit_shelves[obstacle], wakeups.limit_shelves[obstacle.owner][shelf]
+            del self._limit_shelves[obstacle.key], wakeups.limit_shelves[obstacle.owner][shelf]
             if not wakeups.limit_shelves[obstacle.owner]:
                 del wakeups.limit_shelves[obstacle.owner]
             self.open_limit_shelves.pop(shelf, None)
             return
-        del self.shelves[obstacle]
+        del self.shelves[obstacle.key]
         shelf.leave_gate()
         for table in (self.ungated, self.polled_by_tree, self.polled_by_nodes, wakeups.node_shelves):
             table.pop(shelf, None)

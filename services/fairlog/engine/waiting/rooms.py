@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from fairlog.engine.accounts import UNLIMITED, Account
 from fairlog.engine.nodes import Node
-from fairlog.engine.shapes import WORKLOADS, Amounts, add_amounts
+from fairlog.engine.shapes import WORKLOADS, Amounts, Cell, add_amounts
 from fairlog.engine.state import State
 from fairlog.engine.tallies import Tally
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
 from fairlog.engine.vectors import all_most
 from fairlog.engine.waiting import obstacles as kinds
-from fairlog.engine.waiting.obstacles import OWN_QUEUE, Obstacle, evictable, room_vector, victims_within
+from fairlog.engine.waiting.obstacles import (
+    OWN_QUEUE,
+    Obstacle,
+    evictable,
+    must_fit_now,
+    plain_room,
+    room_vector,
+    shortage_room,
+    victims_within,
+)
 from fairlog.engine.waiting.wakeups import Gate
-from fairlog.engine.workloads import RUNNING, Cell
+from fairlog.engine.workloads import RUNNING
 
 
 def rooms_at(state: State, queue: Queue, obstacle: Obstacle) -> list[int]:
@@ -25,6 +34,8 @@ def rooms_at(state: State, queue: Queue, obstacle: Obstacle) -> list[int]:
         return _vacated_rooms(state, resources, obstacle) if state.wakeups.vacated else []
     if kind in (kinds.QUOTA, kinds.ENTITLEMENT):
         return _quota_rooms(state, queue, obstacle)
+    if kind == kinds.PLENTY:
+        return [shortage_room(Trial(state, planned_only=True).free(queue.account((obstacle.flavor, resources[0]))))]
     if obstacle.level is not None:
         return _ceiling_rooms(state, queue, obstacle, obstacle.level)
     if kind in (kinds.NEVER, kinds.TOO_LARGE):
@@ -40,13 +51,21 @@ def gate_rooms(state: State, gate: Gate) -> list[int]:
         return _vacated_rooms(state, resources, None)
     if gate.kind == kinds.SHARE:
         return [0]  # it is in order of standing, and that is what the contest tests
+    if gate.kind == kinds.PLENTY:
+        account = level.account((gate.flavor, resources[0]))
+        return [shortage_room(account.total - account.planned)]
     reserved = level.root.reservations
     if gate.kind == kinds.CAP:
         keys = (*resources, WORKLOADS)
         *amounts, count = (_left(level.cap, level.planned, key) + reserved.total_below(UNLIMITED, key) for key in keys)
         return [room_vector(amounts, count)]
-    accounts = {(gate.flavor, resource): level.account((gate.flavor, resource)) for resource in resources}
-    return [room_vector(a.total - a.planned + reserved.total_below(UNLIMITED, cell) for cell, a in accounts.items())]
+    amounts = []
+    for resource in resources:
+        cell: Cell = (gate.flavor, resource)
+        account = level.account(cell)
+        used = max(account.planned, account.present) if gate.kind == kinds.FREE_QUOTA else account.planned
+        amounts.append(account.total - used + reserved.total_below(UNLIMITED, cell))
+    return [plain_room(amounts)]
 
 
 def evictable_room(queue: Queue, reach: int, priority: int, node: Node) -> Amounts:
@@ -63,15 +82,16 @@ def evictable_room(queue: Queue, reach: int, priority: int, node: Node) -> Amoun
 
 
 def _quota_rooms(state: State, queue: Queue, obstacle: Obstacle) -> list[int]:
-    cells: list[Cell | str] = []
     amounts = []
-    trial = Trial(state, planned_only=bool(obstacle.reach))
+    trial = Trial(state, planned_only=not must_fit_now(queue, obstacle))
     for resource in obstacle.resources:
-        cell = (obstacle.flavor, resource)
+        cell: Cell = (obstacle.flavor, resource)
         account = queue.account(cell)
         room = trial.free(account) if obstacle.kind == kinds.QUOTA else _without_borrowing(account)
-        cells.append(cell)
         amounts.append(room + evictable(queue, obstacle.reach, obstacle.priority, cell))
+    if not queue.root.reservations.rungs:
+        return [plain_room(amounts)]
+    cells = [(obstacle.flavor, resource) for resource in obstacle.resources]
     return _with_reservations_displaced(queue, [*cells, WORKLOADS], [*amounts, UNLIMITED])
 
 
@@ -123,7 +143,7 @@ def _freed_rooms(state: State, resources: tuple[str, ...], queue: Queue | None, 
         amounts = [room.get(resource, 0) for resource in resources]
         reservation = node.reservation
         if reservation is None:
-            rooms[room_vector(amounts)] = None
+            rooms[plain_room(amounts)] = None
             continue
         rooms[room_vector(amounts, above_priority=reservation.priority)] = None
         if reservation.expected_start_ms is not None:

@@ -18,6 +18,10 @@ def stir_lines(state: State) -> None:
         wakeups.changed_trees.update((queue, None) for queue in state.queues.values() if queue.parent is None)
     if wakeups.changed_trees or wakeups.changed_subtrees:
         _stir_queues(state)
+    if wakeups.joined:
+        for line in wakeups.joined:
+            line.take_in_arrivals(has_nodes=state.catalog.has_nodes)
+        wakeups.joined.clear()
     if wakeups.touched_reservations:
         _review_expected_starts(state)
     if len(wakeups.freed) > MOST_NODES_TRACKED or len(wakeups.vacated) > MOST_NODES_TRACKED:
@@ -42,7 +46,7 @@ def _stir_queues(state: State) -> None:
                 line.moved = True
                 wakeups.stirred[line] = None
                 if top in subtrees:
-                    line.retry_all(has_nodes=state.catalog.settings.nodes)
+                    line.retry_all(has_nodes=state.catalog.has_nodes)
 
 
 def _review_expected_starts(state: State) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from fairlog.engine.fit_index import FitIndex
-from fairlog.engine.waiting.obstacles import SHARE
+from fairlog.engine.waiting.obstacles import PLENTY, SHARE
 
 if TYPE_CHECKING:
     from fairlog.engine.limits import Owner
@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from fairlog.engine.waiting.lines import Line, Shelf
     from fairlog.engine.workloads import Claim
 
-MOST_NODES_TRACKED = 64  # past this, all that waits for nodes is simply tried again
+MOST_NODES_TRACKED: Final = 64  # past this, all that waits for nodes is simply tried again
 
 
 class Gate:
     """The shelves of any queue that wait for one shared thing, best first.
 
-    That is a root's quota of a `flavor`, a cohort's cap, room on nodes, nodes to reserve, or a higher share to preempt.
+    That is a root's quota of a `flavor` or the end of plenty in it, a cohort's cap, room on nodes, nodes to reserve,
+    or a higher share to preempt.
     """
 
     __slots__ = ("flavor", "home", "index", "key", "kind", "queue", "resources")
@@ -51,6 +52,7 @@ class Wakeups:
 
         # What the pass has yet to look at.
         self.stirred: dict[Line, None] = {}
+        self.joined: dict[Line, None] = {}  # have arrivals, which may be mere twins of some that wait
         self.open_gates: dict[Gate, None] = {}
         self.freed: dict[Node, None] = {}  # have more room
         self.vacated: dict[Node, None] = {}  # may newly be reserved
@@ -80,6 +82,10 @@ class Wakeups:
             self.holds_due = True
             for level in queue.path:
                 for gate in level.gates.values():
+                    self.open_gates[gate] = None
+        else:
+            for gate in root.gates.values():
+                if gate.kind == PLENTY:
                     self.open_gates[gate] = None
 
     def owner_changed(self, owner: Owner, *, fell: bool) -> None:
@@ -124,8 +130,12 @@ class Wakeups:
         """End an entry. One that had no full pass leaves everything to be looked at by the next."""
         self.everything = everything
         self.holds_due = self.holds_in_doubt = False
-        if self.freed or self.vacated or everything:
+        if self.freed or self.vacated:
             self.freed, self.vacated = {}, {}
         if everything:
-            self.stirred, self.open_gates, self.touched_reservations = {}, {}, {}
-            self.changed_trees, self.changed_subtrees = {}, {}
+            self.stirred.clear()
+            self.joined.clear()
+            self.open_gates.clear()
+            self.touched_reservations.clear()
+            self.changed_trees.clear()
+            self.changed_subtrees.clear()

@@ -2,10 +2,10 @@
 
 from fairlog.engine.deciding.shares import share
 from fairlog.engine.lifecycle import Phase
+from fairlog.engine.shapes import Cell
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
 from fairlog.engine.trial import Trial
-from fairlog.engine.workloads import Cell
 from fairlog.readmodel.render.amounts import quantity
 from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.views import Counts, LocalQueueView, QueueView, QuotaView
