@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from fairlog.log.connection import connect
 from fairlog.log.group import describe_group
 from fairlog.log.topics import open_log
+from fairlog.readmodel.reader import ViewNotReadyError
 from fairlog.readmodel.redis_reader import RedisReader
 from fairlog.readmodel.views import PoolView
 from fairlog.settings import Settings
@@ -107,9 +108,12 @@ class System:
 
     async def shown(self, seq: int) -> PoolView:
         """The only pool, once Redis shows that entry of it."""
-        async with RedisReader.open(self.settings) as reader:
-            await reader.wait_for_seq("default", seq, PATIENCE_S)
-            return (await reader.pools()).items[0]
+        async with RedisReader.open(self.settings) as reader, asyncio.timeout(PATIENCE_S):
+            while True:
+                with suppress(ViewNotReadyError):
+                    await reader.wait_for_seq("default", seq, timeout_s=0)
+                    return (await reader.pools()).items[0]
+                await asyncio.sleep(POLL_S)  # seldom, as looking takes the same cores
 
 
 class Meter:

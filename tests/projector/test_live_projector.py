@@ -173,12 +173,13 @@ def test_metrics_follow_the_queues_and_ended_work_leaves_an_idle_pool(system, sp
 def test_a_damaged_ledger_stops_its_partition_alone(system, spawn):
     broken, sound = History(0, "default"), History(0, "pool-1")
     assert home_partition("default", 4) != home_partition("pool-1", 4)
-    system.append("default", list(broken.lines(1))[1:])
+    first, _, *rest = broken.lines(1)
+    system.append("default", [first, *rest])
     system.append("pool-1", list(sound.lines(1)))
     projector = spawn("projector")
     (stopped,) = eventually(lambda: logged(projector, "has stopped"))
-    assert "damaged at offset 0 of partition" in stopped["cause"]
-    assert "seq 2 of pool default stands where seq 1" in stopped["cause"]
+    assert "damaged at offset 1 of partition" in stopped["cause"]
+    assert "seq 3 of pool default stands where seq 2" in stopped["cause"]
 
     async def wait():
         async with RedisReader.open(system.settings) as reader:

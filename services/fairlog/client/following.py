@@ -11,14 +11,14 @@ from fairlog.engine import workloads
 from fairlog.engine.pool import BrokenLedgerError, Pool
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import DamagedLedgerError, read_link
-from fairlog.log.ledger import LedgerReader, damage_before
+from fairlog.log.ledger import LedgerReader, UncheckedLine, damage_before
 from fairlog.readmodel.present import current_pool
 from fairlog.readmodel.reader import NoSuchPoolError
 from fairlog.settings import Settings
 from fairlog_schemas.decisions import Ended
 from fairlog_schemas.times import format_time
 
-ENTRIES_PER_TURN = 500  # then the caller's other tasks have theirs
+ENTRIES_PER_TURN = 200  # then the caller's other tasks have theirs
 
 
 class Follower:
@@ -36,13 +36,19 @@ class Follower:
         ours = self._ours(self._pool.state.by_uid.values())
         return self._update(ours, {workload.key: workload.uid for workload in ours if workload.attempt is None})
 
-    def apply(self, line: bytes) -> None:
-        if self._is_ahead and read_link(line).seq <= self._pool.seq:
-            return
-        self._is_ahead = False
-        for decision in self._pool.apply(line).decisions:
-            if type(decision) is Ended:
-                self._ended.append(decision)
+    def apply(self, partition: int, lines: list[UncheckedLine]) -> None:
+        done = 0
+        try:
+            while self._is_ahead and done < len(lines):
+                self._is_ahead = read_link(lines[done][1]).seq <= self._pool.seq
+                done += self._is_ahead
+            for entry in self._pool.apply_each([line for _, line, _ in lines[done:]]):
+                done += 1
+                for decision in entry.decisions:
+                    if type(decision) is Ended:
+                        self._ended.append(decision)
+        except (BrokenLedgerError, DamagedLedgerError, RecursionError) as error:
+            raise damage_before(partition, lines[done][2], error) from None
 
     def next_update(self) -> Update | None:
         update = self._update(self._ours(self._pool.state.take_changes().workloads.values()), {})
@@ -85,13 +91,11 @@ async def follow(
         follower = Follower(pool, executor)
         yield follower.first_update()
         while True:
-            for count, (_, line, next_offset) in enumerate(await patience.retrying(reader.read_unchecked), 1):
-                try:
-                    follower.apply(line)
-                except (BrokenLedgerError, DamagedLedgerError, UnicodeDecodeError, RecursionError) as error:
-                    raise damage_before(partition, next_offset, error) from None
-                if count % ENTRIES_PER_TURN == 0:
+            lines = await patience.retrying(reader.read_unchecked)
+            for start in range(0, len(lines), ENTRIES_PER_TURN):
+                if start:
                     await asyncio.sleep(0)
+                follower.apply(partition, lines[start : start + ENTRIES_PER_TURN])
             if update := follower.next_update():
                 yield update
 

@@ -19,7 +19,7 @@ Destination = tuple[str, int]  # topic, partition
 
 PART_BYTES = 900_000  # with its key and headers, this fits Kafka's default limit
 TIMEOUT_S = 15  # long enough for a dead broker's partitions to get new leaders
-_BATCH_BYTES = 256 * 1024
+_BATCH_BYTES = 512 * 1024
 _TRANSACTION_TIMEOUT_MS = 20_000
 _RETRY_MS = 5
 

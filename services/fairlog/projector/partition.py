@@ -26,9 +26,12 @@ PULSE_S = 1.0
 _ENTRIES_PER_TURN = 250  # then other partitions and the group's heartbeat have theirs
 _ENTRIES_PER_WRITE = 10_000
 _REST_PER_WRITE_TIME = 9  # so writes take a tenth of the time at most, and each covers more as the load grows
+_LONGEST_REST_S = 2.0
 _QUIET_S = 0.25  # a ledger that is silent for longer than a busy scheduler would be cuts the rest short
 _LEAST_ENTRIES_PER_SNAPSHOT = 10_000
 _LEAST_S_PER_SNAPSHOT = 5
+_BUSY_ENTRIES_PER_WRITE = 1000
+_EXTRA_ENTRIES_WHILE_BUSY = 40_000  # a few seconds more of a restart
 logger = structlog.get_logger()
 
 
@@ -129,7 +132,7 @@ class PartitionProjector:
 
     async def _follow(self, view: View) -> None:
         """Entries are applied as they come. A view that several of them change before a write is rendered once."""
-        reader, projection, unwritten = self._reader(), self._projection, 0
+        reader, projection, unwritten, is_busy = self._reader(), self._projection, 0, False
         while True:
             self._shared.metrics.show(self._partition, projection, view.position)
             lines = await self._read(reader, 0 if unwritten else PULSE_S)
@@ -141,9 +144,9 @@ class PartitionProjector:
                 unwritten += len(some)
                 if not some or unwritten >= _ENTRIES_PER_WRITE or time.monotonic() >= self._write_due_s:
                     await self._write(view, end)
-                    unwritten = 0
+                    is_busy, unwritten = unwritten > _BUSY_ENTRIES_PER_WRITE, 0
             if not unwritten:
-                await self._snapshot_if_due()
+                await self._snapshot_if_due(is_busy=is_busy)
             elif projection.offset >= end:
                 await asyncio.sleep(min(_QUIET_S, self._write_due_s - time.monotonic()))
 
@@ -151,7 +154,7 @@ class PartitionProjector:
         start_s = time.monotonic()
         self._projection.expire(self._ended_after_ms())
         await view.update(self._projection, end)
-        self._write_due_s = view.written_s + min(PULSE_S, _REST_PER_WRITE_TIME * (view.written_s - start_s))
+        self._write_due_s = view.written_s + min(_LONGEST_REST_S, _REST_PER_WRITE_TIME * (view.written_s - start_s))
 
     def _reader(self) -> LedgerReader:
         return LedgerReader(self._kafka, {self._partition: self._projection.offset})
@@ -160,24 +163,22 @@ class PartitionProjector:
         return await self._shared.kafka_outage.ride_out(lambda: reader.read_unchecked(int(wait_s * 1000)))
 
     async def _apply(self, lines: list[UncheckedLine], *, live: bool) -> None:
-        projection, observe = self._projection, self._shared.metrics.observe
+        projection, observe = self._projection, self._shared.metrics.observe if live else None
         for start in range(0, len(lines), _ENTRIES_PER_TURN):
-            for pool, line, next_offset in lines[start : start + _ENTRIES_PER_TURN]:
-                try:
-                    entry = projection.apply(pool, line, next_offset)
-                except (BrokenLedgerError, UnicodeDecodeError, RecursionError) as error:
-                    raise damage_before(self._partition, next_offset, error) from None
-                if live and entry.decisions:
-                    observe(projection.pools[pool], entry)
+            try:
+                projection.apply(lines[start : start + _ENTRIES_PER_TURN], observe)
+            except (BrokenLedgerError, RecursionError) as error:
+                next_offset = next(after for _, _, after in lines if after > projection.offset)
+                raise damage_before(self._partition, next_offset, error) from None
             await asyncio.sleep(0)
         self._entries_since_snapshot += len(lines)
 
     def _ended_after_ms(self) -> int:
         return int((time.time() - self._shared.keep_ended_s) * 1000)
 
-    async def _snapshot_if_due(self) -> None:
-        """Seldom enough that snapshots cost a fixed share of the work, and a restart reads no more than it restores."""
-        since = self._entries_since_snapshot
+    async def _snapshot_if_due(self, *, is_busy: bool) -> None:
+        """Seldom enough that snapshots cost a fixed share of the work, and a restart reads about what it restores."""
+        since = self._entries_since_snapshot - (_EXTRA_ENTRIES_WHILE_BUSY if is_busy else 0)
         is_time = time.monotonic() >= self._snapshot_due_s
         if is_time and since >= _LEAST_ENTRIES_PER_SNAPSHOT and since >= self._projection.size():
             data = await asyncio.to_thread(self._projection.snapshot)

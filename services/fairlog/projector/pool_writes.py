@@ -1,7 +1,7 @@
 """From what changed in one pool to the writes that bring Redis up to date."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ class _Shelf(NamedTuple):
     line: str | None
 
 
+_Shelves = dict[_Shelf, dict[str, str]]  # the rank of each workload, by its key
 _shelf = lru_cache(maxsize=16_384)(_Shelf)  # so that equal shelves are mostly one object
 
 
@@ -102,12 +103,23 @@ class PoolWriter:
                     joining[after[0]][key] = after[1]
         writes.put(self._keys.table(self._pool, WORKLOADS), changed)
         writes.drop(self._keys.table(self._pool, WORKLOADS), gone)
-        for move, step, shelves in ((writes.remove, -1, leaving), (writes.add, 1, joining)):
-            for shelf, ranks in shelves.items():
-                self._counts[shelf.state] += step * len(ranks)
-                move(_indexes(self._keys, self._pool, shelf), list(ranks))
-                if shelf.line is not None:
-                    move((self._keys.line(self._pool, shelf.line),), [rank + key for key, rank in ranks.items()])
+        self._move(writes.remove, -1, leaving)
+        self._move(writes.add, 1, joining)
+
+    def _move(self, move: Callable[[Sequence[str], list[str]], None], step: int, shelves: _Shelves) -> None:
+        """Redis is quickest when it gets an index's members at once and in order."""
+        wide: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+        for shelf, ranks in shelves.items():
+            self._counts[shelf.state] += step * len(ranks)
+            of_pool, of_queues = _indexes(self._keys, self._pool, shelf)
+            members = sorted(ranks)
+            wide[of_pool] += members
+            if of_queues:
+                move(of_queues, members)
+            if shelf.line is not None:
+                move((self._keys.line(self._pool, shelf.line),), [rank + key for key, rank in ranks.items()])
+        for indexes, members in wide.items():
+            move(indexes, sorted(members))
 
 
 def _listing(view: WorkloadView) -> tuple[_Shelf, str]:
@@ -118,10 +130,14 @@ def _listing(view: WorkloadView) -> tuple[_Shelf, str]:
 
 
 @lru_cache(maxsize=16_384)
-def _indexes(keys: Keys, pool: str, shelf: _Shelf) -> list[str]:
-    queues = dict.fromkeys((None, shelf.queue, shelf.cluster_queue))
-    indexes = [keys.index(pool, shelf.state, queue, user) for queue in queues for user in (None, shelf.user)]
-    return indexes if shelf.group is None else [*indexes, keys.index(pool, shelf.state, group=shelf.group)]
+def _indexes(keys: Keys, pool: str, shelf: _Shelf) -> tuple[tuple[str, ...], list[str]]:
+    """Those that all queues share, and those of its own queues."""
+    users, queues = (None, shelf.user), dict.fromkeys((shelf.queue, shelf.cluster_queue))
+    of_pool = [keys.index(pool, shelf.state, user=user) for user in users]
+    if shelf.group is not None:
+        of_pool.append(keys.index(pool, shelf.state, group=shelf.group))
+    of_queues = [keys.index(pool, shelf.state, queue, user) for queue in queues if queue is not None for user in users]
+    return tuple(of_pool), of_queues
 
 
 def _chunks(keys: Collection[str]) -> Iterator[list[str]]:

@@ -1,17 +1,22 @@
 """The pools of one ledger partition, as of one offset. There is no I/O here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Self
 
 import msgspec
 
 from fairlog.engine.pool import Pool
+from fairlog.log.ledger import UncheckedLine
 from fairlog.projector.pool_writes import PoolWriter
 from fairlog.readmodel.keys import Keys
 from fairlog.readmodel.snapshot import PartitionSnapshot, pack_pool, unpack_pool
 from fairlog.readmodel.store import Writes
 from fairlog.readmodel.viewed import ViewedPool
 from fairlog_schemas.ledger import Entry
+
+Observer = Callable[[ViewedPool, Entry], None]
 
 
 class Projection:
@@ -25,13 +30,17 @@ class Projection:
         self._keys = keys
         self._touched: set[str] = set()
 
-    def apply(self, pool: str, line: bytes, next_offset: int) -> Entry:
-        if pool not in self.pools:
-            self.pools[pool] = ViewedPool(Pool(pool, track_changes=True))
-        entry = self.pools[pool].apply(line)
-        self._touched.add(pool)
-        self.offset = next_offset
-        return entry
+    def apply(self, lines: Iterable[UncheckedLine], observe: Observer | None = None) -> None:
+        """After an error, `offset` is that after the last entry that was applied."""
+        for pool, same_pool in groupby(lines, itemgetter(0)):
+            if pool not in self.pools:
+                self.pools[pool] = ViewedPool(Pool(pool, track_changes=True))
+            self._touched.add(pool)
+            viewed, (_, texts, next_offsets) = self.pools[pool], zip(*same_pool, strict=True)
+            for entry, next_offset in zip(viewed.apply_each(texts), next_offsets, strict=True):
+                self.offset = next_offset
+                if observe:
+                    observe(viewed, entry)
 
     def expire(self, ended_after_ms: int) -> None:
         self.ended_after_ms = max(self.ended_after_ms, ended_after_ms)

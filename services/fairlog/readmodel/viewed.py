@@ -1,7 +1,7 @@
 """An engine seen as views: any one of them by its key, and which of them recorded entries have changed."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fairlog.engine.pool import Pool
@@ -45,7 +45,7 @@ _RESHAPING = (
 class ChangedViews(NamedTuple):
     """Keys of views that may differ or be gone."""
 
-    workloads: set[str]
+    workloads: Collection[str]
     rows: Touched
 
 
@@ -55,7 +55,7 @@ class ViewedPool:
         self._ended = OrderedDict((f"{view.namespace}/{view.name}", view) for view in ended)
         self._endings: OrderedDict[str, Ending] = OrderedDict()  # after those; rendered together, or never
         self._state = state = pool.state
-        self._forgotten: set[str] = set()
+        self._forgotten: dict[str, None] = {}  # keys in their order are quicker to look up than a set's
         self._queues_came_or_went: set[str] = set()
         self._seen = (state.catalog.settings.nodes, dict(state.cluster.capacity))
         self._had_claims = bool(state.holds or state.reservations)
@@ -111,31 +111,35 @@ class ViewedPool:
 
     def size(self) -> int:
         state = self._state
-        return len(state.workloads) + len(self.ended) + len(state.catalog.nodes) + len(state.queues)
+        return sum(map(len, (state.workloads, self._ended, self._endings, state.catalog.nodes, state.queues)))
 
     def apply(self, line: bytes) -> Entry:
         """What it changes is noted until `take_changes`, so call that now and then."""
+        return next(self.apply_each([line]))
+
+    def apply_each(self, lines: Sequence[bytes]) -> Iterator[Entry]:
+        """`apply` for each in its turn, and quicker. Take no changes before the last."""
         state = self._state
         changes = state.changes = state.changes or Changes()
         last_uid = state.last_uid
-        entry = self.pool.apply(line)
-        if state.last_uid != last_uid:
-            for uid in range(last_uid + 1, state.last_uid + 1):
-                key = changes.workloads[uid].key
+        for entry in self.pool.apply_each(lines):
+            while last_uid < state.last_uid:
+                last_uid += 1
+                key = changes.workloads[last_uid].key
                 self._ended.pop(key, None)
                 self._endings.pop(key, None)
-        released: dict[int, Released] = {}
-        for decision in entry.decisions:
-            if type(decision) is Released:
-                released[decision.uid] = decision
-            elif type(decision) is Ended and decision.workload not in state.workloads:
-                workload = changes.workloads[decision.uid]
-                self._endings[decision.workload] = ending(state, workload, decision, released.get(decision.uid))
-                if len(self._ended) + len(self._endings) > MOST_ENDED:
-                    self._forget_oldest()
-            elif type(decision) is QueueCreated or type(decision) is QueueRemoved:
-                self._queues_came_or_went.update(queue_config_keys((decision.kind, decision.name)))
-        return entry
+            released: dict[int, Released] = {}
+            for decision in entry.decisions:
+                if type(decision) is Released:
+                    released[decision.uid] = decision
+                elif type(decision) is Ended and decision.workload not in state.workloads:
+                    workload = changes.workloads[decision.uid]
+                    self._endings[decision.workload] = ending(state, workload, decision, released.get(decision.uid))
+                    if len(self._ended) + len(self._endings) > MOST_ENDED:
+                        self._forget_oldest()
+                elif type(decision) is QueueCreated or type(decision) is QueueRemoved:
+                    self._queues_came_or_went.update(queue_config_keys((decision.kind, decision.name)))
+            yield entry
 
     def expire(self, ended_after_ms: int) -> bool:
         """Forget what ended no later than that, and say whether there was any."""
@@ -145,18 +149,18 @@ class ViewedPool:
         return len(self.ended) < before
 
     def _forget_oldest(self) -> None:
-        self._forgotten.add((self._ended or self._endings).popitem(last=False)[0])
+        self._forgotten[(self._ended or self._endings).popitem(last=False)[0]] = None
 
     def take_changes(self) -> ChangedViews:
         state, changes = self._state, self._state.take_changes()
         self._heads.note(changes.workloads.values())
-        workloads, self._forgotten = self._forgotten, set()
-        workloads.update([workload.key for workload in changes.workloads.values()])
+        workloads, self._forgotten = self._forgotten, {}
+        workloads.update({workload.key: None for workload in changes.workloads.values()})
         for event in changes.config:  # the engine passes over work that stays out of line but now waits for another
             if isinstance(event, ev.LocalQueueSet):
                 route = state.routes.get((event.namespace, event.name, False))
                 if route is not None and route.line is None:
-                    workloads.update(workload.key for workload in route.workloads.values())
+                    workloads.update((workload.key, None) for workload in route.workloads.values())
         return ChangedViews(workloads, {**self._touched_rows(changes), **dict.fromkeys(self._touched_tables(changes))})
 
     def _touched_rows(self, changes: Changes) -> Touched:

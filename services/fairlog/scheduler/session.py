@@ -17,7 +17,7 @@ from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
 from fairlog.scheduler.ticks import STOP_MS
 from fairlog.service.tasks import cancel_all
 
-_MOST_PENDING_BYTES = 2 * 1024 * 1024
+_MOST_PENDING_BYTES = 4 * 1024 * 1024
 _BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits clear them sooner
 _BACKLOG_COMMIT_EVERY_MS = 150
 _LAST_COMMIT_S = 2
