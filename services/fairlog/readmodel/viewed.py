@@ -110,8 +110,8 @@ class ViewedPool:
         return 0 if workload is None else self._state.time_ms - workload.submitted_ms
 
     def size(self) -> int:
-        state = self._state
-        return sum(map(len, (state.workloads, self._ended, self._endings, state.catalog.nodes, state.queues)))
+        state, ended = self._state, len(self._ended) + len(self._endings)
+        return len(state.workloads) + ended + len(state.catalog.nodes) + len(state.queues)
 
     def apply(self, line: bytes) -> Entry:
         """What it changes is noted until `take_changes`, so call that now and then."""
