@@ -9,7 +9,7 @@ from contextlib import aclosing, asynccontextmanager
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from benchmarks.live.stack import POLL_S, Servers, System, on_servers
+from benchmarks.live.stack import POLL_S, Meter, Servers, System, on_servers
 from benchmarks.results import Options, Row
 from fairlog.client import connect
 from fairlog.kubernetes.api import Api, Json, open_api
@@ -24,7 +24,7 @@ _PATIENCE_S = 900
 
 class _Times(NamedTuple):
     resuming_s: float
-    whole_s: float
+    whole: Meter
 
 
 class _Namespace:
@@ -45,10 +45,11 @@ class _Namespace:
 
     @asynccontextmanager
     async def watched(self) -> AsyncIterator[None]:
+        version = (await self._api.get(self.jobs_path))["metadata"]["resourceVersion"]
         async with asyncio.timeout(_PATIENCE_S), asyncio.TaskGroup() as tasks:
             watches = [
-                tasks.create_task(self._watch(self.jobs_path, self._see_job)),
-                tasks.create_task(self._watch(self._pods_path, lambda event: self._see_pod(event, tasks))),
+                tasks.create_task(self._watch(self.jobs_path, version, self._see_job)),
+                tasks.create_task(self._watch(self._pods_path, version, lambda event: self._see_pod(event, tasks))),
             ]
             yield
             for watch in watches:
@@ -75,8 +76,7 @@ class _Namespace:
         async with self._slots:
             await request
 
-    async def _watch(self, path: str, see: Callable[[Json], None]) -> None:
-        version = "0"
+    async def _watch(self, path: str, version: str, see: Callable[[Json], None]) -> None:
         while True:
             async with self._api.watch(path, version) as events:
                 async for event in events:
@@ -119,7 +119,9 @@ def kubernetes(options: Options) -> list[Row]:
 
     return [
         row("resumed", bare.resuming_s, bridged.resuming_s),
-        row("from creation to end", bare.whole_s, bridged.whole_s),
+        row("from creation to end", bare.whole.seconds, bridged.whole.seconds),
+        Row("CPU seconds of that, with bare patches", str(bare.whole)),
+        Row("CPU seconds of that, with fairlog", str(bridged.whole)),
     ]
 
 
@@ -128,7 +130,10 @@ async def _measure(servers: Servers, count: int) -> tuple[_Times, _Times]:
     with import_module("tests.kubernetes.control_plane").ControlPlane(servers.folder / "kubernetes") as plane:
         account = plane.install_chart()
         async with open_api(plane.admin.kubeconfig) as api, servers.system() as system:
-            bare = await _bare(api, _Namespace(api, plane.namespace(), count))
+            system.pids |= {
+                each.process.pid: each.name for each in (plane.etcd, plane.api_server, plane.controller_manager)
+            }
+            bare = await _bare(system, api, _Namespace(api, plane.namespace(), count))
             await system.start("scheduler")
             command = [sys.executable, "-m", "fairlog", "kubernetes", "--kubeconfig", str(account.kubeconfig)]
             bridge = Child("bridge", command, servers.folder / "bridge.log", system.environment)
@@ -137,15 +142,17 @@ async def _measure(servers: Servers, count: int) -> tuple[_Times, _Times]:
             return bare, await _bridged(system, _Namespace(api, plane.namespace(), count))
 
 
-async def _bare(api: Api, namespace: _Namespace) -> _Times:
+async def _bare(system: System, api: Api, namespace: _Namespace) -> _Times:
     async with namespace.watched():
-        start_s = time.monotonic()
+        whole = Meter(system)
         await namespace.create({})
         opened_s = time.monotonic()
         resume = {"spec": {"suspend": False}}
         await namespace.in_turn(api.patch(f"{namespace.jobs_path}/{name}", "", resume) for name in namespace.jobs)
         resumed_s = await namespace.until_all_are(namespace.starts)
-        return _Times(resumed_s - opened_s, await namespace.until_all_are(namespace.complete) - start_s)
+        await namespace.until_all_are(namespace.complete)
+        whole.stop()
+    return _Times(resumed_s - opened_s, whole)
 
 
 async def _bridged(system: System, namespace: _Namespace) -> _Times:
@@ -154,7 +161,7 @@ async def _bridged(system: System, namespace: _Namespace) -> _Times:
     local = {"type": "local_queue.set", "namespace": namespace.name, "name": "main", "cluster_queue": "team"}
     async with connect(system.environment) as client, namespace.watched():
         await client.send([queue | {"stop_policy": "Hold"}, local])
-        start_s = time.monotonic()
+        whole = Meter(system)
         await namespace.create({"kueue.x-k8s.io/queue-name": "main"})
         opened_s = await namespace.until_all_are(namespace.explained)
         await client.publish([queue])
@@ -166,9 +173,9 @@ async def _bridged(system: System, namespace: _Namespace) -> _Times:
                 live = (live | {each.uid for each in change.workloads}) - {e.uid for e in change.workloads if e.ended}
                 if not live:
                     break
-        times = _Times(resumed_s - opened_s, time.monotonic() - start_s)
+        whole.stop()
     await _check_ledger(system, namespace)
-    return times
+    return _Times(resumed_s - opened_s, whole)
 
 
 async def _check_ledger(system: System, namespace: _Namespace) -> None:

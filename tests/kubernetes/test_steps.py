@@ -258,3 +258,10 @@ def test_a_shadow_frees_an_evicted_jobs_quota_when_kueue_does_which_is_before_it
     assert shadowing.next_step(facts(job(), evicted, [pod()], shadow=True)) == Wait()
     leaving = replace(pod(), is_terminating=True)
     assert shadowing.next_step(facts(job(), evicted, [leaving], shadow=True)).name == "release"
+
+
+def test_a_job_that_is_failing_ends_its_workload_once_only_pods_on_a_lost_node_remain():
+    failing = job(1, suspend=False, status={"conditions": [{"type": "FailureTarget", "status": "True"}]})
+    assert step(failing, workload(1)) == Wait()
+    assert step(failing, workload(1), [pod()], stranded=[pod("n2")]) == Wait()
+    assert step(failing, workload(1), stranded=[pod("n2")]).event.outcome == "failed"

@@ -102,6 +102,7 @@ class Api:
 async def open_api(kubeconfig: Path | None) -> AsyncIterator[Api]:
     """Without a file it is the pod's service account, and never whichever cluster the user last looked at."""
     configuration = Configuration()
+    configuration.trust_env = False  # or each request looks for a proxy and a .netrc, in a thread
     await _load(kubeconfig, configuration)
     async with ApiClient(configuration) as client:
         client.user_agent = "fairlog"  # also the field manager

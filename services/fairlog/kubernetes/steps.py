@@ -122,6 +122,8 @@ def wind_up(facts: Facts) -> Next | None:
         return replacement(workload, None if isinstance(arrival, str) else arrival, "the bridge changed its mode")
     if workload.attempt and any(pod.gated_spec is None for pod in facts.pods):
         return Wait()
+    if own and ending and not (ending.is_final or own.is_deleted or facts.stranded):
+        return Wait()  # for the Job controller's last word, which saves asking for proof
     outcome, reason, is_final = ending or Ending("cancelled", DELETED, is_final=False)
     return Step("finish", finished(workload, outcome, reason), needs_proof=not is_final)
 
