@@ -2,7 +2,7 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from statistics import median
 from time import process_time
 from typing import Any
@@ -14,6 +14,7 @@ from fairlog_schemas.records import read_record
 
 Event = dict[str, Any]
 _ROUNDS = 5
+_SLICE = 200
 
 
 class Rig:
@@ -88,6 +89,14 @@ class Rig:
             seconds = self.seconds_for(lambda: [step() for _ in range(steps)])
             rounds.append(seconds / (self.events - before))
         return median(rounds[1:])
+
+
+def decide_in_slices(pool: Pool, values: list[bytes]) -> Iterator[bytes]:
+    """As the scheduler clears a backlog."""
+    for start in range(0, len(values), _SLICE):
+        time_ms = pool.time_ms + 1
+        for record in [read_record(value) for value in values[start : start + _SLICE]]:
+            yield pool.decide(record, time_ms)[1]
 
 
 def queues(count: int, **fields: Any) -> Iterable[Event]:

@@ -1,5 +1,6 @@
 """YuniKorn's own BenchmarkScheduling: 10,000 pods of two queues, spread over nodes that are just large enough."""
 
+import gc
 import re
 import subprocess
 from collections.abc import Iterator
@@ -8,15 +9,15 @@ from statistics import median
 from time import perf_counter
 
 from benchmarks.results import Options, Row
-from benchmarks.rig import Rig, nodes, queues
+from benchmarks.rig import Rig, decide_in_slices, nodes, queues
 from fairlog_schemas.codec import encode
-from fairlog_schemas.records import read_record
 
 _PODS = 10_000
 _RUNS = 3
 
 
 def yunikorn(options: Options) -> Iterator[Row]:
+    gc.set_threshold(50_000)  # as in the scheduler
     for node_count in (500, 1000, 2000, 5000):
         work = f"YuniKorn's benchmark on {node_count:,} nodes, allocations a second"
         ours = median(_our_rate(options.scaled(node_count), options.scaled(_PODS)) for _ in range(_RUNS))
@@ -38,8 +39,9 @@ def _our_rate(node_count: int, pods: int) -> float:
         rig.send(node | {"capacity": {"memory": 10 * per_node, "cpu": f"{per_node}m"}})
     submission = {"type": "workload.submitted", "user": "u", "pod_sets": [{"requests": {"memory": 10, "cpu": "1m"}}]}
     values = [encode(submission | {"name": f"w{index}", "queue": f"q{2 * index // pods}"}) for index in range(pods)]
+    gc.collect()
     start_s = perf_counter()
-    ledger = [rig.pool.decide(read_record(value), None)[1] for value in values]
+    ledger = list(decide_in_slices(rig.pool, values))
     elapsed_s = perf_counter() - start_s
     if sum(b'"admitted"' in line for line in ledger) != pods:
         raise RuntimeError("the benchmark did not place every pod")

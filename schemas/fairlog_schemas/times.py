@@ -24,5 +24,10 @@ def parse_time(text: str) -> int:
 
 @lru_cache(maxsize=256)
 def format_time(time_ms: int) -> str:
-    moment = _EPOCH + time_ms * _MILLISECOND
-    return moment.isoformat(timespec="milliseconds" if time_ms % 1000 else "seconds").replace("+00:00", "Z")
+    seconds, milliseconds = divmod(time_ms, 1000)
+    return f"{_format_second(seconds)}.{milliseconds:03}Z" if milliseconds else f"{_format_second(seconds)}Z"
+
+
+@lru_cache(maxsize=1024)
+def _format_second(seconds: int) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat().removesuffix("+00:00")

@@ -26,7 +26,7 @@ def reclaim_classically(search: Search) -> bool:
         if not (policy.borrow != "Never" or search.below_nominal) or not (any_owed or _has_candidate(search, others)):
             return False
         foreign = chain(_foreign(search, owed, "reclaim"), _foreign(search, others, "reclaim"))
-        return _round(search, foreign, lambda: not any(map(search.trial.borrows, search.accounts)) and search.fits())
+        return _round(search, foreign, search.fits_without_borrowing)
 
     if policy.borrow == "Never" and not any_owed:
         return modest_round() or borrowing_round()

@@ -60,7 +60,11 @@ class Contest:
         offers = [offer for offer in asked.values() if offer is not None]
         if offers and state.catalog.fair_sharing:
             return knock_out(state, offers)
-        return min(offers, key=lambda each: (each.height, each.rank), default=None)
+        best: Offer | None = None
+        for offer in offers:
+            if best is None or offer.height < best.height or (offer.height == best.height and offer.rank < best.rank):
+                best = offer
+        return best
 
     def _ask(self, line: Line) -> Offer | None:
         self._bounds.pop(line, None)
@@ -70,6 +74,7 @@ class Contest:
         if offer is not None:
             self._state.wakeups.stirred[line] = None
         elif line.size and line.queue.active:
+            self._state.wakeups.stirred.pop(line, None)  # by the arrivals that it took in, which have now been tried
             put_to_sleep(self._state, line)
 
     def _wake(self, line: Line, *, alone: bool) -> None:

@@ -61,6 +61,9 @@ class Search:
     def fits(self) -> bool:
         return all(self.trial.free(account) >= 0 for account in self.accounts) and self._fits_caps_and_nodes()
 
+    def fits_without_borrowing(self) -> bool:
+        return not any(self.trial.borrows(account) for account in self.accounts) and self.fits()
+
     def take(self, attempt: Attempt, rule: str) -> None:
         self.rules[attempt] = rule
         self._suppose(attempt, -1)
