@@ -111,6 +111,7 @@ def test_over_tls_and_without_its_servers_it_says_what_is_down_and_limits_each_c
     api.child.wait_until(lambda: '"ready"' in api.child.output())
     with api.http:
         assert api.http.get("/readyz").text == "Kafka is unavailable\nRedis is unavailable\n"
+        assert api.http.get("/healthz").text == "ok\n"
         admin = Visitor(api, "p", "admin")
         assert {reason_of(admin.get("queues")), reason_of(admin.post(work("a")))} == {(503, "unavailable")}
         answers = (Visitor(api, "p", "owner").get("/v1/me") for _ in range(200))

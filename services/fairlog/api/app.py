@@ -40,6 +40,7 @@ def make_app(backend: Backend) -> web.Application:
         app.router.add_route(route.method, route.path, _handler(backend, route))
     app.router.add_get("/openapi.json", _openapi)
     app.router.add_get("/metrics", make_aiohttp_handler())
+    app.router.add_get("/healthz", _alive)
     app.router.add_get("/readyz", partial(_ready, backend))
     app.router.add_get("/{file:(?!v1/).*}", _dashboard_file)
     return app
@@ -68,6 +69,10 @@ async def _admitted(backend: Backend, request: web.Request) -> Caller:
 
 async def _openapi(_: web.Request) -> web.Response:
     return web.Response(body=await asyncio.to_thread(openapi_document, ROUTES), content_type="application/json")
+
+
+async def _alive(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
 
 
 async def _ready(backend: Backend, _: web.Request) -> web.Response:
