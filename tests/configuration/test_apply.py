@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fairlog.audit.live.pool_settings import pool_settings
+from fairlog.configuration.pool_settings import pool_settings
 from fairlog.settings import Settings
 from fairlog_schemas.events import PoolSet
 from tests.formats.support import job

@@ -57,7 +57,7 @@ def publish(files: tuple[str, ...], pool: str | None) -> None:
 
 def _settings_of(pool: str) -> PoolSet | None:
     if not api_url():
-        from fairlog.audit.live.pool_settings import pool_settings
+        from fairlog.configuration.pool_settings import pool_settings
 
         return asyncio.run(pool_settings(Settings.from_environment(), pool))
     return None

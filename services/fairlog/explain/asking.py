@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from fairlog.audit.moments import Moment
-from fairlog.audit.source import Origin, no_pool, read_lines, view_at
+from fairlog.audit.source import Origin, read_lines, require_reached, view_at
 from fairlog.engine.pool import Pool
 from fairlog.errors import InputError
 from fairlog.explain.explaining import explain
@@ -118,12 +118,7 @@ async def _read_through(
             viewed.take_changes()
             if is_cut:
                 break
-    if not viewed.pool.seq:
-        raise (
-            NotFoundError(f'pool "{pool}" had no entry by {at}; ask about a later moment') if is_cut else no_pool(pool)
-        )
-    if at and at.seq and at.seq > viewed.pool.seq:
-        raise NotFoundError(f'pool "{pool}" ends at seq {viewed.pool.seq}; ask about that or an earlier one')
+    require_reached(viewed.pool, at, is_cut=is_cut)
     for key, view in ended.items():  # the view forgets what ended long ago
         viewed.ended.setdefault(key, view)
     return viewed, chronicle

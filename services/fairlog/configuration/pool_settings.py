@@ -1,11 +1,11 @@
 """A pool's settings from Kafka alone, for `publish`, which needs neither Redis nor a scheduler."""
 
-from fairlog.audit.source import Origin, pool_at
 from fairlog.configuration.current import wait_for_the_scheduler
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import connect
 from fairlog.log.topics import read_log
-from fairlog.readmodel.reader import NotFoundError
+from fairlog.readmodel.present import current_pool
+from fairlog.readmodel.reader import NoSuchPoolError
 from fairlog.settings import Settings
 from fairlog_schemas.events import PoolSet
 
@@ -22,6 +22,6 @@ async def pool_settings(settings: Settings, pool: str) -> PoolSet | None:
     except UnavailableError:
         return None
     try:
-        return (await pool_at(Origin(settings=settings), pool)).state.catalog.settings
-    except NotFoundError:
+        return (await current_pool(settings, pool)).state.catalog.settings
+    except NoSuchPoolError:
         return PoolSet()
