@@ -74,6 +74,6 @@ def _first_in_line(state, line):
 def exhaustively():
     with (
         mock.patch.multiple(scheduling, Contest=_Contest, stir_lines=_stir_everything),
-        mock.patch.multiple(claims, first_in_line=_first_in_line, _may_start=lambda state, claim: True),
+        mock.patch.multiple(claims, first_in_line=_first_in_line, _promising_holds=lambda state: state.holds),
     ):
         yield

@@ -52,6 +52,16 @@ def test_a_release_reviews_only_the_holds_that_it_could_serve():
     assert "admitted" in pool.do("workload.released", "run-0-1")
 
 
+def test_a_release_does_not_look_at_the_holds_of_other_trees():
+    pool = Driver(eviction_grace_s=3000)
+    for number in range(20):
+        pool.queue(f"q{number}", quotas=quota(2), preemption=PREEMPTION)
+        for copy in range(2):
+            pool.submit(f"run-{number}-{copy}", queue=f"q{number}")
+        assert "held" in pool.submit(f"urgent-{number}", 2, queue=f"q{number}", priority=1)
+    assert calls_of(claims, "_lacks_its_only_flavor", lambda: pool.do("workload.released", "run-0-0")) == 1
+
+
 def test_a_twin_of_waiting_work_is_not_tried():
     pool = full_cohort(1, 1)
     pool.submit("first", queue="q0")

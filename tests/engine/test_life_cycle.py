@@ -218,3 +218,22 @@ def test_resources_that_nobody_uses_any_more_are_forgotten():
     cohort = pool.pool.state.queues["cohort", "c"]
     assert len(cohort.accounts) < 100
     assert cohort.account(("", "cpu")).total == 1000
+
+
+def test_a_preemptor_starts_as_soon_as_less_room_turns_its_first_pod_set_to_another_flavor():
+    pool = Driver(eviction_grace_s=3000)
+    pool.do("flavor.set", "f", node_labels={"kind": "f"})
+    pool.do("flavor.set", "g", node_labels={"kind": "g"})
+    pool.do("local_queue.set", "a", cluster_queue="a")
+    pool.do(
+        "cluster_queue.set", "a", quotas=quota(8, "f") + quota(4, "g"), preemption={"within_queue": "LowerPriority"}
+    )
+
+    def on(flavor, cpu, name="main"):
+        return {"name": name, "requests": {"cpu": cpu}, "node_selector": {"kind": flavor}}
+
+    pool.do("workload.submitted", "victim", queue="a", pod_sets=[on("f", 4)])
+    pair = [{"name": "first", "requests": {"cpu": 4}}, on("f", 2, "second")]
+    assert "held" in pool.do("workload.submitted", "pair", queue="a", priority=1, pod_sets=pair)
+    pool.do("workload.submitted", "small", queue="a", pod_sets=[on("f", 1)])
+    assert pool.running == ["pair", "small"]

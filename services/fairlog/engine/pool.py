@@ -68,6 +68,8 @@ class _Reading:
                 self.event = read_recorded_event(entry.event)
         except ValueError as error:
             self.problem = error
+        except RecursionError:
+            self.problem = ValueError("its JSON is nested too deep")
 
 
 class Pool:

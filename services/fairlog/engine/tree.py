@@ -77,7 +77,8 @@ class Queue:
         self.admitted = 0
         self.evicting = 0
         self.line: Line | None = None
-        self.reservations = Ladder()  # a root's, for its whole tree
+        self.reservations = Ladder()  # these two are a root's, for its whole tree
+        self.holds: dict[Claim, None] = {}
 
         # Built when first asked for, and kept up from then on.
         self.ladder: Ladder | None = None

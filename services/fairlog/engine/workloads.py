@@ -94,7 +94,7 @@ class Claim:
 
     __slots__ = (
         "application", "assignments", "cells", "expected_start_ms", "group", "kind", "on_nodes", "priority", "queue",
-        "shape", "short_in", "short_under", "workload",
+        "shape", "workload",
     )  # fmt: skip
 
     def __init__(self, kind: str, workload: Workload, queue: Queue, assignments: tuple[Assignment, ...]) -> None:
@@ -105,7 +105,6 @@ class Claim:
         self.application = workload.application_in(queue)
         self.group: str | None = None
         self.expected_start_ms: int | None = None  # of a reservation, where it is known
-        self.short_in = self.short_under = -1  # the version of its tree, and the configuration, in which a hold failed
         self.assign(workload.shape, assignments)
 
     def assign(self, shape: Shape, assignments: tuple[Assignment, ...]) -> None:

@@ -79,6 +79,9 @@ def _count(state: State, claim: Claim, sign: int) -> None:
     if not isinstance(claim, Attempt):
         state.in_transit += sign
         _list(state.holds, claim, sign)
+        _list(queue.root.holds, claim, sign)
+        if len(claim.assignments) > 1:
+            state.wakeups.holds_of_several_sets += sign
         return
     state.attempts += sign
     if claim.kind != RUNNING:

@@ -38,7 +38,8 @@ def review_holds(docket: Docket) -> Offer | None:
             ):
                 give_up(docket, claim)
         state.wakeups.holds_in_doubt = False
-    holds = sorted([claim for claim in state.holds if _may_start(state, claim)], key=_rank)
+        state.wakeups.eased_trees.update((claim.queue.root, None) for claim in state.holds)
+    holds = sorted(_promising_holds(state), key=_rank)
     for claim in holds:
         if offer := claimed_room_offer(state, claim):
             return offer
@@ -55,19 +56,21 @@ def _rank(claim: Claim) -> Rank:
     return claim.workload.rank
 
 
-def _may_start(state: State, claim: Claim) -> bool:
-    """Most holds wait for quota in a flavor that has no alternative, and only a change in their tree can bring it."""
-    queue = claim.queue
-    if claim.short_in == queue.root.version and claim.short_under == state.wakeups.configurations:
-        return False
-    if queue.flavors_of is None or queue.root.reservations.rungs:
-        return True
+def _promising_holds(state: State) -> list[Claim]:
+    """Nodes are shared by all trees, whereas only a change in its own tree can bring a hold its quota."""
     trial = Trial(state)
+    tables = [state.holds] if state.catalog.has_nodes else [root.holds for root in state.wakeups.eased_trees]
+    return [claim for holds in tables for claim in holds if not _lacks_its_only_flavor(trial, claim)]
+
+
+def _lacks_its_only_flavor(trial: Trial, claim: Claim) -> bool:
+    queue = claim.queue
+    if queue.flavors_of is None or queue.root.reservations.rungs:
+        return False
     for cell, amount in claim.cells.items():
         if amount > trial.free_at_present(queue.account(cell)) and len(queue.flavors_of.get(cell[1], ())) == 1:
-            claim.short_in, claim.short_under = queue.root.version, state.wakeups.configurations
-            return False
-    return True
+            return True
+    return False
 
 
 def _some_node_has_room(state: State, shape: Shape) -> bool:

@@ -49,6 +49,7 @@ class Wakeups:
         self.watchers: dict[Owner, dict[Line, None]] = {}  # lines whose first would drop out at the owner's limit
         self.shelves_made = 0
         self.configurations = 0
+        self.holds_of_several_sets = 0  # less room may help these, by turning an early pod set away from a later one's
 
         # What the pass has yet to look at.
         self.stirred: dict[Line, None] = {}
@@ -61,6 +62,7 @@ class Wakeups:
         self.changed_subtrees: dict[Queue, None] = {}
         self.holds_due = False  # a preemptor's room may be ready
         self.holds_in_doubt = False  # or may never be
+        self.eased_trees: dict[Queue, None] = {}  # where, as far as quota and caps go
         self.reweighed = False  # shares are measured against the nodes' capacity, and that has changed
         self.everything = False
 
@@ -78,8 +80,10 @@ class Wakeups:
         if line is not None and line.size:
             self.stirred[line] = None
             line.moved = line.moved or fell or queue.preempts
-        if fell:
+        if fell or self.holds_of_several_sets:
             self.holds_due = True
+            self.eased_trees[root] = None
+        if fell:
             for level in queue.path:
                 for gate in level.gates.values():
                     self.open_gates[gate] = None
@@ -130,6 +134,7 @@ class Wakeups:
         """End an entry. One that had no full pass leaves everything to be looked at by the next."""
         self.everything = everything
         self.holds_due = self.holds_in_doubt = False
+        self.eased_trees.clear()
         if self.freed or self.vacated:
             self.freed, self.vacated = {}, {}
         if everything:
