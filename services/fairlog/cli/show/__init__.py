@@ -1,1 +1,1 @@
-"""Views as tables and as detailed descriptions. Each function returns text that is safe to print."""
+"""Answers as tables and descriptions that are safe to print, and where `fairlog get` asks for them."""
