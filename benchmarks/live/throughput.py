@@ -1,15 +1,15 @@
 """How many events a second the stack sustains, and what a second scheduler adds."""
 
 import gc
-from collections import Counter
+from collections import Counter, deque
 from itertools import islice
 from time import process_time
 
 from benchmarks.live.stack import Meter, Servers, cores, on_servers, wait_for_decisions
 from benchmarks.live.traffic import Keyed, churn, churn_in_turns, sender
 from benchmarks.results import Options, Row
+from benchmarks.rig import decide_in_slices
 from fairlog.engine.pool import Pool
-from fairlog_schemas.records import read_record
 
 _POOLS = 64
 
@@ -31,9 +31,8 @@ def _engine_alone(warm_up: list[Keyed], events: list[Keyed]) -> tuple[Pool, floa
     gc.set_threshold(50_000)  # as in the scheduler
     pool = Pool("default")
     for some in (warm_up, events):
-        start_s = process_time()
-        for number, (_, value) in enumerate(some):
-            pool.decide(read_record(value), pool.time_ms + (number % 100 == 0))
+        values, start_s = [value for _, value in some], process_time()
+        deque(decide_in_slices(pool, values), 0)
     return pool, process_time() - start_s
 
 

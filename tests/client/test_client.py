@@ -98,8 +98,9 @@ async def test_a_follower_hears_of_its_own_attempts_and_a_new_one_catches_up(sta
         lambda first, second: first,
         lambda first, second: second.replace(b'"prev":"', b'"prev":"0'),
         lambda first, second: second.replace(b"default", b"\xff"),
+        lambda first, second: b'{"seq":2,"event":' + b"[" * 100_000,
     ],
-    ids=["repeated", "unchained", "not UTF-8"],
+    ids=["repeated", "unchained", "not UTF-8", "too deep"],
 )
 async def test_a_follower_stops_at_a_damaged_entry_and_says_where(stack_env, damage):
     settings, lines = Settings.from_environment(stack_env), decided(TWO_CPUS)
@@ -108,14 +109,4 @@ async def test_a_follower_stops_at_a_damaged_entry_and_says_where(stack_env, dam
         place = {"key": "default", "partition": home_partition("default", 4)}
         send(producer(settings), Names(settings).ledger, lines[0], damage(*lines), **place)
         with pytest.raises(DamagedLedgerError, match="damaged at offset 1 of partition"):
-            await asyncio.wait_for(anext(updates), 30)
-
-
-async def test_a_follower_takes_an_entry_that_is_too_deep_to_parse_for_damage(stack_env):
-    settings = Settings.from_environment(stack_env)
-    async with connect(stack_env) as client, aclosing(client.follow("mine")) as updates:
-        await anext(updates)
-        place = {"key": "default", "partition": home_partition("default", 4)}
-        send(producer(settings), Names(settings).ledger, b'{"seq":1,"event":' + b"[" * 100_000, **place)
-        with pytest.raises(DamagedLedgerError, match="damaged at offset 0 of partition"):
             await asyncio.wait_for(anext(updates), 30)

@@ -47,7 +47,7 @@ class Follower:
                 for decision in entry.decisions:
                     if type(decision) is Ended:
                         self._ended.append(decision)
-        except (BrokenLedgerError, DamagedLedgerError, RecursionError) as error:
+        except (BrokenLedgerError, DamagedLedgerError) as error:
             raise damage_before(partition, lines[done][2], error) from None
 
     def next_update(self) -> Update | None:

@@ -167,7 +167,7 @@ class PartitionProjector:
         for start in range(0, len(lines), _ENTRIES_PER_TURN):
             try:
                 projection.apply(lines[start : start + _ENTRIES_PER_TURN], observe)
-            except (BrokenLedgerError, RecursionError) as error:
+            except BrokenLedgerError as error:
                 next_offset = next(after for _, _, after in lines if after > projection.offset)
                 raise damage_before(self._partition, next_offset, error) from None
             await asyncio.sleep(0)

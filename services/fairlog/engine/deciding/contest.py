@@ -10,7 +10,7 @@ from fairlog.engine.deciding.shares import may_outshare, standing
 from fairlog.engine.fit_index import Key
 from fairlog.engine.state import State
 from fairlog.engine.tree import Queue
-from fairlog.engine.waiting.gating import least_standing, put_to_sleep
+from fairlog.engine.waiting.gating import least_standing, put_to_sleep, watch_owners
 from fairlog.engine.waiting.lines import Line, Shelf
 from fairlog.engine.waiting.obstacles import SHARE
 from fairlog.engine.waiting.rooms import gate_rooms
@@ -79,6 +79,8 @@ class Contest:
 
     def _wake(self, line: Line, *, alone: bool) -> None:
         if line.size and line.queue.active:
+            if line.reservation is not None:  # it may become void before the line is asked
+                watch_owners(self._state, line)
             self._pushed += 1
             self._bounds[line] = self._pushed
             bound = _ANY_OFFER if alone else self._bound(line)  # asking one line costs little more than bounding it

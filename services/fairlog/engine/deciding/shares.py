@@ -13,7 +13,6 @@ from fairlog.engine.trial import Trial
 from fairlog.engine.workloads import Claim
 
 Share = tuple[bool, Fraction]  # at weight 0, any borrowing is above every weighted share
-NO_SHARE: Share = (False, Fraction(0))
 
 # Denominators stay below 2^200, so at this scale different shares round down to different ints.
 _SCALE_BITS: Final = 400

@@ -27,9 +27,16 @@ def put_to_sleep(state: State, line: Line) -> None:
         wakeups.polled_by_nodes[line] = None
     if backfills:
         wakeups.polled_by_config[line] = None
+    watch_owners(state, line)
+
+
+def watch_owners(state: State, line: Line) -> None:
+    """Have it stirred when the owner of its first, or of its reservation, may have reached a limit."""
+    queue = line.queue
     if queue.limited_path or line.watched:
         firsts = [each for each in (line.blocker, line.reservation.workload if line.reservation else None) if each]
-        wakeups.watch(line, [o for each in firsts for o in owners_of(each.user, state.owners.group_for(each, queue))])
+        owners = [owner for each in firsts for owner in owners_of(each.user, state.owners.group_for(each, queue))]
+        state.wakeups.watch(line, owners)
 
 
 def least_standing(state: State, shelf: Shelf) -> int:
