@@ -14,8 +14,9 @@ def test_a_job_waits_with_a_reason_runs_is_preempted_and_gets_its_template_back(
     world.add_node("n1", 16)
     world.send(*queues(world.namespace, cpu=2))
     kubeconfig, renewed = world.folder / "kubeconfig", world.folder / "renewed"
-    renewed.write_text(world.account.kubeconfig.read_text())
-    kubeconfig.write_text(renewed.read_text().replace(world.account.token, "expired"))
+    valid = world.account.kubeconfig.read_text()
+    kubeconfig.write_text(valid.replace(world.account.token, "expired"))
+    renewed.write_text(valid.replace("current-context: test", "current-context: another"))  # it must keep to its own
     world.launch_bridge(kubeconfig=kubeconfig)
     world.bridge.wait_until(lambda: "Unauthorized" in world.bridge.output())
     renewed.replace(kubeconfig)

@@ -1,6 +1,7 @@
 """The deciding logic alone, for what a control plane cannot be made to do on cue."""
 
 import asyncio
+import math
 from itertools import count
 from types import SimpleNamespace
 
@@ -174,6 +175,30 @@ def test_an_attempt_is_lost_when_a_pod_cannot_come_to_its_node():
     assert step(running, placed, [pod(bound=False)], nodes=cordoned).warning[1] == "node n1 is cordoned"
 
 
+@pytest.mark.parametrize(("attempt", "avoided"), [(1, ()), (2, ("n1",))])
+def test_from_its_second_attempt_a_job_keeps_off_a_node_on_which_its_pod_did_not_fit(attempt, avoided):
+    condition = {"type": "PodScheduled", "reason": "Unschedulable", "lastTransitionTime": "1970-01-01T00:00:00Z"}
+    pods = [pod("n1", {"conditions": [condition]}, bound=False), pod("n2")]
+    placed = workload(attempt, size=2, nodes={"n1": 1, "n2": 1})
+    written = step(job(attempt, suspend=False, parallelism=2), placed, pods, now_s=300).patch["metadata"]["annotations"]
+    assert step(job(annotations=written, status=STOPPED), placed).event.avoid_nodes == avoided
+
+
+def test_pods_that_succeeded_in_an_earlier_attempt_do_not_make_this_one_started():
+    again, wide = workload(2, size=2, has_started=False), {"parallelism": 2, "completions": 9}
+    written = step(job(status={"succeeded": 5}, **wide), again).patch["metadata"]["annotations"]
+
+    def resumed(succeeded):
+        return job(annotations=written, suspend=False, status={"succeeded": succeeded}, **wide)
+
+    assert step(resumed(5), again) == step(resumed(5), again, [pod()]) == Wait()
+    assert step(resumed(5), again, [pod(), pod()]).name == step(resumed(6), again, [pod()]).name == "start"
+
+
+def test_an_index_that_has_failed_for_good_needs_no_pod():
+    assert job(parallelism=8, completions=9, status={"succeeded": 2, "failedIndexes": "1,3-5"}).pods_wanted == 3
+
+
 def test_rules_between_pods_are_refused_only_where_fairlog_chooses_the_nodes():
     spread = job(pod={"affinity": APART})
     assert step(spread).name == "submit"
@@ -182,7 +207,7 @@ def test_rules_between_pods_are_refused_only_where_fairlog_chooses_the_nodes():
 
 def test_requests_and_priority_are_what_the_api_server_will_give_the_pods():
     limits = [{"type": "Container", "defaultRequest": {"cpu": "2", "memory": "1Gi"}}]
-    ranges = {"ns/own": {"spec": {"limits": limits}}, "other/own": {"spec": {"limits": limits * 2}}}
+    ranges = {"ns": {"own": {"spec": {"limits": limits}}}, "other": {"own": {"spec": {"limits": []}}}}
     defaults = Defaults({"usual": {"value": 3, "globalDefault": True}, "high": {"value": 9}}, {}, ranges)
     submitted = step(job(pod={"containers": [container(limits={"cpu": "1"})]}), defaults=defaults).event
     assert (submitted.priority, submitted.pod_sets[0].requests) == (3, CPU | {"memory": Quantity("1Gi")})
@@ -226,6 +251,7 @@ def test_a_shadow_takes_back_an_admission_that_kueue_does_not_make():
 async def test_a_reason_is_rewritten_for_a_new_cause_but_not_for_new_numbers(monkeypatch):
     for pause in ("_BETWEEN_ROUNDS_S", "_BETWEEN_LOOKS_S", "_BETWEEN_WRITES_S"):
         monkeypatch.setattr(reasons, pause, 0)
+    monkeypatch.setattr(reasons, "_SHARE_OF_TIME", math.inf)
     now, jobs, written = SimpleNamespace(reason=("quota", "3 short")), {"ns/train": job()}, []
     copy = pool(workloads=(workload(),))
     copy.why_waiting = lambda _: now.reason

@@ -14,7 +14,7 @@ from typing import Any
 import structlog
 from msgspec import structs
 
-from fairlog.client import Attempt, Client, UnavailableError, Update, connect
+from fairlog.client import Attempt, Client, Update, connect
 from fairlog.executor import sessions
 from fairlog.executor.journal import Journal, open_journal
 from fairlog.executor.run import NAMESAKE, OWN_GRACE_S, Run
@@ -109,7 +109,7 @@ async def run_executor(name: str, pool: str, health: Health) -> None:
         journal = stack.enter_context(open_journal(home_folder(), name, pool))
         await _stop_survivors(journal)
         client = await Outage("Kafka", health).ride_out(
-            lambda: stack.enter_async_context(connect(patience_s=None, on_outage=partial(_note_outage, health)))
+            lambda: stack.enter_async_context(connect(patience_s=None, on_outage=partial(health.note_outage, "Kafka")))
         )
         executor = Executor(name, client, journal)
         stack.push_async_callback(executor.close)
@@ -149,15 +149,6 @@ def _noted_report(json: bytes) -> WorkloadReport | None:
         if isinstance(event := read_record(json).event, WorkloadReport):
             return event
     return None
-
-
-def _note_outage(health: Health, error: UnavailableError | None) -> None:
-    if error:
-        health.problems["Kafka"] = str(error)
-        logger.warning("Kafka is unavailable; retrying until it is back", cause=str(error))
-    else:
-        health.problems.pop("Kafka", None)
-        logger.info("Kafka is back")
 
 
 def _key(attempt: Attempt) -> tuple[int, int]:

@@ -31,9 +31,11 @@ class ApiError(UnavailableError):
 
 
 class Api:
-    def __init__(self, client: ApiClient, kubeconfig: Path | None) -> None:
+    def __init__(self, client: ApiClient, kubeconfig: Path | None, context: str | None) -> None:
+        self.server = client.configuration.host
         self._client = client
         self._kubeconfig = kubeconfig
+        self._context = context  # kubectl may make another the current one at any time
         self._renewing = asyncio.Lock()
 
     async def get(self, path: str, **query: str | int) -> Json:
@@ -60,7 +62,7 @@ class Api:
         options = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_S}
         wanted = {**query, **options, "resourceVersion": version}
         async with self._response("GET", path, wanted, None, _WATCH_S + _TIMEOUT_S) as response:
-            yield (msgspec.json.decode(line) async for line in response.content)
+            yield (msgspec.json.decode(line) async for line in _lines(response))
 
     async def _json(self, method: str, path: str, query: Json, body: Json | None = None) -> Json:
         async with self._response(method, path, query, body, _TIMEOUT_S) as response:
@@ -95,7 +97,7 @@ class Api:
         """The library renews a service account's token, but runs a kubeconfig's plugin only when it loads the file."""
         if self._kubeconfig is not None and not self._renewing.locked():
             async with self._renewing:
-                await _load(self._kubeconfig, self._client.configuration)
+                await _load(self._kubeconfig, self._client.configuration, self._context)
 
 
 @asynccontextmanager
@@ -103,25 +105,43 @@ async def open_api(kubeconfig: Path | None) -> AsyncIterator[Api]:
     """Without a file it is the pod's service account, and never whichever cluster the user last looked at."""
     configuration = Configuration()
     configuration.trust_env = False  # or each request looks for a proxy and a .netrc, in a thread
-    await _load(kubeconfig, configuration)
+    context = await _load(kubeconfig, configuration, None)
     async with ApiClient(configuration) as client:
         client.user_agent = "fairlog"  # also the field manager
-        yield Api(client, kubeconfig)
+        yield Api(client, kubeconfig, context)
 
 
-async def _load(kubeconfig: Path | None, configuration: Configuration) -> None:
+async def _load(kubeconfig: Path | None, configuration: Configuration, context: str | None) -> str | None:
+    """Return the name of the context that was used."""
     try:
         if kubeconfig is None:
             config.load_incluster_config(configuration)
-        else:
-            await config.load_kube_config(str(kubeconfig), client_configuration=configuration, persist_config=False)
+            return None
+        loader = await config.load_kube_config(str(kubeconfig), context, configuration, persist_config=False)
+        return str((loader.current_context or {})["name"])
     except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
         if kubeconfig is None:
             raise InputError(f"this is no pod with a service account ({error}); give --kubeconfig FILE") from None
         raise InputError(f"{kubeconfig} is no usable kubeconfig ({error}); check it with kubectl") from None
 
 
+async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """The library's own have a limit, which one object can pass, as JSON takes six bytes for each `<`."""
+    begun: list[bytes] = []
+    async for chunk in response.content.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*begun, end])
+            begun = []
+        begun.append(rest)
+
+
 async def _complaint(response: aiohttp.ClientResponse) -> str:
-    if response.content_type == "application/json":
-        return str((await response.json()).get("message"))
-    return f"{response.status} {response.reason}"
+    if response.content_type != "application/json":
+        return f"{response.status} {response.reason}"
+    message = str((await response.json()).get("message"))
+    if response.status == 401:
+        return f"{message}; renew the bridge's credentials"
+    if response.status == 403 and 'forbidden: User "' in message:
+        return f"{message}; give that user the bridge's role from the Helm chart"
+    return message

@@ -19,6 +19,7 @@ from fairlog.kubernetes.outbox import Outbox
 from fairlog.kubernetes.pool import PoolCopy
 from fairlog.kubernetes.reasons import Reasons
 from fairlog.kubernetes.steps import Facts, Step, Wait
+from fairlog.service.health import Health
 from fairlog_schemas import events as ev
 
 _STEPS_AT_ONCE = 16  # of those that call the API server
@@ -43,10 +44,12 @@ class _Notes:
 
 
 class Bridge:
-    def __init__(self, api: Api, client: Client, pool: str, tasks: asyncio.TaskGroup, *, shadow: bool) -> None:
+    def __init__(
+        self, api: Api, client: Client, pool: str, tasks: asyncio.TaskGroup, health: Health, *, shadow: bool
+    ) -> None:
         self.cluster = Cluster(self)
         self.pool = PoolCopy(pool)
-        self.outbox = Outbox(client, self.pool)
+        self.outbox = Outbox(client, self.pool, tasks, health)
         self.agenda = Agenda(3, self._rank)
         self.unqueued: dict[str, bool] = {}  # Jobs that can have no workload as things stand, and whether they run
         self._inventory = Inventory(self.cluster, self.pool, self.outbox)
@@ -69,11 +72,13 @@ class Bridge:
         self._inventory.namespaces.update(names)
 
     def pool_changed(self, change: Change) -> None:
+        if self._shadow:
+            shadowing.refuse_a_pool_in_charge(self.pool.name, change.workloads)
         self.pool.apply(change)
         self.outbox.pool_moved.set()
         for workload in change.workloads:
             self.agenda.add(f"{workload.namespace}/{workload.name}")
-            if origin := origin_of(workload):
+            if self.pool.has_nodes and (origin := origin_of(workload)):
                 self.look_at_nodes(pod.node for pod in self.cluster.pods_of(workload.namespace, origin.job) if pod.node)
         are_rules_new = False
         for event in change.configuration:
@@ -210,6 +215,9 @@ class Bridge:
                 notes.problem = str(error)
                 if facts.job and error.status in (400, 403, 422) and not self._shadow:
                     await writes.warn(self._api, facts.job, "Blocked", f"fairlog cannot {step.name} it: {error}")
+            return False
+        except Exception:  # as in `_look_at`
+            logger.exception("a bug keeps a step from being taken", job=key, step=step.name)
             return False
         return True
 

@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+import structlog
+
 from fairlog.kubernetes import metrics
 from fairlog.kubernetes.api import Api, ApiError, Json
 from fairlog.service.health import Health, Outage
 
 T = TypeVar("T")
 _EXPIRED = (410, 504)  # the version is too old, or, after etcd was restored, too new
+logger = structlog.get_logger()
 
 
 class Cache(Generic[T]):
@@ -45,7 +48,7 @@ class Cache(Generic[T]):
         found = []
         async for page in api.pages(self._path, **self._selectors):
             version: str = page["metadata"]["resourceVersion"]
-            found += [(each["metadata"]["creationTimestamp"], _key(each), self._read(each)) for each in page["items"]]
+            found += [(each["metadata"]["creationTimestamp"], _key(each), self._item(each)) for each in page["items"]]
         for key in self.items.keys() - {key for _, key, _ in found}:
             self._put(key, None)
         for _, key, item in sorted(found, key=lambda each: each[:2]):  # so that Jobs line up as they were made
@@ -63,8 +66,15 @@ class Cache(Generic[T]):
                 if kind == "ERROR":
                     raise ApiError(subject.get("code", 0), f"watch {self._path}: {subject.get('message')}")
                 if kind != "BOOKMARK":
-                    self._put(_key(subject), None if kind == "DELETED" else self._read(subject))
+                    self._put(_key(subject), None if kind == "DELETED" else self._item(subject))
                 self._version = subject["metadata"]["resourceVersion"]
+
+    def _item(self, subject: Json) -> T | None:
+        try:
+            return self._read(subject)
+        except Exception:  # one odd object must not stop all the others
+            logger.exception("a bug keeps an object from being read", resource=self._resource, name=_key(subject))
+            return None
 
     def _put(self, key: str, new: T | None) -> None:
         old = self.items.get(key)

@@ -29,6 +29,7 @@ _ENDED = "ended: "
 _MAKING_WAY = "held: the pods of an earlier Job of this name have yet to stop"
 _SETTLING_S = 1.0
 _LONGEST_UNSCHEDULABLE_S = 300
+_UNFIT = f"a pod has not fitted on its node for {_LONGEST_UNSCHEDULABLE_S} s"
 _STATUS_WIDTH = 120  # `kubectl describe` cuts an annotation's longer lines short
 
 
@@ -111,14 +112,16 @@ def _run(facts: Facts, job: Job, attempt: Attempt, admission: marks.Admission) -
         return Step("hold", ev.WorkloadUpdated(**about(attempt), active=False))
     (admitted,), patience_s = attempt.pod_sets, _patience_s(facts, attempt)
     if trouble := _trouble(facts, job, attempt, patience_s):
-        return _suspend(facts, job, trouble, replace(admission, lost=trouble))
+        avoid = _unfit_nodes(facts, attempt) if trouble == _UNFIT else ()
+        return _suspend(facts, job, trouble, replace(admission, lost=trouble, avoid=avoid))
     if not _is_marked(facts, job):
         return Step("mark", patch=_patch(facts, job, job.said))
     if pod_patches := templates.placements(facts.pods, admitted):
         return Step("place", pod_patches=pod_patches)
     if attempt.has_started:
         return shrink(job, attempt, facts.pods) or Wait(patience_s)
-    if sum(pod.is_running for pod in facts.pods) + job.status.get("succeeded", 0) >= job.pods_wanted:
+    running = sum(pod.is_running for pod in facts.pods)
+    if running >= job.pods_wanted or running + job.succeeded - admission.succeeded >= admitted.count:
         return Step("start", ev.WorkloadStarted(**about(attempt)))
     return Wait(patience_s)
 
@@ -129,7 +132,7 @@ def _trouble(facts: Facts, job: Job, attempt: Attempt, patience_s: float | None)
     if job.pods_wanted > admitted.count:
         return f"its parallelism was raised above the {admitted.count} that were admitted"
     if patience_s is not None and patience_s <= 0:
-        return f"a pod has not fitted on its node for {_LONGEST_UNSCHEDULABLE_S} s"
+        return _UNFIT
     for pod in (*facts.stranded, *(pod for pod in facts.pods if not pod.is_bound)):
         node = facts.nodes.get(pod.node or "") if pod.node in admitted.nodes else None
         if node and (node.ready != "True" or not node.event.schedulable):
@@ -145,6 +148,12 @@ def _patience_s(facts: Facts, attempt: Attempt) -> float | None:
     return parse_time(min(stuck)) / 1000 + _LONGEST_UNSCHEDULABLE_S - facts.now_s
 
 
+def _unfit_nodes(facts: Facts, attempt: Attempt) -> tuple[str, ...]:
+    """fairlog cannot see the cause, and would choose them again. But a ban is for good, so one try earns none."""
+    unfit = {pod.node for pod in facts.pods if pod.node and pod.unschedulable_since}
+    return tuple(sorted(unfit)) if attempt.number > 1 else ()
+
+
 def _stop(facts: Facts, job: Job, attempt: Attempt, admission: marks.Admission) -> Next:
     eviction = attempt.eviction
     if not job.is_suspended:
@@ -154,7 +163,8 @@ def _stop(facts: Facts, job: Job, attempt: Attempt, admission: marks.Admission) 
         return stopping
     if eviction:
         return Step("release", ev.WorkloadReleased(**about(attempt)), needs_proof=True)
-    return Step("lose", ev.WorkloadLost(**about(attempt), reason=admission.lost), needs_proof=True)
+    lost = ev.WorkloadLost(**about(attempt), reason=admission.lost, avoid_nodes=admission.avoid)
+    return Step("lose", lost, needs_proof=True)
 
 
 def _come_to_rest(facts: Facts, job: Job) -> Next | None:
@@ -221,7 +231,9 @@ def _mark(facts: Facts, job: Job) -> str:
 
 
 def _admission(job: Job, attempt: Attempt) -> marks.Admission:
-    return marks.Admission(job.uid, attempt.uid, attempt.number, templates.original_fields(job))
+    return marks.Admission(
+        job.uid, attempt.uid, attempt.number, templates.original_fields(job), succeeded=job.succeeded
+    )
 
 
 def _admitted(attempt: Attempt) -> str:

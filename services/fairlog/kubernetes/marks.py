@@ -1,4 +1,4 @@
-"""What the bridge writes down, on a Job and in its workload. These formats are stored, so they may only grow."""
+"""What the bridge writes down, on Jobs and in the pool. These formats are stored, so they may only grow."""
 
 from typing import Any, TypeVar
 
@@ -13,6 +13,9 @@ MARK = "fairlog.io/workload"
 ADMISSION = "fairlog.io/admission"
 STATUS = "fairlog.io/status"
 GATE = "fairlog.io/placement"
+# A pool knows its cluster by this label on its own copy of this namespace, whose uid lasts as long as the cluster.
+CLUSTER_LABEL = "fairlog.io/cluster"
+HOME_NAMESPACE = "kube-system"
 
 
 class Mark(Struct, frozen=True):
@@ -27,7 +30,8 @@ class Mark(Struct, frozen=True):
 class Admission(Struct, frozen=True, omit_defaults=True):
     """Written by the very patch that resumes a Job, so that no attempt starts twice.
 
-    `original` is what the template's scheduling fields were. `lost` is why the bridge is stopping the attempt.
+    `original` is what the template's scheduling fields were, and `succeeded` how many pods had by then. `lost` is why
+    the bridge is stopping the attempt, and `avoid` the nodes that are to blame.
     """
 
     job: str
@@ -35,6 +39,8 @@ class Admission(Struct, frozen=True, omit_defaults=True):
     attempt: int
     original: dict[str, Any]
     lost: str | None = None
+    succeeded: int = 0
+    avoid: tuple[str, ...] = ()
 
     def is_for(self, attempt: Attempt) -> bool:
         return (self.uid, self.attempt) == (attempt.uid, attempt.number)
@@ -57,7 +63,7 @@ def origin_of(workload: Workload | None) -> Origin | None:
 def read(json: str | bytes | None, kind: type[T]) -> T | None:
     try:
         return msgspec.json.decode(json, type=kind) if json else None
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
 
 

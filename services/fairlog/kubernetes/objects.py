@@ -1,8 +1,11 @@
 """What the bridge keeps of Jobs, pods and nodes."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
+import msgspec
 import structlog
 from msgspec import Struct
 
@@ -22,6 +25,8 @@ QUEUE_LABELS = ("fairlog.io/queue", QUEUE_LABEL)
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
 _JOB_NAME_LABEL = "batch.kubernetes.io/job-name"
+_READ_MARKS = ("fairlog.io/", "kueue.x-k8s.io/")
+_CONTAINER_KINDS = ("containers", "initContainers")
 _OUTCOMES: dict[str, Outcome] = {
     "Complete": "succeeded",
     "Failed": "failed",
@@ -40,6 +45,8 @@ class Ending(NamedTuple):
 
 
 class Job(Struct, frozen=True, kw_only=True):
+    """Without what has no bearing on scheduling, and, once it has ended, without its template."""
+
     namespace: str
     name: str
     uid: str
@@ -75,7 +82,12 @@ class Job(Struct, frozen=True, kw_only=True):
     def pods_wanted(self) -> int:
         """The most pods that it will run at once from now on, and at least one."""
         parallelism: int = self.spec["parallelism"]
-        return max(1, min(parallelism, self.spec.get("completions", parallelism) - self.status.get("succeeded", 0)))
+        done = self.succeeded + _count_indexes(self.status.get("failedIndexes", ""))
+        return max(1, min(parallelism, self.spec.get("completions", parallelism) - done))
+
+    @property
+    def succeeded(self) -> int:
+        return int(self.status.get("succeeded", 0))
 
     @property
     def ending(self) -> Ending | None:
@@ -90,12 +102,12 @@ class Job(Struct, frozen=True, kw_only=True):
         return condition if condition.get("status") == "True" else None
 
 
-class Pod(Struct, frozen=True, kw_only=True):
+class Pod(Struct, frozen=True, kw_only=True, gc=False):
     """One that has not ended. `node` is where it is bound, or else the only node that it may be bound to."""
 
     namespace: str
     name: str
-    version: str
+    version: str  # only while it is gated, so that most of a kubelet's reports are no change
     job_name: str | None
     job_uid: str | None
     node: str | None
@@ -103,7 +115,7 @@ class Pod(Struct, frozen=True, kw_only=True):
     is_running: bool
     is_terminating: bool
     unschedulable_since: str | None
-    requests: Resources  # once it is bound
+    requests: Resources  # once it is bound; pods share it
     gated_spec: Json | None  # while it waits for the bridge to give it a node
 
     @property
@@ -120,11 +132,13 @@ class Node(Struct, frozen=True):
 
 def read_job(job: Json) -> Job | None:
     names = job["metadata"]
-    labels, annotations = names.get("labels", {}), names.get("annotations", {})
+    labels, annotations = _read_marks(names, "labels"), _read_marks(names, "annotations")
     if labels.keys().isdisjoint(QUEUE_LABELS) and marks.MARK not in annotations:
         return None
     mark = marks.read(annotations.get(marks.MARK), marks.Mark)
     admission = marks.read(annotations.get(marks.ADMISSION), marks.Admission)
+    status = job.get("status", {})
+    has_ended = any(_condition(status, kind).get("status") == "True" for kind in _OUTCOMES)
     return Job(
         namespace=names["namespace"],
         name=names["name"],
@@ -133,8 +147,8 @@ def read_job(job: Json) -> Job | None:
         generation=names.get("generation", 0),
         labels=labels,
         annotations=annotations,
-        spec=job["spec"],
-        status=job.get("status", {}),
+        spec={"suspend": job["spec"].get("suspend")} if has_ended else _lean(job["spec"]),
+        status=status,
         is_deleted="deletionTimestamp" in names,
         # A copy of a Job's manifest carries the marks of the first.
         mark=mark if mark and mark.job == names["uid"] else None,
@@ -150,12 +164,12 @@ def read_pod(pod: Json) -> Pod:
     scheduled = _condition(status, "PodScheduled")
     is_gated = {"name": marks.GATE} in spec.get("schedulingGates", ())
     return Pod(
-        namespace=names["namespace"],
+        namespace=intern(names["namespace"]),
         name=names["name"],
-        version=names["resourceVersion"],
-        job_name=owner["name"],
-        job_uid=owner["uid"],
-        node=spec.get("nodeName") or _pinned_node(spec),
+        version=names["resourceVersion"] if is_gated else "",
+        job_name=_shared(owner["name"]),
+        job_uid=_shared(owner["uid"]),
+        node=_shared(spec.get("nodeName") or _pinned_node(spec)),
         is_bound="nodeName" in spec,
         is_running=status.get("phase") == "Running",
         is_terminating="deletionTimestamp" in names,
@@ -192,15 +206,50 @@ def _pinned_node(pod_spec: Json) -> str | None:
     return fields[-1]["values"][0] if fields and fields[-1]["operator"] == "In" else None
 
 
+def _read_marks(names: Json, kind: str) -> dict[str, str]:
+    return {intern(key): value for key, value in names.get(kind, {}).items() if key.startswith(_READ_MARKS)}
+
+
+def _lean(job_spec: Json) -> Json:
+    template = job_spec["template"]
+    pod_spec = template["spec"] | _lean_containers(template["spec"]) | {"volumes": None}
+    names = {"annotations": _read_marks(template.get("metadata", {}), "annotations")}
+    return job_spec | {"selector": None, "template": {"metadata": names, "spec": pod_spec}}
+
+
+def _lean_containers(pod_spec: Json) -> Json:
+    def lean(container: Json) -> Json:
+        return {key: container[key] for key in ("resources", "restartPolicy") if key in container}
+
+    return {kind: [*map(lean, pod_spec[kind])] for kind in _CONTAINER_KINDS if kind in pod_spec}
+
+
+def _count_indexes(indexes: str) -> int:
+    """Of a list such as `1,3-5`."""
+    runs = (run.split("-") for run in indexes.split(",") if run)
+    return sum(int(run[-1]) - int(run[0]) + 1 for run in runs)
+
+
+def _shared(text: str | None) -> str | None:
+    return text and intern(text)
+
+
 def _requests(pod: Json) -> Resources:
     spec = pod["spec"]
-    for container in (*spec["containers"], *spec.get("initContainers", ())):
-        container.get("resources", {}).pop("claims", None)  # devices that no node lists
+    asking = _lean_containers(spec) | {key: spec.get(key) for key in ("resources", "overhead")}
     try:
-        return pod_requests(Fields(spec, strict=False))
+        return _summed(msgspec.json.encode(asking))
     except InputError as error:
         logger.warning("not counting a pod", pod=pod["metadata"]["name"], cause=str(error))
         return {}
+
+
+@lru_cache(maxsize=4096)
+def _summed(pod_spec: bytes) -> Resources:
+    spec = msgspec.json.decode(pod_spec)
+    for container in (each for kind in _CONTAINER_KINDS for each in spec.get(kind, ())):
+        container.get("resources", {}).pop("claims", None)  # devices that no node lists
+    return pod_requests(Fields(spec, strict=False))
 
 
 def _condition(status: Json, kind: str) -> Json:

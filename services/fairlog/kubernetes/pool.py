@@ -12,7 +12,7 @@ from fairlog_schemas.decisions import Ended
 from fairlog_schemas.events import ConfigEvent, PoolSet
 
 E = TypeVar("E", bound=ConfigEvent)
-_REMEMBERED_ENDINGS = 100_000  # each is needed only until the bridge's next look at that Job
+_REMEMBERED_ENDINGS = 10_000  # each is needed only until the bridge's next look at that Job
 
 
 class PoolCopy:

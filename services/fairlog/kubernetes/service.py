@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from fairlog.client import Change, Client, UnavailableError, Workload, connect
+from fairlog.client import Change, Client, Workload, connect
 from fairlog.kubernetes import metrics
 from fairlog.kubernetes.api import Api, open_api
 from fairlog.kubernetes.bridge import Bridge
@@ -24,8 +24,9 @@ async def run_bridge(pool: str, kubeconfig: Path | None, health: Health, *, shad
     health.problems["bridge"] = "catching up with the cluster and the ledger"
     async with AsyncExitStack() as stack:
         api = await stack.enter_async_context(open_api(kubeconfig))
+        logger.info("connecting", server=api.server, pool=pool)
         client = await Outage("Kafka", health).ride_out(
-            lambda: stack.enter_async_context(connect(patience_s=None, on_outage=partial(_note_outage, health)))
+            lambda: stack.enter_async_context(connect(patience_s=None, on_outage=partial(health.note_outage, "Kafka")))
         )
         try:
             await _run(api, client, pool, health, shadow=shadow)
@@ -35,7 +36,7 @@ async def run_bridge(pool: str, kubeconfig: Path | None, health: Health, *, shad
 
 async def _run(api: Api, client: Client, pool: str, health: Health, *, shadow: bool) -> None:
     async with aclosing(client.watch(pool=pool)) as changes, asyncio.TaskGroup() as tasks:
-        bridge = Bridge(api, client, pool, tasks, shadow=shadow)
+        bridge = Bridge(api, client, pool, tasks, health, shadow=shadow)
         _measure(bridge)
         for cache in bridge.cluster.caches:
             tasks.create_task(cache.keep_up(api, health))
@@ -69,12 +70,3 @@ def _state(workload: Workload) -> str:
     if (attempt := workload.attempt) is None:
         return "waiting"
     return "stopping" if attempt.eviction else "running" if attempt.has_started else "admitted"
-
-
-def _note_outage(health: Health, error: UnavailableError | None) -> None:
-    if error:
-        health.problems["Kafka"] = str(error)
-        logger.warning("Kafka is unavailable; retrying until it is back", cause=str(error))
-    else:
-        health.problems.pop("Kafka", None)
-        logger.info("Kafka is back")

@@ -4,14 +4,27 @@ The scheduler decides as it always does, which is what gives waits their reasons
 the pool is brought in line with it, once the two have had a moment to agree by themselves.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from fairlog.client import Attempt, Workload
+from fairlog.errors import InputError
+from fairlog.kubernetes.marks import origin_of
 from fairlog.kubernetes.objects import Job
 from fairlog.kubernetes.steps import Facts, Next, Step, Wait, about, catch_up, replacement, shrink, wind_up
 from fairlog_schemas import events as ev
 
 _AGREEING_S = 3.0
+
+
+def refuse_a_pool_in_charge(pool: str, workloads: Iterable[Workload]) -> None:
+    """A shadow and a bridge in charge would take each other's workloads over, again and again."""
+    for workload in workloads:
+        if not workload.ended and (origin := origin_of(workload)) and not origin.shadow:
+            raise InputError(
+                f"{workload.namespace}/{workload.name} in pool {pool} belongs to a bridge that is in charge; "
+                "give the shadow a --pool of its own, or, if that bridge is gone for good, cancel its workloads"
+            )
 
 
 def next_step(facts: Facts) -> Next:

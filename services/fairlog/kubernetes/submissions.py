@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import ClassVar
 
 from msgspec import Raw
 from msgspec.structs import asdict, replace
@@ -29,16 +28,11 @@ _PLACEMENT_ONLY = ("topologySpreadConstraints", "schedulingGates", "nodeName")
 
 @dataclass(frozen=True)
 class Defaults:
-    """The objects from which the API server fills in a pod, by name or namespace/name."""
+    """The objects from which the API server fills in a pod, by name."""
 
-    PATHS: ClassVar = (
-        "/apis/scheduling.k8s.io/v1/priorityclasses",
-        "/apis/node.k8s.io/v1/runtimeclasses",
-        "/api/v1/limitranges",
-    )
     priority_classes: Mapping[str, Json]
     runtime_classes: Mapping[str, Json]
-    limit_ranges: Mapping[str, Json]
+    limit_ranges: Mapping[str, Mapping[str, Json]]  # by namespace first
 
 
 def submission(job: Job, defaults: Defaults, *, is_placed: bool, shadow: bool) -> ev.WorkloadSubmitted:
@@ -115,7 +109,7 @@ def _pod_priority(pod_spec: Json, defaults: Defaults) -> int:
 
 def _filled_in(pod_spec: Json, namespace: str, defaults: Defaults) -> Json:
     """With what its pods will get from LimitRanges and from their RuntimeClass."""
-    ranges = [each for key, each in defaults.limit_ranges.items() if key.startswith(f"{namespace}/")]
+    ranges = defaults.limit_ranges.get(namespace, {}).values()
     limits = [limit for each in ranges for limit in each["spec"].get("limits") or () if limit["type"] == "Container"]
     requests = {name: amount for limit in reversed(limits) for name, amount in limit.get("defaultRequest", {}).items()}
     kinds = ("containers", "initContainers")

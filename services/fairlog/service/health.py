@@ -21,6 +21,15 @@ class Health:
     def __init__(self) -> None:
         self.problems: dict[str, str] = {}
 
+    def note_outage(self, subject: str, error: Exception | None) -> None:
+        """For one who does its own retrying. Give the error when an outage begins, and None when it is over."""
+        if error:
+            self.problems[subject] = str(error)
+            logger.warning(f"{subject} is unavailable; retrying until it is back", cause=str(error))
+        else:
+            self.problems.pop(subject, None)
+            logger.info(f"{subject} is back")
+
 
 class Outage:
     """Back-off for one dependency. Tasks share it, so that an outage is one log line and its end another."""
