@@ -13,6 +13,7 @@ from fairlog.api.problems import forbidden
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, read_lines
 from fairlog.configuration.current import wait_for_the_present
+from fairlog.log.dead import DeadRecords, last_dead
 from fairlog.readmodel import reader as tables
 from fairlog.readmodel.memory import MemoryReader
 from fairlog.readmodel.reader import (
@@ -25,10 +26,9 @@ from fairlog.readmodel.reader import (
     V,
     WorkloadQuery,
 )
+from fairlog.readmodel.states import STATE_WORDS, read_states
 from fairlog.readmodel.status import SystemStatus, system_status
 from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
-from fairlog.remote.dead import DeadRecords, last_dead
-from fairlog.remote.states import STATE_WORDS, read_states
 from fairlog.remote.wire import Caller, Extent, Point
 from fairlog_schemas.events import ConfigEvent
 from fairlog_schemas.ledger import decode_entry

@@ -8,8 +8,8 @@ from fairlog.cli.past import PastCommand, at_option, from_option
 from fairlog.cli.show.answers import Question
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE
+from fairlog.readmodel.states import STATE_WORDS, read_states
 from fairlog.remote.address import api_url
-from fairlog.remote.states import STATE_WORDS, read_states
 
 _KINDS = {
     "pools": ("pool",),

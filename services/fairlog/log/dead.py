@@ -1,5 +1,6 @@
 """Records that belong to no pool's ledger."""
 
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -32,3 +33,19 @@ async def read_dead(settings: Settings) -> AsyncIterator[DeadRecord]:
             for record in fetched.records:
                 with suppress(msgspec.DecodeError):  # something that no scheduler wrote
                     yield msgspec.json.decode(record.value or b"", type=DeadRecord)
+
+
+class DeadRecords(msgspec.Struct, frozen=True):
+    """The last `items` of `total`."""
+
+    items: list[DeadRecord]
+    total: int
+
+
+async def last_dead(settings: Settings, limit: int) -> DeadRecords:
+    records: deque[DeadRecord] = deque(maxlen=min(limit, 2**31))
+    total = 0
+    async for record in read_dead(settings):
+        records.append(record)
+        total += 1
+    return DeadRecords(list(records), total)

@@ -3,9 +3,9 @@
 import click
 
 from fairlog.cli.output import echo_json, note, table
+from fairlog.log.dead import DeadRecords, last_dead
 from fairlog.readmodel.reader import MAX_PAGE_SIZE
 from fairlog.remote.address import api_url
-from fairlog.remote.dead import DeadRecords, last_dead
 from fairlog.settings import Settings
 
 _EXCERPT_IN_A_CELL = 60
