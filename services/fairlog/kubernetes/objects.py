@@ -57,6 +57,7 @@ class Job(Struct, frozen=True, kw_only=True):
     spec: Json
     status: Json
     is_deleted: bool
+    ending: Ending | None
     mark: marks.Mark | None
     admission: marks.Admission | None
 
@@ -88,14 +89,6 @@ class Job(Struct, frozen=True, kw_only=True):
     @property
     def succeeded(self) -> int:
         return int(self.status.get("succeeded", 0))
-
-    @property
-    def ending(self) -> Ending | None:
-        for kind, outcome in _OUTCOMES.items():
-            if condition := self.condition(kind):
-                cause = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
-                return Ending(outcome, cause if outcome == "failed" else None, kind in ("Complete", "Failed"))
-        return None
 
     def condition(self, kind: str) -> Json | None:
         condition = _condition(self.status, kind)
@@ -138,7 +131,7 @@ def read_job(job: Json) -> Job | None:
     mark = marks.read(annotations.get(marks.MARK), marks.Mark)
     admission = marks.read(annotations.get(marks.ADMISSION), marks.Admission)
     status = job.get("status", {})
-    has_ended = any(_condition(status, kind).get("status") == "True" for kind in _OUTCOMES)
+    ending = _ending(status)
     return Job(
         namespace=names["namespace"],
         name=names["name"],
@@ -147,9 +140,10 @@ def read_job(job: Json) -> Job | None:
         generation=names.get("generation", 0),
         labels=labels,
         annotations=annotations,
-        spec={"suspend": job["spec"].get("suspend")} if has_ended else _lean(job["spec"]),
+        spec={"suspend": job["spec"].get("suspend")} if ending else _lean(job["spec"]),
         status=status,
         is_deleted="deletionTimestamp" in names,
+        ending=ending,
         # A copy of a Job's manifest carries the marks of the first.
         mark=mark if mark and mark.job == names["uid"] else None,
         admission=admission if admission and admission.job == names["uid"] else None,
@@ -204,6 +198,15 @@ def required_terms(pod_spec: Json) -> list[Json]:
 def _pinned_node(pod_spec: Json) -> str | None:
     fields = [field for term in required_terms(pod_spec)[:1] for field in term.get("matchFields", ())]
     return fields[-1]["values"][0] if fields and fields[-1]["operator"] == "In" else None
+
+
+def _ending(status: Json) -> Ending | None:
+    holding = {each["type"]: each for each in status.get("conditions", ()) if each["status"] == "True"}
+    for kind, outcome in _OUTCOMES.items():
+        if condition := holding.get(kind):
+            cause = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
+            return Ending(outcome, cause if outcome == "failed" else None, kind in ("Complete", "Failed"))
+    return None
 
 
 def _read_marks(names: Json, kind: str) -> dict[str, str]:

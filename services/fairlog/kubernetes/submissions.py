@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import cycle, islice
 
-from msgspec import Raw
+from msgspec import Raw, json
 from msgspec.structs import asdict, replace
 
 from fairlog.errors import InputError
@@ -40,14 +41,16 @@ def submission(job: Job, defaults: Defaults, *, is_placed: bool, shadow: bool) -
     label = next((label for label in QUEUE_LABELS if label in job.labels), QUEUE_LABELS[0])
     pod_spec = _filled_in(job.pod_spec | (job.admission.original if job.admission else {}), job.namespace, defaults)
     template = job.spec["template"] | {"spec": pod_spec if is_placed else _without_rules_of_place(pod_spec)}
-    names: Json = {"namespace": job.namespace, "name": job.name, "labels": job.labels, "annotations": job.annotations}
+    wishes = {key: value for key, value in job.annotations.items() if not key.startswith("fairlog.io/")}
+    names: Json = {"labels": job.labels, "annotations": wishes}
     if not job.is_suspended or shadow:  # what Kueue grants and fairlog would refuse must still be counted
         template, names = template | {"metadata": None}, names | {"annotations": None}
-    manifest = Fields({"metadata": names, "spec": job.spec | {"template": template}}, strict=False)
-    plain = job_submitted(manifest, queue_label=label)
+    plain = _read_nameless(json.encode({"metadata": names, "spec": job.spec | {"template": template}}), label)
     priority_class = job.labels.get(PRIORITY_LABEL) or None
     event = replace(
         plain,
+        namespace=job.namespace,
+        name=job.name,
         user=job.annotations.get(_USER) or None,
         groups=tuple(filter(None, (group.strip() for group in job.annotations.get(_GROUPS, "").split(",")))),
         tags={"namespace": job.namespace},
@@ -85,6 +88,12 @@ def adoption(
     )
     fields: Json = asdict(submitted) | {"pod_sets": (running,)}
     return ev.WorkloadAdopted(**fields, cluster_queue=queue.name)
+
+
+@lru_cache(maxsize=1024)
+def _read_nameless(manifest: bytes, queue_label: str) -> ev.WorkloadSubmitted:
+    """A Job is read at each look, and many Jobs are alike."""
+    return job_submitted(Fields(json.decode(manifest), strict=False), "nameless", queue_label)
 
 
 def _flavors(queue: ev.ClusterQueueSet, labels: dict[str, str], pool: PoolCopy) -> dict[str, str]:
