@@ -1,4 +1,4 @@
-"""Compiles the engine with mypyc into the wheel, from the same source. `make compiled` turns it on."""
+"""Compiles the engine and its views with mypyc into the wheel, from the same source. `make compiled` turns it on."""
 
 import shutil
 import subprocess
@@ -9,8 +9,15 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-# msgspec reads the annotations of the structs in snapshot.py, which compiling would remove.
-INTERPRETED = {"__init__.py", "snapshot.py"}
+INTERPRETED = {"__init__.py", "saved.py"}
+COMPILED = (
+    "engine/**/*.py",
+    # These read the engine's objects for every entry, which costs more from plain Python once those are compiled.
+    "projector/pool_writes.py",
+    "projector/projection.py",
+    "readmodel/render/*.py",
+    "readmodel/viewed.py",
+)
 
 
 class CompileEngine(BuildHookInterface[Any]):
@@ -19,7 +26,8 @@ class CompileEngine(BuildHookInterface[Any]):
         folder = Path(self._scratch.name)
         for package in ("services/fairlog", "schemas/fairlog_schemas"):
             shutil.copytree(Path(self.root, package), folder / Path(package).name)
-        sources = [path for path in sorted(folder.glob("fairlog/engine/**/*.py")) if path.name not in INTERPRETED]
+        found = [path for pattern in COMPILED for path in sorted(folder.glob(f"fairlog/{pattern}"))]
+        sources = [path for path in found if path.name not in INTERPRETED]
         arguments = ["--ignore-missing-imports", *(str(path.relative_to(folder)) for path in sources)]
         subprocess.run([sys.executable, "-m", "mypyc", *arguments], cwd=folder, check=True)
         shutil.rmtree(folder / "build")

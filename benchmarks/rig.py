@@ -14,7 +14,7 @@ from fairlog_schemas.records import read_record
 
 Event = dict[str, Any]
 _ROUNDS = 5
-_SLICE = 200
+SLICE = 200
 
 
 class Rig:
@@ -93,9 +93,9 @@ class Rig:
 
 def decide_in_slices(pool: Pool, values: list[bytes]) -> Iterator[bytes]:
     """As the scheduler clears a backlog."""
-    for start in range(0, len(values), _SLICE):
+    for start in range(0, len(values), SLICE):
         time_ms = pool.time_ms + 1
-        for record in [read_record(value) for value in values[start : start + _SLICE]]:
+        for record in [read_record(value) for value in values[start : start + SLICE]]:
             yield pool.decide(record, time_ms)[1]
 
 

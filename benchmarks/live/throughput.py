@@ -2,13 +2,15 @@
 
 import gc
 from collections import Counter, deque
+from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
+from statistics import fmean
 from time import process_time
 
 from benchmarks.live.stack import Meter, Servers, cores, on_servers, wait_for_decisions
 from benchmarks.live.traffic import Keyed, churn, churn_in_turns, sender
-from benchmarks.results import Options, Row
-from benchmarks.rig import decide_in_slices
+from benchmarks.results import Options, Row, compared
+from benchmarks.rig import SLICE, decide_in_slices
 from fairlog.engine.pool import Pool
 
 _POOLS = 64
@@ -19,11 +21,20 @@ def throughput(options: Options) -> list[Row]:
     warm_up, count = options.scaled(5000), options.scaled(100_000)
     events = list(islice(churn(), warm_up + count))
     pool, engine_s = _engine_alone(events[:warm_up], events[warm_up:])
+    with ProcessPoolExecutor(2) as both:
+        beside_s = fmean(both.map(_engine_s, [events[:warm_up]] * 2, [events[warm_up:]] * 2))
     meter = on_servers(lambda servers: _whole_stack(servers, events[:warm_up], events[warm_up:], pool))
     rates = f"{count / engine_s:,.0f} → {count / meter.seconds:,.0f}"
     return [
         Row("Events a second: the engine alone → the whole stack", rates, engine_s / meter.seconds, at_least=0.5),
         Row(f"The whole stack: CPU seconds for {count:,} events", f"{meter}; the engine alone {engine_s:.1f}"),
+        compared("The engine's CPU time: alone → beside a second one", engine_s, beside_s, at_most=None),
+        compared(
+            "CPU time: deciding those events → applying their entries",
+            engine_s,
+            _applying_s(events, warm_up),
+            at_most=None,
+        ),
     ]
 
 
@@ -34,6 +45,20 @@ def _engine_alone(warm_up: list[Keyed], events: list[Keyed]) -> tuple[Pool, floa
         values, start_s = [value for _, value in some], process_time()
         deque(decide_in_slices(pool, values), 0)
     return pool, process_time() - start_s
+
+
+def _engine_s(warm_up: list[Keyed], events: list[Keyed]) -> float:
+    return _engine_alone(warm_up, events)[1]
+
+
+def _applying_s(events: list[Keyed], warm_up: int) -> float:
+    """What any reader of the ledger pays before it shows anything."""
+    lines, reader = list(decide_in_slices(Pool("default"), [value for _, value in events])), Pool("default")
+    for some in (lines[:warm_up], lines[warm_up:]):
+        start_s = process_time()
+        for start in range(0, len(some), SLICE):
+            deque(reader.apply_each(some[start : start + SLICE]), 0)
+    return process_time() - start_s
 
 
 async def _whole_stack(servers: Servers, warm_up: list[Keyed], events: list[Keyed], expected: Pool) -> Meter:

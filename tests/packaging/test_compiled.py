@@ -11,22 +11,31 @@ PROGRAM = """
 import sys
 from fairlog.engine import pool
 from fairlog.explain.explaining import explain
+from fairlog.projector.projection import Projection
+from fairlog.readmodel.keys import Keys
 from fairlog_schemas.codec import encode
-from tests.engine.scenarios import FlatScenario, Scenario
+from tests.engine.scenarios import FlatScenario, Scenario, SlowVictimScenario
 
 print(pool.__file__, file=sys.stderr)
 for seed in range(40):
-    scenario, follower = (Scenario if seed % 4 else FlatScenario)(seed), pool.Pool("default", track_changes=True)
-    for _, _, line in scenario.play(100):
-        follower.apply(line)
-    restored = pool.Pool.restore(follower.snapshot())
+    scenario = (Scenario, Scenario, FlatScenario, SlowVictimScenario)[seed % 4](seed)
+    projection = Projection(Keys("test"))
+    for _, entry, line in scenario.play(100):
+        projection.apply([("default", line, entry.seq)])
+        if entry.seq % 7 == 0:
+            print(projection.changes().commands)
+    projection = Projection.restore(Keys("test"), 0, projection.snapshot())
+    projection.expire(scenario.time_ms - 600_000)
+    print([writes.commands for writes in projection.everything()])
+    restored = projection.pools["default"].pool
     print(line, restored.snapshot())
     print([encode(explain(restored, each, quick=True)) for each in restored.state.by_uid.values()])
 """
 
 
 def run(*arguments, **variables):
-    result = subprocess.run([sys.executable, *arguments], cwd=ROOT, env=os.environ | variables, capture_output=True)
+    environment = os.environ | variables | {"PYTHONHASHSEED": "0"}  # the order of some writes is that of a set
+    result = subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment, capture_output=True)
     assert result.returncode == 0, (result.stdout + result.stderr).decode()[-3000:]
     return result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from operator import attrgetter
+from typing import Final
 
 import msgspec
 from msgspec import Raw, Struct
@@ -10,16 +11,15 @@ from msgspec import Raw, Struct
 from fairlog.engine.applying.books import book
 from fairlog.engine.applying.configuration import apply_config, sync_queue
 from fairlog.engine.applying.lining_up import join_route, line_up, note_emptiness
-from fairlog.engine.lifecycle import Phase
+from fairlog.engine.saved import Counters, Fortunes, Progress, SavedClaim, SavedWorkload, Snapshot, Versioned
 from fairlog.engine.shapes import shape_of
 from fairlog.engine.state import State
 from fairlog.engine.tree import QueueId
 from fairlog.engine.workloads import Attempt, Claim, Workload
 from fairlog.errors import FairlogError
 from fairlog_schemas.codec import decoder, encode
-from fairlog_schemas.decisions import Assignment, Evicted, Span
-from fairlog_schemas.events import ClusterQueueSet, ConfigEvent, WorkloadArrival
-from fairlog_schemas.parts import Outcome, PodSet
+from fairlog_schemas.events import WorkloadArrival
+from fairlog_schemas.parts import PodSet
 
 VERSION = 1
 
@@ -28,84 +28,11 @@ class SnapshotError(FairlogError):
     """The snapshot is damaged, or of another version. The ledger has all that it held."""
 
 
-class _Claim(Struct, array_like=True):
-    kind: str
-    cluster_queue: str
-    group: str | None
-    assignments: tuple[Assignment, ...]
-
-
-class _Progress(Struct, array_like=True):
-    """The fields of `Attempt` that are its own."""
-
-    order: int
-    admitted_seq: int
-    admitted_ms: int
-    late: bool
-    started_ms: int | None
-    span_start_ms: int
-    spans: tuple[Span, ...]
-    eviction: Evicted | None
-    evicted_seq: int
-    grace_end_ms: int
-
-
-class _Fortunes(Struct, omit_defaults=True):
-    """The fields of `Workload` that change after its arrival."""
-
-    phase: Phase = Phase.WAITING
-    active: bool = True
-    outcome: Outcome | None = None
-    placed_in: str | None = None
-    attempts: int = 0
-    failures: int = 0
-    not_before_ms: int | None = None
-    preempted_ms: tuple[int, ...] = ()
-    may_preempt: bool = True
-    last_eviction: tuple[int, Evicted] | None = None
-
-
-class _Workload(Struct, array_like=True):
-    uid: int
-    submitted_ms: int
-    shape: int
-    arrival: WorkloadArrival
-    fortunes: _Fortunes
-    avoid_nodes: list[str]
-    claim: _Claim | None
-    progress: _Progress | None
-
-
-class _Counters(Struct):
-    """The fields of `State` that are plain values."""
-
-    seq: int
-    time_ms: int
-    tick_ms: int | None
-    late_from: int | None
-    last_uid: int
-    admissions: int
-
-
-class _Version(Struct):
-    version: int
-
-
-class _Snapshot(_Version):
-    pool: str
-    head: str
-    counters: _Counters
-    ids: list[tuple[str, int]]
-    config: list[ConfigEvent]
-    draining: list[ClusterQueueSet]
-    created: list[tuple[QueueId, int | None]]
-    shapes: list[Raw]
-    workloads: list[_Workload]
-
-
-_SNAPSHOT = decoder(_Snapshot)
+_SNAPSHOT = decoder(Snapshot)
 _POD_SETS = decoder(tuple[PodSet, ...])
-_GETTERS = {kind: attrgetter(*kind.__struct_fields__) for kind in (_Progress, _Fortunes, _Counters)}
+_PROGRESS: Final = attrgetter(*Progress.__struct_fields__)
+_FORTUNES: Final = attrgetter(*Fortunes.__struct_fields__)
+_COUNTERS: Final = attrgetter(*Counters.__struct_fields__)
 
 
 def dump(name: str, head: str, state: State) -> bytes:
@@ -113,11 +40,11 @@ def dump(name: str, head: str, state: State) -> bytes:
     shapes: dict[bytes, int] = {}
     workloads = [_dump_workload(state.by_uid[uid], shapes) for uid in sorted(state.by_uid)]
     return encode(
-        _Snapshot(
+        Snapshot(
             version=VERSION,
             pool=name,
             head=head,
-            counters=_Counters(*_GETTERS[_Counters](state)),
+            counters=Counters(*_COUNTERS(state)),
             ids=[(event_id, state.seq_of_id[event_id]) for event_id in state.ids],
             config=state.catalog.events(everything=True),
             draining=[queue.policy for _, queue in sorted(state.queues.items()) if queue.deleted],
@@ -131,7 +58,7 @@ def dump(name: str, head: str, state: State) -> bytes:
 def load(data: bytes, state: State) -> tuple[str, str]:
     """Fill an empty state, and return the pool's name and head."""
     try:
-        if (version := msgspec.json.decode(data, type=_Version).version) != VERSION:
+        if (version := msgspec.json.decode(data, type=Versioned).version) != VERSION:
             raise SnapshotError(f"the snapshot is of version {version}, and this fairlog reads {VERSION}")
         snapshot = _SNAPSHOT.decode(data)
     except msgspec.DecodeError as error:
@@ -160,10 +87,10 @@ def load(data: bytes, state: State) -> tuple[str, str]:
     return snapshot.pool, snapshot.head
 
 
-def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> _Workload:
+def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkload:
     attempt = workload.attempt
     claim = attempt or workload.claim
-    return _Workload(
+    return SavedWorkload(
         workload.uid,
         workload.submitted_ms,
         shapes.setdefault(workload.shape.key, len(shapes)),
@@ -181,14 +108,14 @@ def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> _Workload:
             executor=workload.executor,
             payload=workload.payload,
         ),
-        _Fortunes(*_GETTERS[_Fortunes](workload)),
+        Fortunes(*_FORTUNES(workload)),
         sorted(workload.avoid_nodes),
-        None if claim is None else _Claim(claim.kind, claim.queue.name, claim.group, claim.assignments),
-        None if attempt is None else _Progress(*_GETTERS[_Progress](attempt)),
+        None if claim is None else SavedClaim(claim.kind, claim.queue.name, claim.group, claim.assignments),
+        None if attempt is None else Progress(*_PROGRESS(attempt)),
     )
 
 
-def _load_workload(state: State, workload: Workload, saved: _Workload) -> None:
+def _load_workload(state: State, workload: Workload, saved: SavedWorkload) -> None:
     _copy(saved.fortunes, workload)
     if saved.avoid_nodes:
         workload.avoid_nodes = frozenset(saved.avoid_nodes)

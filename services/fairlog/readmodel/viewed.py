@@ -12,7 +12,7 @@ from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
 from fairlog.readmodel.render.queues import local_queue_view, queue_view
 from fairlog.readmodel.render.trackers import tracker_view
-from fairlog.readmodel.render.workloads import Ending, ended_view, ending, workload_view
+from fairlog.readmodel.render.workloads import Ending, ended_view, workload_view
 from fairlog.readmodel.views import PoolView, WorkloadState, WorkloadView
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Ended, QueueCreated, QueueRemoved, Released
@@ -134,7 +134,7 @@ class ViewedPool:
                     released[decision.uid] = decision
                 elif type(decision) is Ended and decision.workload not in state.workloads:
                     workload = changes.workloads[decision.uid]
-                    self._endings[decision.workload] = ending(state, workload, decision, released.get(decision.uid))
+                    self._endings[decision.workload] = Ending(state, workload, decision, released.get(decision.uid))
                     if len(self._ended) + len(self._endings) > MOST_ENDED:
                         self._forget_oldest()
                 elif type(decision) is QueueCreated or type(decision) is QueueRemoved:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fairlog.engine.deciding.shares import standing
+from fairlog.engine.fit_index import Key
 from fairlog.engine.limits import owners_of
 from fairlog.engine.shapes import WORKLOADS, Amounts, Cell
 from fairlog.engine.state import State
@@ -18,7 +19,8 @@ from fairlog_schemas.decisions import NO_FLAVOR
 def put_to_sleep(state: State, line: Line) -> None:
     queue, wakeups = line.queue, state.wakeups
     for shelf in line.shelves.values() if line.moved else line.ungated:
-        _register(state, shelf)
+        if not _register(state, shelf):
+            shelf.leave_gate()
     line.moved, line.ungated, line.open_limit_shelves = False, {}, {}
     backfills = queue.strategy == "Backfill"
     if backfills or line.polled_by_tree:
@@ -93,37 +95,38 @@ def _least_cell_height(line: Line, cell: Cell, need: int, reach: int, priority: 
     return queue.height
 
 
-def _register(state: State, shelf: Shelf) -> None:
-    """A change in the shelf's own queue always stirs its line, so only what others can change needs a gate."""
+def _register(state: State, shelf: Shelf) -> bool:
+    """Whether it waits at a gate. A change in its own queue always stirs its line, so that needs none."""
     line, obstacle = shelf.line, shelf.obstacle
     queue, kind = line.queue, obstacle.kind
-    shelf.leave_gate()
-    line.polled_by_tree.pop(shelf, None)
-    line.polled_by_nodes.pop(shelf, None)
+    if line.polled_by_tree or line.polled_by_nodes:
+        line.polled_by_tree.pop(shelf, None)
+        line.polled_by_nodes.pop(shelf, None)
     if kind == kinds.UNCLEAR:
         line.polled_by_tree[shelf] = line.polled_by_nodes[shelf] = None
     elif kind == kinds.SHARE:
-        _wait_at(state, shelf, kind, queue.root, 0)
+        return _wait_at(state, shelf, kind, queue.root, 0)
     elif kind in (kinds.NODES, kinds.VACANCY):
         if obstacle.reach == WHOLE_TREE or evictable(queue, obstacle.reach, obstacle.priority, WORKLOADS):
             line.polled_by_nodes[shelf] = None
         else:
-            _wait_at(state, shelf, kind, None, shelf.index.least)
+            return _wait_at(state, shelf, kind, None, shelf.index.least)
     elif kind == kinds.PLENTY and queue.parent is queue.root:
-        _wait_at(state, shelf, kind, queue.root, shelf.index.least)
+        return _wait_at(state, shelf, kind, queue.root, shelf.index.least)
     elif kind == kinds.PLENTY:
         line.polled_by_tree[shelf] = None
     elif queue.parent is None or kind not in (kinds.CAP, kinds.QUOTA, kinds.ENTITLEMENT):
-        return
+        return False
     elif obstacle.reach == WHOLE_TREE or (kind != kinds.CAP and _depends_on_cohorts_between(shelf)):
         line.polled_by_tree[shelf] = None
     elif kind == kinds.CAP and obstacle.level is not queue:
         keys = (*obstacle.resources, WORKLOADS)
         needs = zip(keys, unpack(shelf.index.least, len(keys) + 1), strict=False)
         shared = [need - evictable(queue, obstacle.reach, obstacle.priority, key) for key, need in needs]
-        _wait_at(state, shelf, kind, obstacle.level, pack([*shared, 0]))
+        return _wait_at(state, shelf, kind, obstacle.level, pack([*shared, 0]))
     elif kind == kinds.QUOTA and (need := _need_from_root(shelf)) is not None:
-        _wait_at(state, shelf, kinds.FREE_QUOTA if must_fit_now(queue, obstacle) else kind, queue.root, need)
+        return _wait_at(state, shelf, kinds.FREE_QUOTA if must_fit_now(queue, obstacle) else kind, queue.root, need)
+    return False
 
 
 def _depends_on_cohorts_between(shelf: Shelf) -> bool:
@@ -152,13 +155,18 @@ def _need_from_root(shelf: Shelf) -> int | None:
     return pack([*shared, 0, 0])
 
 
-def _wait_at(state: State, shelf: Shelf, kind: str, level: Queue | None, need: int) -> None:
-    obstacle = shelf.obstacle
+def _wait_at(state: State, shelf: Shelf, kind: str, level: Queue | None, need: int) -> bool:
+    obstacle, gate = shelf.obstacle, shelf.gate
+    key: Key = (least_standing(state, shelf), *shelf.index.first_key(), shelf.serial)
+    if gate and gate.kind == kind and gate.queue is level and shelf.gate_need == need and shelf.gate_key == key:
+        return True
+    shelf.leave_gate()
     home = state.wakeups.node_gates if level is None else level.gates
     resources = () if kind == kinds.SHARE else obstacle.resources
     gate = home.get((kind, obstacle.flavor, resources))
     if gate is None:
         gate = Gate(home, kind, level, obstacle.flavor, resources)
         home[gate.key] = gate
-    shelf.gate, shelf.gate_key = gate, (least_standing(state, shelf), *shelf.index.first_key(), shelf.serial)
-    gate.index.add(shelf.gate_key, need, shelf)
+    shelf.gate, shelf.gate_key, shelf.gate_need = gate, key, need
+    gate.index.add(key, need, shelf)
+    return True

@@ -53,7 +53,7 @@ class Twins:
 class Shelf:
     """The twins of one line that one obstacle keeps out, by rank."""
 
-    __slots__ = ("gate", "gate_key", "index", "line", "obstacle", "serial")
+    __slots__ = ("gate", "gate_key", "gate_need", "index", "line", "obstacle", "serial")
 
     def __init__(self, line: Line, obstacle: Obstacle, serial: int) -> None:
         self.line = line
@@ -62,6 +62,7 @@ class Shelf:
         self.index: FitIndex[Twins] = FitIndex(len(obstacle.resources) + 2)
         self.gate: Gate | None = None
         self.gate_key: Key = ()
+        self.gate_need = 0
 
     def leave_gate(self) -> None:
         gate, self.gate = self.gate, None

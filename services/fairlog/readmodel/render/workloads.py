@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from fairlog.engine.lifecycle import Phase
@@ -68,20 +67,18 @@ def _view(workload: Workload, state: WorkloadState) -> WorkloadView:
     )
 
 
-class Ending(Struct, gc=False):
+class Ending:
     """All that the view of an ended workload needs. No later entry changes it."""
 
-    workload: Workload
-    ended: Ended
-    released: Released | None
-    cluster_queue: str | None
-    time_ms: int
+    __slots__ = ("cluster_queue", "ended", "released", "time_ms", "workload")
 
-
-def ending(state: State, workload: Workload, ended: Ended, released: Released | None) -> Ending:
-    """Straight after the entry in which it ended. `released` is from that entry, if it ran until then."""
-    cluster_queue = released.cluster_queue if released else _waited_in(state, workload)
-    return Ending(workload, ended, released, cluster_queue, state.time_ms)
+    def __init__(self, state: State, workload: Workload, ended: Ended, released: Released | None) -> None:
+        """Straight after the entry in which it ended. `released` is from that entry, if it ran until then."""
+        self.workload = workload
+        self.ended = ended
+        self.released = released
+        self.cluster_queue = released.cluster_queue if released else _waited_in(state, workload)
+        self.time_ms = state.time_ms
 
 
 def ended_view(ending: Ending) -> WorkloadView:

@@ -1,0 +1,84 @@
+"""The layout of a snapshot. It is never compiled, as msgspec reads these annotations."""
+
+from msgspec import Raw, Struct
+
+from fairlog.engine.lifecycle import Phase
+from fairlog.engine.tree import QueueId
+from fairlog_schemas.decisions import Assignment, Evicted, Span
+from fairlog_schemas.events import ClusterQueueSet, ConfigEvent, WorkloadArrival
+from fairlog_schemas.parts import Outcome
+
+
+class SavedClaim(Struct, array_like=True):
+    kind: str
+    cluster_queue: str
+    group: str | None
+    assignments: tuple[Assignment, ...]
+
+
+class Progress(Struct, array_like=True):
+    """The fields of `Attempt` that are its own."""
+
+    order: int
+    admitted_seq: int
+    admitted_ms: int
+    late: bool
+    started_ms: int | None
+    span_start_ms: int
+    spans: tuple[Span, ...]
+    eviction: Evicted | None
+    evicted_seq: int
+    grace_end_ms: int
+
+
+class Fortunes(Struct, omit_defaults=True):
+    """The fields of `Workload` that change after its arrival."""
+
+    phase: Phase = Phase.WAITING
+    active: bool = True
+    outcome: Outcome | None = None
+    placed_in: str | None = None
+    attempts: int = 0
+    failures: int = 0
+    not_before_ms: int | None = None
+    preempted_ms: tuple[int, ...] = ()
+    may_preempt: bool = True
+    last_eviction: tuple[int, Evicted] | None = None
+
+
+class SavedWorkload(Struct, array_like=True):
+    uid: int
+    submitted_ms: int
+    shape: int
+    arrival: WorkloadArrival
+    fortunes: Fortunes
+    avoid_nodes: list[str]
+    claim: SavedClaim | None
+    progress: Progress | None
+
+
+class Counters(Struct):
+    """The fields of `State` that are plain values."""
+
+    seq: int
+    time_ms: int
+    tick_ms: int | None
+    late_from: int | None
+    last_uid: int
+    admissions: int
+
+
+class Versioned(Struct):
+    version: int
+
+
+class Snapshot(Versioned):
+    pool: str
+    head: str
+    counters: Counters
+    ids: list[tuple[str, int]]
+    config: list[ConfigEvent]
+    draining: list[ClusterQueueSet]
+    created: list[tuple[QueueId, int | None]]
+    shapes: list[Raw]
+    workloads: list[SavedWorkload]
