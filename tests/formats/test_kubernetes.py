@@ -49,6 +49,11 @@ def test_a_job_has_as_many_pods_as_run_at_once(read, spec, count):
     assert event["pod_sets"][0].get("count", 1) == count
 
 
+def test_fairlogs_queue_label_wins_over_kueues(read):
+    (event,) = read(job(labels="fairlog.io/queue: ours"))
+    assert event["queue"] == "ours"
+
+
 def test_a_job_brings_its_class_time_limit_and_wishes_for_nodes(read):
     terms = "{nodeSelectorTerms: [{matchExpressions: [{key: gpus, operator: Gt, values: [4]}]}]}"
     pod = (

@@ -61,7 +61,7 @@ class ManifestReader:
         for item in work:
             is_job = item.text("kind") == "Job"
             if is_job and not jobs.names_a_queue(item):
-                item.warn("", f"skipped: it has no label {jobs.QUEUE_LABEL}")
+                item.warn("", f"skipped: it has no label {' or '.join(reversed(jobs.QUEUE_LABELS))}")
             elif not (is_job and (namespace_of(item), metadata(item).text("name")) in represented):
                 yield from self._read_one(item)
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from fairlog.errors import InputError
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.cluster import node_set
-from fairlog.formats.kubernetes.jobs import QUEUE_LABEL
+from fairlog.formats.kubernetes.jobs import QUEUE_LABELS
 from fairlog.formats.kubernetes.requests import pod_requests
 from fairlog.formats.kubernetes.selectors import REQUIRED
 from fairlog.kubernetes import marks
@@ -21,7 +21,6 @@ from fairlog_schemas.events import NodeSet
 from fairlog_schemas.parts import Outcome
 from fairlog_schemas.quantity import Resources
 
-QUEUE_LABELS = ("fairlog.io/queue", QUEUE_LABEL)
 JOB_UID_LABEL = "batch.kubernetes.io/controller-uid"
 UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
 _JOB_NAME_LABEL = "batch.kubernetes.io/job-name"

@@ -14,7 +14,7 @@ from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.jobs import PRIORITY_LABEL, job_submitted
 from fairlog.kubernetes.api import Json
 from fairlog.kubernetes.marks import EXECUTOR, Origin
-from fairlog.kubernetes.objects import QUEUE_LABELS, Job, Node, Pod, required_terms
+from fairlog.kubernetes.objects import Job, Node, Pod, required_terms
 from fairlog.kubernetes.pool import PoolCopy
 from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
@@ -38,14 +38,13 @@ class Defaults:
 
 def submission(job: Job, defaults: Defaults, *, is_placed: bool, shadow: bool) -> ev.WorkloadSubmitted:
     """Raise InputError if there can be none. Unless it `is_placed` by fairlog, Kubernetes keeps the rules of place."""
-    label = next((label for label in QUEUE_LABELS if label in job.labels), QUEUE_LABELS[0])
     pod_spec = _filled_in(job.pod_spec | (job.admission.original if job.admission else {}), job.namespace, defaults)
     template = job.spec["template"] | {"spec": pod_spec if is_placed else _without_rules_of_place(pod_spec)}
     wishes = {key: value for key, value in job.annotations.items() if not key.startswith("fairlog.io/")}
     names: Json = {"labels": job.labels, "annotations": wishes}
     if not job.is_suspended or shadow:  # what Kueue grants and fairlog would refuse must still be counted
         template, names = template | {"metadata": None}, names | {"annotations": None}
-    plain = _read_nameless(json.encode({"metadata": names, "spec": job.spec | {"template": template}}), label)
+    plain = _read_nameless(json.encode({"metadata": names, "spec": job.spec | {"template": template}}))
     priority_class = job.labels.get(PRIORITY_LABEL) or None
     event = replace(
         plain,
@@ -91,9 +90,9 @@ def adoption(
 
 
 @lru_cache(maxsize=1024)
-def _read_nameless(manifest: bytes, queue_label: str) -> ev.WorkloadSubmitted:
+def _read_nameless(manifest: bytes) -> ev.WorkloadSubmitted:
     """A Job is read at each look, and many Jobs are alike."""
-    return job_submitted(Fields(json.decode(manifest), strict=False), "nameless", queue_label)
+    return job_submitted(Fields(json.decode(manifest), strict=False), "nameless")
 
 
 def _flavors(queue: ev.ClusterQueueSet, labels: dict[str, str], pool: PoolCopy) -> dict[str, str]:

@@ -8,7 +8,7 @@
 {{- $_ := set $files "tls" (dict "name" $api.tlsSecret "keys" (list "tls.crt" "tls.key")) }}
 {{- end }}
 {{- /* Once it has reached Kafka and Redis it stays in the Service: without one of them it still answers much. */}}
-{{- $probes := dict "startup" "/readyz" "liveness" "/" "readiness" "/" }}
+{{- $probes := dict "startup" "/readyz" "liveness" "/healthz" "readiness" "/healthz" }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty $api.tlsSecret) }}
 {{- include "fairlog.deployment" (dict
   "root" . "component" "api" "args" $args "port" 8470 "usesRedis" true

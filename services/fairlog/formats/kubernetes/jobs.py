@@ -1,4 +1,4 @@
-"""A batch Job that carries Kueue's queue label, as a workload."""
+"""A batch Job that carries a queue label, as a workload."""
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.metadata import (
@@ -13,7 +13,7 @@ from fairlog.formats.kubernetes.metadata import (
 from fairlog.formats.kubernetes.pods import pod_set
 from fairlog_schemas.events import WorkloadSubmitted
 
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+QUEUE_LABELS = ("fairlog.io/queue", "kueue.x-k8s.io/queue-name")  # the first wins
 PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 _TIME_LIMIT_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
 _JOB_KEYS = (
@@ -32,14 +32,14 @@ _UNSUPPORTED_MARKS = {
 
 
 def names_a_queue(manifest: Fields) -> bool:
-    return QUEUE_LABEL in manifest.child("metadata").child("labels")
+    return any(label in manifest.child("metadata").child("labels") for label in QUEUE_LABELS)
 
 
 def job_has_ended(job: Fields) -> bool:
     return has_condition(job, "Complete", "Failed")
 
 
-def job_submitted(job: Fields, name: str | None = None, queue_label: str = QUEUE_LABEL) -> WorkloadSubmitted:
+def job_submitted(job: Fields, name: str | None = None) -> WorkloadSubmitted:
     """`name` is for a Job that has only `generateName`. `suspend` is the scheduler's to set, so it says nothing."""
     spec = spec_of(job, *_JOB_KEYS)
     refuse_unsupported_marks(job)
@@ -50,7 +50,7 @@ def job_submitted(job: Fields, name: str | None = None, queue_label: str = QUEUE
     return WorkloadSubmitted(
         namespace=namespace_of(job),
         name=name or name_of(job),
-        queue=reference(labels, queue_label),
+        queue=reference(labels, next((label for label in QUEUE_LABELS if label in labels), QUEUE_LABELS[-1])),
         priority_class=optional_reference(labels, PRIORITY_LABEL)
         or optional_reference(template.child("spec"), "priorityClassName"),
         max_runtime_s=min(filter(None, time_limits_s), default=None),
