@@ -22,7 +22,7 @@ from tests.engine.scenarios import FlatScenario, Scenario, SlowVictimScenario, r
 STEPS = 100
 SEEDS = range(int(os.environ.get("FAIRLOG_TEST_SEEDS", "30")))
 each_seed = pytest.mark.parametrize("seed", SEEDS)
-ONCE_FAILED = [83, 96, 112, 443, 676, 10494]
+ONCE_FAILED = [83, 96, 112, 443, 676, 10494, 11035]
 
 
 def flat_cohort(seed):

@@ -1,6 +1,8 @@
 """Limits, placement and access, beyond what the acceptance cases show."""
 
-from tests.engine.driver import Driver
+import pytest
+
+from tests.engine.driver import Driver, quota
 
 
 def test_an_application_counts_once_and_its_members_take_its_group():
@@ -113,3 +115,18 @@ def test_a_namespace_joins_the_line_when_its_labels_match():
     pool.queue(namespace_selector={"match_labels": {"team": "ml"}})
     assert pool.submit("x") == {}
     assert pool.do("namespace.set", "default", labels={"team": "ml"}).keys() == {"queued", "admitted"}
+
+
+@pytest.mark.parametrize("strategy", ["StrictFIFO", "Backfill"])
+def test_work_whose_limit_eased_behind_a_blocked_head_starts_when_the_head_goes(strategy):
+    pool = Driver()
+    pool.queue(strategy=strategy, quotas=quota(4))
+    pool.do("limits.set", cluster_queue="a", limits=[{"users": ["u1"], "max_workloads": 1}])
+    pool.submit("other", user="u2")
+    pool.submit("first", user="u1")
+    pool.submit("second", user="u1")
+    pool.submit("head", 4, user="u2", priority=1)
+    pool.do("workload.finished", "first")
+    assert pool.running == ["other"]
+    pool.do("workload.cancelled", "head")
+    assert pool.running == ["other", "second"]

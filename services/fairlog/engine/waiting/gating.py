@@ -12,6 +12,7 @@ from fairlog.engine.vectors import amount_at, pack, unpack
 from fairlog.engine.waiting import obstacles as kinds
 from fairlog.engine.waiting.lines import Line, Shelf
 from fairlog.engine.waiting.obstacles import OWN_QUEUE, WHOLE_TREE, evictable, must_fit_now
+from fairlog.engine.waiting.rooms import rooms_at
 from fairlog.engine.waiting.wakeups import Gate
 from fairlog_schemas.decisions import NO_FLAVOR
 
@@ -21,7 +22,9 @@ def put_to_sleep(state: State, line: Line) -> None:
     for shelf in line.shelves.values() if line.moved else line.ungated:
         if not _register(state, shelf):
             shelf.leave_gate()
-    line.moved, line.ungated, line.open_limit_shelves = False, {}, {}
+    line.moved, line.ungated = False, {}
+    if line.open_limit_shelves:  # an ordered line stops at its first, and has yet to reach those behind
+        line.open_limit_shelves = {shelf: None for shelf in line.open_limit_shelves if _lets_some_pass(state, shelf)}
     backfills = queue.strategy == "Backfill"
     if backfills or line.polled_by_tree:
         queue.root.polled[line] = None
@@ -30,6 +33,10 @@ def put_to_sleep(state: State, line: Line) -> None:
     if backfills:
         wakeups.polled_by_config[line] = None
     watch_owners(state, line)
+
+
+def _lets_some_pass(state: State, shelf: Shelf) -> bool:
+    return any(shelf.index.first(room) is not None for room in rooms_at(state, shelf.line.queue, shelf.obstacle))
 
 
 def watch_owners(state: State, line: Line) -> None:
