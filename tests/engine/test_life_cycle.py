@@ -237,3 +237,39 @@ def test_a_preemptor_starts_as_soon_as_less_room_turns_its_first_pod_set_to_anot
     assert "held" in pool.do("workload.submitted", "pair", queue="a", priority=1, pod_sets=pair)
     pool.do("workload.submitted", "small", queue="a", pod_sets=[on("f", 1)])
     assert pool.running == ["pair", "small"]
+
+
+def test_a_preemptor_starts_as_soon_as_less_room_turns_one_of_its_resources_to_another_flavor():
+    pool = Driver(nodes=True, eviction_grace_s=3000)
+    flavors = {"cpu-x": "x", "cpu-y": "y", "gpu-x": "x", "gpu-y": "y"}
+    for flavor, zone in flavors.items():
+        pool.do("flavor.set", flavor, node_labels={"zone": zone})
+    for zone in "xy":
+        pool.do("node.set", zone, capacity={"cpu": 8, "gpu": 8}, labels={"zone": zone})
+    quotas = [{"flavor": flavor, "resources": {flavor[:3]: {"nominal": 2}}} for flavor in flavors]
+    pool.do("local_queue.set", "a", cluster_queue="a")
+    pool.do("cluster_queue.set", "a", quotas=quotas, preemption={"within_queue": "LowerPriority"})
+
+    def submit(name, priority=0, **requests):
+        return pool.do("workload.submitted", name, queue="a", priority=priority, pod_sets=[{"requests": requests}])
+
+    submit("victim", cpu=1, gpu=2)
+    assert "held" in submit("both", priority=1, cpu=1, gpu=1)
+    submit("small", cpu=1)
+    assert pool.running == ["both", "small"]
+
+
+def test_a_preemptor_backfills_as_soon_as_a_reservation_is_put_off():
+    pool = Driver(nodes=True, eviction_grace_s=3000, reservation_delay_s=0)
+    pool.nodes(large=10, small=2)
+    pool.queue("a")
+    pool.queue("b", preemption={"within_queue": "LowerPriority"})
+    pool.submit("victim", 2, queue="b", on="small")
+    pool.submit("short", 3, max_runtime_s=100)
+    pool.submit("long", 3, max_runtime_s=1000)
+    pool.submit("wide", 6, priority=1)
+    assert "reserved" in pool.tick(1)
+    assert "held" in pool.submit("preemptor", 2, queue="b", priority=1, max_runtime_s=500)
+    pool.submit("urgent", 2, priority=2)
+    assert pool.reserved == {"large": "default/wide"}
+    assert "preemptor" in pool.running

@@ -126,6 +126,13 @@ class Claim:
                         there[resource] = there.get(resource, 0) + amount * count
 
     @property
+    def has_linked_choices(self) -> bool:
+        """Whether an early choice can spoil a later one: of pod sets, or of flavors that must share nodes."""
+        if len(self.assignments) > 1:
+            return True
+        return bool(self.on_nodes) and len({self.queue.group_of.get(name) for name in self.shape.resources}) > 1
+
+    @property
     def end_ms(self) -> int | None:
         """When it will have left at the latest, if that is known."""
         return None

@@ -80,8 +80,10 @@ def _count(state: State, claim: Claim, sign: int) -> None:
         state.in_transit += sign
         _list(state.holds, claim, sign)
         _list(queue.root.holds, claim, sign)
-        if len(claim.assignments) > 1:
-            state.wakeups.holds_of_several_sets += sign
+        if sign < 0:
+            state.wakeups.choosy_holds.pop(claim, None)
+        elif claim.has_linked_choices:
+            state.wakeups.choosy_holds[claim] = None
         return
     state.attempts += sign
     if claim.kind != RUNNING:

@@ -38,6 +38,7 @@ def review_holds(docket: Docket) -> Offer | None:
             ):
                 give_up(docket, claim)
         state.wakeups.holds_in_doubt = False
+        state.wakeups.choosy_holds = {claim: None for claim in state.holds if claim.has_linked_choices}
         state.wakeups.eased_trees.update((claim.queue.root, None) for claim in state.holds)
     holds = sorted(_promising_holds(state), key=_rank)
     for claim in holds:

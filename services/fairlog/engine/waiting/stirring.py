@@ -60,6 +60,7 @@ def _review_expected_starts(state: State) -> None:
             holder.line.retry(holder.twins)
         before, claim.expected_start_ms = claim.expected_start_ms, expected_start_ms(state, claim)
         if (claim.expected_start_ms or 0) > (before or 0):
-            for name in claim.on_nodes:  # there is more time for backfill
+            wakeups.holds_due = True  # there is more time for backfill, and a preemptor may use it too
+            for name in claim.on_nodes:
                 wakeups.node_changed(state.cluster.nodes[name], freed=True)
     wakeups.touched_reservations = {}

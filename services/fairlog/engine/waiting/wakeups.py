@@ -49,7 +49,7 @@ class Wakeups:
         self.watchers: dict[Owner, dict[Line, None]] = {}  # lines whose first would drop out at the owner's limit
         self.shelves_made = 0
         self.configurations = 0
-        self.holds_of_several_sets = 0  # less room may help these, by turning an early pod set away from a later one's
+        self.choosy_holds: dict[Claim, None] = {}  # those that `has_linked_choices`, which even less room may help
 
         # What the pass has yet to look at.
         self.stirred: dict[Line, None] = {}
@@ -80,7 +80,7 @@ class Wakeups:
         if line is not None and line.size:
             self.stirred[line] = None
             line.moved = line.moved or fell or queue.preempts
-        if fell or self.holds_of_several_sets:
+        if fell or self.choosy_holds:
             self.holds_due = True
             self.eased_trees[root] = None
         if fell:
