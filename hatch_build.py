@@ -9,7 +9,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-INTERPRETED = {"__init__.py", "saved.py"}
+INTERPRETED = {"__init__.py", "saved.py", "threads.py"}
 COMPILED = (
     "engine/**/*.py",
     # These read the engine's objects for every entry, which costs more from plain Python once those are compiled.

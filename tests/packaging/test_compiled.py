@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -32,6 +33,33 @@ for seed in range(40):
     print([encode(explain(restored, each, quick=True)) for each in restored.state.by_uid.values()])
 """
 
+# Prints how often each long piece of work enters plain Python, for a small pool and for a large one.
+TURNS_PROGRAM = """
+import json, sys
+from fairlog.engine.pool import Pool
+from tests.engine.driver import Driver
+from tests.engine.scenarios import record_of
+
+def turns(work, *arguments):
+    events = []
+    sys.setprofile(lambda frame, event, _: events.append(event))
+    work(*arguments)
+    sys.setprofile(None)
+    return events.count("call")
+
+for size in (100, 1100):
+    driver = Driver()
+    driver.queue(max_workloads=1)
+    for number in range(size):
+        driver.submit(f"w{number}", priority=number)
+    pool, queue = driver.pool, {"type": "cluster_queue.set", "name": "a"}
+    counts = {"snapshot": turns(pool.snapshot), "restore": turns(Pool.restore, pool.snapshot())}
+    counts["settings"] = turns(pool.decide, record_of({"type": "pool.set", "eviction_grace_s": 7}), None)
+    counts["tries"] = turns(pool.decide, record_of(queue | {"max_workloads": 2}), None)
+    counts["admissions"] = turns(pool.decide, record_of(queue), None)
+    print(json.dumps(counts))
+"""
+
 
 def run(*arguments, **variables):
     environment = os.environ | variables | {"PYTHONHASHSEED": "0"}  # the order of some writes is that of a set
@@ -40,13 +68,25 @@ def run(*arguments, **variables):
     return result
 
 
-@pytest.mark.timeout(1800)
-def test_the_compiled_engine_writes_the_same_bytes_as_the_plain_one(tmp_path):
+@pytest.fixture(scope="module")
+def compiled_path(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
     quickly = {"HATCH_BUILD_HOOK_ENABLE_CUSTOM": "true", "MYPYC_OPT_LEVEL": "0", "MYPYC_DEBUG_LEVEL": "0"}
-    run("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, **quickly)
-    (wheel,) = tmp_path.glob("*.whl")
-    zipfile.ZipFile(wheel).extractall(tmp_path / "compiled")
-    plain, compiled = run("-c", PROGRAM, PYTHONPATH=""), run("-c", PROGRAM, PYTHONPATH=str(tmp_path / "compiled"))
+    run("-m", "hatchling", "build", "-t", "wheel", "-d", folder, **quickly)
+    (wheel,) = folder.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(folder / "compiled")
+    return str(folder / "compiled")
+
+
+@pytest.mark.timeout(1800)
+def test_the_compiled_engine_writes_the_same_bytes_as_the_plain_one(compiled_path):
+    plain, compiled = run("-c", PROGRAM, PYTHONPATH=""), run("-c", PROGRAM, PYTHONPATH=compiled_path)
     assert plain.stderr.strip().endswith(b".py")
     assert compiled.stderr.strip().endswith(b".so")
     assert compiled.stdout == plain.stdout
+
+
+@pytest.mark.timeout(1800)
+def test_long_work_in_the_compiled_engine_leaves_turns_for_the_heartbeat_thread(compiled_path):
+    small, large = map(json.loads, run("-c", TURNS_PROGRAM, PYTHONPATH=compiled_path).stdout.splitlines())
+    assert [work for work in small if large[work] - small[work] < 900] == []

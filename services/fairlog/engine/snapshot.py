@@ -14,6 +14,7 @@ from fairlog.engine.applying.lining_up import join_route, line_up, note_emptines
 from fairlog.engine.saved import Counters, Fortunes, Progress, SavedClaim, SavedWorkload, Snapshot, Versioned
 from fairlog.engine.shapes import shape_of
 from fairlog.engine.state import State
+from fairlog.engine.threads import let_other_threads_run
 from fairlog.engine.tree import QueueId
 from fairlog.engine.workloads import Attempt, Claim, Workload
 from fairlog.errors import FairlogError
@@ -88,6 +89,7 @@ def load(data: bytes, state: State) -> tuple[str, str]:
 
 
 def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkload:
+    let_other_threads_run()
     attempt = workload.attempt
     claim = attempt or workload.claim
     return SavedWorkload(

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fairlog.engine.lifecycle import TRANSITIONS, Phase
 from fairlog.engine.routes import Route, resolve, retarget, why_out_of_line
 from fairlog.engine.state import State
+from fairlog.engine.threads import let_other_threads_run
 from fairlog.engine.tree import QueueId
 from fairlog.engine.workloads import Workload
 
@@ -77,6 +78,8 @@ def line_up(state: State, workload: Workload, *, afresh: bool = False) -> None:
             state.agenda.workloads[workload.uid] = workload
     retimed = state.agenda.retimed
     if not retimed or retimed[-1] is not workload:
+        if retimed:  # most entries move one workload
+            let_other_threads_run()
         retimed.append(workload)
     if (changes := state.changes) is not None:
         changes.workloads[workload.uid] = workload

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fairlog.engine.fit_index import FitIndex, Key
 from fairlog.engine.shapes import WORKLOADS
+from fairlog.engine.threads import let_other_threads_run
 from fairlog.engine.vectors import MOST
 from fairlog.engine.waiting.obstacles import LIMIT, NODES, TOO_LARGE, UNTRIED, VACANCY, Obstacle, need_vector
 from fairlog.engine.workloads import HELD, Application, Claim, Workload
@@ -152,6 +153,7 @@ class Line:
             workload.twins = twins
 
     def park(self, twins: Twins, parking: Parking) -> None:
+        let_other_threads_run()
         places = {self._shelf(obstacle): need for obstacle, need in reversed(parking)}
         before = twins.places
         for shelf, _ in before:
