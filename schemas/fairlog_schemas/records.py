@@ -66,6 +66,7 @@ def read_record(value: bytes) -> Record:
 def read_recorded_event(json: Raw) -> AnyEvent:
     """The event of an entry that accepted it, and so found it within the limits. Raise ValueError if it is none."""
     try:
+        str(json, "utf-8")  # nothing else looks inside a payload
         return _EVENT.decode(json)
     except ValueError:
         event = read_record(bytes(json)).event

@@ -1,8 +1,9 @@
 import json
 
 import pytest
+from msgspec import Raw
 
-from fairlog_schemas.records import MAX_DEPTH, MAX_RECORD_BYTES, UnreadableRecordError, read_record
+from fairlog_schemas.records import MAX_DEPTH, MAX_RECORD_BYTES, UnreadableRecordError, read_record, read_recorded_event
 
 
 def work(more):
@@ -74,3 +75,9 @@ def test_an_event_past_a_limit_leaves_a_stand_in_that_is_rejected_alike():
 def test_a_payload_loses_its_white_space_like_the_rest_of_the_event():
     record = read_record(b'{"type": "workload.submitted", "name": "x", "pod_sets": [{}], "payload": {\n  "a": 1.50\n}}')
     assert bytes(record.event.payload) == b'{"a":1.50}'
+
+
+def test_a_recorded_event_whose_payload_is_not_utf_8_is_damage():
+    assert bytes(read_recorded_event(Raw(work('"payload":"é"'.encode()))).payload).decode() == '"é"'
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_recorded_event(Raw(work(b'"payload":"\xff"')))
