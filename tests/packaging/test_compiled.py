@@ -90,3 +90,10 @@ def test_the_compiled_engine_writes_the_same_bytes_as_the_plain_one(compiled_pat
 def test_long_work_in_the_compiled_engine_leaves_turns_for_the_heartbeat_thread(compiled_path):
     small, large = map(json.loads, run("-c", TURNS_PROGRAM, PYTHONPATH=compiled_path).stdout.splitlines())
     assert [work for work in small if large[work] - small[work] < 900] == []
+
+
+@pytest.mark.timeout(1800)
+def test_the_compiled_engine_passes_the_tests_of_the_rules_and_the_views(compiled_path):
+    """It checks types as it runs, so a rare path can fail there alone."""
+    rules = [f"tests/engine/test_{name}.py" for name in ("cases", "rejections", "tenancy", "life_cycle")]
+    run("-m", "pytest", "-q", "-m", "not live", *rules, "tests/readmodel", PYTHONPATH=compiled_path)

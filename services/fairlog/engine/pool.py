@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -225,6 +226,7 @@ def _own_time_ms(record: Record) -> int:
     if type(event) is not Rejected:
         written = event.time
     else:
-        raw = bytes(msgspec.json.decode(record.json, type=dict[str, Raw]).get("time", b""))
+        fields: dict[str, Any] = msgspec.json.decode(record.json, type=dict[str, Raw])
+        raw = bytes(fields.get("time", b""))  # mypy takes a Raw for bytes, and compiled code would check that
         written = msgspec.json.decode(raw, type=str) if raw.startswith(b'"') else None
     return (written_time_ms(written) or 0) if written else 0

@@ -58,8 +58,8 @@ def place(catalog: Catalog, who: Submitter, is_draining: Callable[[str], bool]) 
         story.append("the fallback")
         _require_known(catalog, FALLBACK, create=False)
         return _enter(catalog, "fallback", FALLBACK, who, is_draining)
-    except (_NoMatchError, _DeadEndError) as why:
-        story[-1] += f": {why}"
+    except (_NoMatchError, _DeadEndError) as last:  # compiled, a name keeps the type that it first had
+        story[-1] += f": {last}"
     cure = "name a queue that you may submit to, or ask an administrator for one"
     raise RejectionError("not_placed", "queue", f"no rule placed it; {'; '.join(story)}; {cure}")
 
