@@ -35,10 +35,10 @@ class Metrics(Collector):
 
     def show(self, partition: int, projection: Projection, position: Position) -> None:
         self._shown[partition] = projection, position
-        for pool, writer in projection.writers.items():
-            waits = self._waits.get(pool, {})
-            if len(waits) > len(writer.queues):
-                self._waits[pool] = {name: waits[name] for name in waits if f"cluster_queue/{name}" in writer.queues}
+        for pool, viewed in projection.pools.items():
+            waits, queues = self._waits.get(pool, {}), viewed.pool.state.queues  # the view may lack the newest
+            if len(waits) > len(queues):
+                self._waits[pool] = {name: waits[name] for name in waits if ("cluster_queue", name) in queues}
 
     def forget(self, partition: int) -> None:
         if shown := self._shown.pop(partition, None):
