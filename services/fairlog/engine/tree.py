@@ -48,7 +48,7 @@ class Queue:
         self.policy = _NO_POLICY  # a ClusterQueue's spec, under its own type
         self.deleted = False  # a ClusterQueue that only waits for its work to end
         self.active = False
-        # Copies from `policy`, since compiled code reads its own objects ten times faster than a struct.
+        # Copies from `policy`, since compiled code reads its own objects directly, but a struct by name.
         self.strategy: str = _NO_POLICY.strategy
         self.preempts = False
         self.evicts_own = False

@@ -39,7 +39,7 @@ def pack(amounts: Iterable[int]) -> int:
 
 
 def unpack(vector: int, size: int) -> list[int]:
-    return [vector >> (_WIDTH * index) & MOST for index in range(size - 1, -1, -1)]
+    return [amount_at(vector, size, index) for index in range(size)]
 
 
 def amount_at(vector: int, size: int, index: int) -> int:

@@ -60,7 +60,7 @@ class Contest:
         offers = [offer for offer in asked.values() if offer is not None]
         if offers and state.catalog.fair_sharing:
             return knock_out(state, offers)
-        best: Offer | None = None
+        best: Offer | None = None  # min() with a key would leave compiled code for each offer
         for offer in offers:
             if best is None or offer.height < best.height or (offer.height == best.height and offer.rank < best.rank):
                 best = offer

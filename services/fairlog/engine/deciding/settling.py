@@ -40,7 +40,7 @@ def announce_lines(docket: Docket) -> None:
 
 
 def _uids_in_order(by_uid: dict[int, Any]) -> list[int]:
-    uids = [uid for uid in by_uid]  # noqa: C416 - compiled, this is five times faster than list()
+    uids = [uid for uid in by_uid]  # noqa: C416 - compiled code runs this loop inline
     if len(uids) > 1:
         uids.sort()
     return uids
