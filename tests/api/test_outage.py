@@ -10,8 +10,8 @@ from fairlog.api import backend
 from fairlog.api.app import make_app
 from fairlog.api.identity import Identities
 from fairlog.api.rates import Rates
+from fairlog.cli.backends import live_backend
 from fairlog.errors import UnavailableError
-from fairlog.remote.publisher import publish_and_wait
 from fairlog.remote.wire import MAX_EVENTS
 from fairlog.settings import Settings
 from fairlog_schemas.records import read_record
@@ -32,4 +32,4 @@ async def test_events_that_were_kept_back_are_never_said_to_be_stored(stack_env,
         monkeypatch.setenv("FAIRLOG_URL", str(http.make_url("/")))
         for some in (events, [work(f"w{number}") for number in range(MAX_EVENTS + 1)]):
             with pytest.raises(UnavailableError, match=f"are stored.*the last 1 of {len(some):,} were not sent"):
-                await publish_and_wait([read_record(json.dumps(event).encode()) for event in some])
+                await live_backend().send([read_record(json.dumps(event).encode()) for event in some])

@@ -7,9 +7,9 @@ import pytest
 import redis
 from click.testing import CliRunner
 
+from fairlog.cli.backends import kafka as direct
 from fairlog.cli.main import main
 from fairlog.cli.output import amount, printable
-from fairlog.cli.show import live
 from fairlog.readmodel.keys import Keys
 from fairlog.stack.ports import free_port
 from fairlog_schemas.quantity import Quantity
@@ -209,7 +209,7 @@ def test_readers_are_told_when_the_view_is_behind_stale_or_absent(get, redis_url
         client.hincrby(Keys("fairlog").pulses, "0", -300)
         assert "no projector has updated this view for 5m" in get("nodes").stderr
         client.flushall()
-    monkeypatch.setattr(live, "_REBUILD_PATIENCE_S", 0)
+    monkeypatch.setattr(direct, "_REBUILD_PATIENCE_S", 0)
     result = get("nodes")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "run `fairlog projector`" in result.stderr

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from fairlog.api import following, inquiries, looking, posting
+from fairlog.api import dry_runs, following, inquiries, looking, posting, verifying
 from fairlog.api.backend import Backend
 from fairlog.api.calls import Call, Route
 from fairlog.api.metrics import measured
@@ -18,7 +18,7 @@ from fairlog.api.problems import ProblemError, as_problems
 from fairlog.remote.wire import MAX_BODY_BYTES, Caller
 from fairlog_schemas.codec import encode
 
-ROUTES = (*posting.ROUTES, *looking.ROUTES, *inquiries.ROUTES, *following.ROUTES)
+ROUTES = tuple(route for part in (posting, dry_runs, looking, inquiries, verifying, following) for route in part.ROUTES)
 _DASHBOARD = Path(__file__).with_name("dashboard")
 _SCRIPT = {"Content-Type": "text/javascript; charset=utf-8"}  # some systems' tables say otherwise, and browsers refuse
 _SAFE_HEADERS = {

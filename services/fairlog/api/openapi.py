@@ -71,9 +71,9 @@ def _operation(route: Route, queries: dict[Any, Json], schemas: dict[Any, Json])
     if name in _HEADERS:
         header, about = _HEADERS[name]
         parameters.append({"name": header, "in": "header", "description": about, "schema": {"type": "string"}})
-    answer, body = schemas[route.answer], {}
-    if route.method == "POST":
-        answer, body = {"anyOf": [answer, schemas[Verdicts]]}, {"requestBody": _events_body()}
+    answer, body = schemas[route.answer], {"requestBody": _events_body()} if route.method == "POST" else {}
+    if name == "post_events":
+        answer = {"anyOf": [answer, schemas[Verdicts]]}
     about = "The answer."
     if route.media_type != "application/json":
         about, answer = f"Each item is an {_name(answer)}.", {"type": "string"}

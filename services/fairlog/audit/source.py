@@ -1,6 +1,7 @@
 """The one way to read the past: from the live log or from files, as lines or as a pool at some moment."""
 
 import re
+import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -32,19 +33,28 @@ class PoolLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """Where the past is: in `files` if there are any, else in the live log of `settings` or of the environment.
+    """Where the past is: in `files`, behind `download`, or else in the live log of `settings` or of the environment.
 
     Standard input can be read only once. `advance` is told how many entries have been read.
     """
 
     files: tuple[str, ...] = ()
     settings: Settings | None = None
+    download: Callable[[str | None], AsyncGenerator[list[PoolLine], None]] | None = None
     warn: Warn = field(default=lambda _: None)
     advance: Callable[[int], object] = field(default=lambda _: None)
 
     @property
     def live(self) -> Settings:
         return self.settings or Settings.from_environment()
+
+    @property
+    def is_kafka(self) -> bool:
+        return not self.files and self.download is None
+
+    def present_ms(self) -> int:
+        """A pool's time stands still between events. Files have no present but their last entry."""
+        return 0 if self.files else time.time_ns() // 1_000_000
 
 
 class _Timed(msgspec.Struct, gc=False):
@@ -63,7 +73,7 @@ async def read_lines(origin: Origin, pool: str | None = None) -> AsyncGenerator[
 
 async def pool_at(origin: Origin, name: str, at: Moment | None = None) -> Pool:
     """The pool's engine at that moment, or at the ledger's end. Raise NotFoundError if it had no entry by then."""
-    if origin.files or at:
+    if at or not origin.is_kafka:
         pool = (await view_at(origin, name, at)).pool
         pool.state.changes = None
         return pool
@@ -80,7 +90,7 @@ async def view_at(origin: Origin, name: str, at: Moment | None = None) -> Viewed
     """As `pool_at`, with the workloads that ended last. A MemoryReader can answer from it."""
     check_pool_name(name)
     viewed, offsets = _new(name), dict[int, int]()
-    if not origin.files:
+    if origin.is_kafka:
         viewed, offsets = await from_snapshot(origin.live, name, at) or (viewed, offsets)
     is_cut = False
     async with aclosing(_lines_from(origin, name, offsets)) as batches:
@@ -150,6 +160,12 @@ async def _lines_from(
         for lines in _from_files(origin, pool):
             origin.advance(len(lines))
             yield lines
+        return
+    if origin.download:
+        async with aclosing(origin.download(pool)) as downloaded:
+            async for lines in downloaded:
+                origin.advance(len(lines))
+                yield lines
         return
     from fairlog.log.ledger import read_ledger
 

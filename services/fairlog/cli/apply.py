@@ -2,23 +2,21 @@
 
 import asyncio
 import sys
-from contextlib import AbstractAsyncContextManager
 
 import click
 from tqdm import tqdm
 
+from fairlog.cli.backends import backend_for, live_backend
+from fairlog.cli.backends.interface import Backend, LiveBackend
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import note, printable
-from fairlog.cli.past import PastCommand, reading
-from fairlog.configuration.applying import Sender, carry_out, make_plans
+from fairlog.cli.past import PastCommand
+from fairlog.configuration.applying import carry_out, make_plans
 from fairlog.configuration.plan import Plan, by_pool
 from fairlog.configuration.report import plan_lines, rejection_line
 from fairlog.errors import FairlogError, InputError
 from fairlog.formats.files import name_of_file, read_statements
 from fairlog.formats.statements import Statement
-from fairlog.log.publisher import open_publisher
-from fairlog.remote.address import api_url
-from fairlog.settings import Settings
 
 
 @click.command(cls=PastCommand)
@@ -62,9 +60,10 @@ def apply(
     if prune:
         _refuse_empty_files(files, pools)
     if dry_run:
-        _try_out(pools, past, prune=prune)
+        asyncio.run(_try_out(backend_for(past), pools, prune=prune))
         return
-    plans = _plans(pools, prune=prune)
+    backend = live_backend()
+    plans = asyncio.run(_plans(backend, pools, prune=prune))
     for plan in plans:
         _show(plan, in_full=False)
     if not any(plan.steps for plan in plans):
@@ -72,26 +71,15 @@ def apply(
     else:
         if not yes and (count := sum(len(plan.pruned) for plan in plans)):
             _confirm_pruning(count, can_ask="-" not in files)
-            if _changes(_plans(pools, prune=prune)) != _changes(plans):
+            if _changes(asyncio.run(_plans(backend, pools, prune=prune))) != _changes(plans):
                 raise FairlogError("the configuration has changed since it was shown, so nothing was sent; apply again")
-        if asyncio.run(_send(plans)):
+        if asyncio.run(_send(backend, plans)):
             sys.exit(FairlogError.exit_status)
 
 
-def _plans(pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
-    if api_url():
-        from fairlog.remote import configuration
-
-        return asyncio.run(configuration.make_plans(pools, prune=prune))
-    return asyncio.run(make_plans(Settings.from_environment(), pools, prune=prune))
-
-
-def _opened_publisher() -> AbstractAsyncContextManager[Sender]:
-    if api_url():
-        from fairlog.remote import publisher
-
-        return publisher.open_publisher()
-    return open_publisher(Settings.from_environment())
+async def _plans(backend: Backend, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
+    async with backend.present(pools) as reader:
+        return await make_plans(reader, pools, prune=prune)
 
 
 def _show(plan: Plan, *, in_full: bool) -> None:
@@ -100,22 +88,22 @@ def _show(plan: Plan, *, in_full: bool) -> None:
         _warn(warning)
 
 
-def _try_out(pools: dict[str, list[Statement]], past: tuple[str, ...], *, prune: bool) -> None:
-    from fairlog.explain.previews import preview_plans
-
-    with reading(past) as origin:
-        previews = asyncio.run(preview_plans(origin, pools, prune=prune))
-    for plan, tried in previews:
+async def _try_out(backend: Backend, pools: dict[str, list[Statement]], *, prune: bool) -> None:
+    rejections = 0
+    for plan in (plans := await _plans(backend, pools, prune=prune)):
         _show(plan, in_full=True)
-        if plan.steps:
-            _say(f"pool {plan.pool}: {tried.summary}")
+        if not plan.steps:
+            continue
+        tried = await backend.dry_run([step.record for step in plan.steps], required=len(plan.configuration))
+        _say(f"pool {plan.pool}: {tried.summary}")
         for line in effect_lines(tried):
             _say(f"  {line}")
         for step, verdict in zip(plan.steps, tried.verdicts, strict=False):
             if verdict.rejection:
                 _complain(rejection_line(step, verdict.rejection))
-    click.echo(NOTHING_SENT if any(plan.steps for plan, _ in previews) else "nothing to send")
-    if any(verdict.rejection for _, tried in previews for verdict in tried.verdicts):
+                rejections += 1
+    click.echo(NOTHING_SENT if any(plan.steps for plan in plans) else "nothing to send")
+    if rejections:
         sys.exit(FairlogError.exit_status)
 
 
@@ -140,9 +128,9 @@ def _confirm_pruning(count: int, *, can_ask: bool) -> None:
     raise FairlogError("pruning was not confirmed, so nothing was sent; answer y, or add --yes")
 
 
-async def _send(plans: list[Plan]) -> int:
+async def _send(backend: LiveBackend, plans: list[Plan]) -> int:
     total = sum(len(plan.steps) for plan in plans)
-    async with _opened_publisher() as publisher:
+    async with backend.sender() as publisher:
         with tqdm(total=total, unit=" events", delay=1, leave=False, disable=None) as bar:
             return sum([await carry_out(publisher, plan, _say, _complain, bar.update) for plan in plans])
 

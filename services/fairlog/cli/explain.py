@@ -5,11 +5,11 @@ import asyncio
 import click
 
 from fairlog.audit.moments import Moment
+from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, output_option
-from fairlog.cli.past import PastCommand, at_option, from_option, reading
+from fairlog.cli.past import PastCommand, at_option, from_option
 from fairlog.errors import InputError
 from fairlog.formats.plain import plain
-from fairlog.remote.address import api_url
 
 
 @click.command(cls=PastCommand)
@@ -38,7 +38,6 @@ def explain(
     WORKLOAD is NAME or NAMESPACE/NAME. Each remedy has been tried on a copy of the pool. Nothing is changed.
     """
     from fairlog.cli.show.explanation import explanation_text
-    from fairlog.explain.asking import ask
 
     if quick and remedy:
         raise InputError("--quick leaves out the remedies; drop it, or --remedy")
@@ -46,13 +45,7 @@ def explain(
         if "/" in workload:
             raise InputError(f"{workload} is not in namespace {namespace}; leave out --namespace")
         workload = f"{namespace}/{workload}"
-    if api_url() and not files:
-        from fairlog.remote import questions
-
-        found = asyncio.run(questions.explanation(pool, workload, at=at, timeline=timeline, quick=quick))
-    else:
-        with reading(files) as origin:
-            found = asyncio.run(ask(origin, pool, workload, at=at, timeline=timeline, quick=quick))
+    found = asyncio.run(backend_for(files).explanation(pool, workload, at=at, timeline=timeline, quick=quick))
     if remedy is not None:
         if remedy > len(found.remedies):
             raise InputError(f"{found.workload} has no remedy {remedy}; leave out --remedy to see those that it has")

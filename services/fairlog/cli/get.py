@@ -3,13 +3,13 @@
 import click
 
 from fairlog.audit.moments import Moment
+from fairlog.cli.backends import backend_for, live_backend
 from fairlog.cli.output import output_option, printable
 from fairlog.cli.past import PastCommand, at_option, from_option
-from fairlog.cli.show.answers import Question
+from fairlog.cli.show.answers import Answer, Question
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE
 from fairlog.readmodel.states import STATE_WORDS, read_states
-from fairlog.remote.address import api_url
 
 _KINDS = {
     "pools": ("pool",),
@@ -88,23 +88,14 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
 
 
 async def _answer(question: Question, files: tuple[str, ...], at: Moment | None) -> None:
-    """Each source has libraries of its own, which take far longer to import than the answer takes."""
     if question.kind == "dead":
         from fairlog.cli.show.dead import show_dead
 
-        await show_dead(question.limit or DEFAULT_PAGE_SIZE, question.output)
-    elif api_url() and not files:
-        from fairlog.cli.show.remote import answer_through_the_api
-
-        await answer_through_the_api(question, at)
-    elif files or at:
-        from fairlog.cli.show.past import answer_about_the_past
-
-        await answer_about_the_past(question, files, at)
-    else:
-        from fairlog.cli.show.live import answer_from_redis
-
-        await answer_from_redis(question)
+        return show_dead(await live_backend().dead(question.limit or DEFAULT_PAGE_SIZE), question.output)
+    pool: str | None = question.pool
+    if question.kind == "pools":  # of all pools, unless a seq is given, which is one pool's
+        pool = None if at is None or at.seq is None else question.name or pool
+    return await backend_for(files).look(lambda reader, now_ms: Answer(reader, question, now_ms).show(), pool, at)
 
 
 def _kind(spelling: str) -> str:

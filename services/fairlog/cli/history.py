@@ -8,12 +8,12 @@ import click
 from fairlog.audit import history as audit
 from fairlog.audit.moments import Moment, read_time_ms
 from fairlog.audit.subjects import SubjectKind
+from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, note, output_option
-from fairlog.cli.past import PastCommand, at_option, from_option, reading
+from fairlog.cli.past import PastCommand, at_option, from_option
 from fairlog.cli.show.history import history_text
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import NotFoundError
-from fairlog.remote.address import api_url
 
 
 @click.command(cls=PastCommand)
@@ -52,13 +52,7 @@ def history(
         changes_only=changes,
         limit=limit,
     )
-    if api_url() and not files:
-        from fairlog.remote import questions
-
-        story = asyncio.run(questions.history(query))
-    else:
-        with reading(files) as origin:
-            story = asyncio.run(audit.history(origin, query))
+    story = asyncio.run(backend_for(files).history(query))
     if not story.total and name is not None and not (since or at or changes):
         cure = "check its name, and its namespace (-n)" if kind == "workload" else "check its name"
         raise NotFoundError(f'{kind} "{query.name}" never appears in pool "{pool}"; {cure}')

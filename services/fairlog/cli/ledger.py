@@ -3,17 +3,13 @@
 import asyncio
 import re
 import sys
-from collections.abc import Callable
-from contextlib import aclosing
 
 import click
 from tqdm import tqdm
 
+from fairlog.cli.backends import live_backend
 from fairlog.cli.output import note
 from fairlog.errors import InputError
-from fairlog.log.ledger import read_ledger
-from fairlog.remote.address import api_url
-from fairlog.settings import Settings
 from fairlog_schemas.parts import NAME_PATTERN
 
 
@@ -43,24 +39,5 @@ async def _print(pool: str | None, follow: bool) -> int:
             printed += len(lines)
             bar.update(len(lines))
 
-        await (_read_through_the_api if api_url() else _read)(pool, follow, take)
+        await live_backend().ledger(pool, take, follow=follow)
     return printed
-
-
-async def _read(pool: str | None, follow: bool, take: Callable[[list[bytes]], None]) -> None:
-    async with aclosing(read_ledger(Settings.from_environment(), pool=pool, follow=follow, warn=note)) as batches:
-        async for lines in batches:
-            take([line.line for line in lines])
-
-
-async def _read_through_the_api(pool: str | None, follow: bool, take: Callable[[list[bytes]], None]) -> None:
-    from fairlog.remote.ledger import RemoteLedger
-    from fairlog.remote.session import open_session
-
-    async with open_session() as session:
-        remote = RemoteLedger(session, take)
-        await (remote.follow if follow else remote.read)(pool)
-    if remote.redacted:
-        note(
-            f"fairlog: warning: {remote.redacted:,} entries lack a payload that is not yours to see; this is no backup"
-        )

@@ -1,28 +1,11 @@
-"""The options of commands that look at the past: `--from FILE...` and `--at TIME|SEQ`.
-
-@click.command(cls=PastCommand)
-@from_option
-@at_option
-def command(files: tuple[str, ...], at: Moment | None) -> None:
-    with reading(files) as origin:
-        pool = asyncio.run(pool_at(origin, "default", at))
-"""
+"""The options of commands that look at the past: `--from FILE...` and `--at TIME|SEQ`."""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 
 from fairlog.audit.moments import Moment, read_moment
-from fairlog.cli.output import printable
 from fairlog.errors import InputError
-from fairlog.remote.address import api_url
-
-if TYPE_CHECKING:
-    from fairlog.audit.source import Origin
 
 _FROM = "--from"
 
@@ -70,23 +53,3 @@ from_option = click.option(
 at_option = click.option(
     "--at", metavar="TIME|SEQ", callback=_moment, help="As it was at that time, or just after that entry."
 )
-
-
-@contextmanager
-def reading(files: tuple[str, ...]) -> "Iterator[Origin]":
-    """The files or, with none, the live log. Warnings and progress go to stderr. Print after leaving it."""
-    from tqdm import tqdm
-
-    from fairlog.audit.source import Origin
-
-    if not files and api_url() and not os.environ.get("FAIRLOG_KAFKA"):
-        raise InputError(
-            "this needs direct access to Kafka, and FAIRLOG_URL gives none; set FAIRLOG_KAFKA, or unset FAIRLOG_URL, "
-            "or give --from a file that `fairlog ledger` printed for an administrator"
-        )
-
-    def warn(message: str) -> None:
-        tqdm.write(f"fairlog: warning: {printable(message)}", file=sys.stderr)
-
-    with tqdm(unit=" entries", delay=1, leave=False, disable=None) as bar:
-        yield Origin(files, warn=warn, advance=bar.update)

@@ -4,14 +4,13 @@ import asyncio
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import click
 
+from fairlog.cli.backends.interface import LiveBackend
 from fairlog.cli.output import echo_json, note, printable
 from fairlog.configuration.signing import local_user
 from fairlog.errors import FairlogError, InputError
-from fairlog.remote.address import api_url
 from fairlog.remote.wire import NOT_IN_THE_LEDGER, Caller
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Rejected
@@ -35,17 +34,8 @@ pool_option = click.option("--pool", type=NAME, default=DEFAULT_POOL, show_defau
 namespace_option = click.option("-n", "--namespace", type=NAME, help="The namespace.  [default: default]")
 
 
-def send(events: Sequence[Event]) -> list[Entry]:
-    """Send these events, and return their entries. This is these commands' only way into the log."""
-    records = [record_of(event) for event in events]
-    if api_url():
-        from fairlog.remote import publisher
-
-        return asyncio.run(publisher.publish_and_wait(records))
-    from fairlog.log.publisher import publish_and_wait
-    from fairlog.settings import Settings
-
-    return asyncio.run(publish_and_wait(Settings.from_environment(), records))
+def send(backend: LiveBackend, events: Sequence[Event]) -> list[Entry]:
+    return asyncio.run(backend.send([record_of(event) for event in events]))
 
 
 def record_of(event: Event) -> Record:
@@ -63,21 +53,8 @@ def json_of(typed: object) -> bytes:
         raise InputError(f'"{error.object}" is not UTF-8, as every event is; check the terminal\'s encoding') from None
 
 
-@cache
-def api_caller() -> Caller | None:
-    """Who the API takes us for, if commands go through one that has identities."""
-    if not api_url():
-        return None
-    from fairlog.remote.session import fetch
-
-    caller = asyncio.run(fetch(Caller, "me"))
-    return None if caller.user is None else caller
-
-
-def login_name() -> str | None:
-    if caller := api_caller():
-        return caller.user
-    return local_user()
+def login_name(caller: Caller | None) -> str | None:
+    return caller.user if caller else local_user()
 
 
 def namespace_and_name(text: str, namespace: str | None) -> tuple[str, str]:

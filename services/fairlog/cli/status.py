@@ -2,8 +2,8 @@
 
 import click
 
+from fairlog.cli.backends import live_backend
 from fairlog.cli.output import output_option
-from fairlog.remote.address import api_url
 
 
 @click.command()
@@ -18,15 +18,8 @@ def status(context: click.Context, output: str) -> None:
 
     from fairlog.cli.output import echo_json
     from fairlog.cli.show.status import status_text
-    from fairlog.readmodel.status import SystemStatus, system_status
-    from fairlog.settings import Settings
 
-    if api_url():
-        from fairlog.remote.session import fetch
-
-        found = asyncio.run(fetch(SystemStatus, "status"))
-    else:
-        found = asyncio.run(system_status(Settings.from_environment()))
+    found = asyncio.run(live_backend().status())
     if output == "json":
         echo_json(found)
     else:

@@ -1,10 +1,12 @@
 """The commands that send one event for each workload or node that they name."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 
 import click
 
-from fairlog.cli.configured import configuration_of
+from fairlog.cli.backends import live_backend
+from fairlog.cli.backends.interface import Backend
 from fairlog.cli.output import output_option
 from fairlog.cli.sending import login_name, namespace_and_name, namespace_option, pool_option, send, show_verdicts
 from fairlog.errors import InputError
@@ -22,8 +24,10 @@ def workload_command(make_event: Callable[..., WorkloadReport], done: str, summa
     @output_option
     def command(workloads: tuple[str, ...], namespace: str | None, pool: str, output: str) -> None:
         named = list(dict.fromkeys(namespace_and_name(text, namespace) for text in workloads))
-        actor = login_name()
-        entries = send([make_event(pool=pool, actor=actor, namespace=space, name=name) for space, name in named])
+        backend = live_backend()
+        actor = login_name(asyncio.run(backend.caller()))
+        events = [make_event(pool=pool, actor=actor, namespace=space, name=name) for space, name in named]
+        entries = send(backend, events)
         show_verdicts(entries, output, lambda index, entry: _standing("/".join(named[index]), done, entry))
 
     return command
@@ -36,8 +40,10 @@ def node_command(kind: type[NodeCordoned | NodeUncordoned], done: str, summary: 
     @output_option
     def command(nodes: tuple[str, ...], pool: str, output: str) -> None:
         names = list(dict.fromkeys(nodes))
-        _require_nodes(pool, names)
-        entries = send([kind(pool=pool, actor=login_name(), name=name) for name in names])
+        backend = live_backend()
+        _require_nodes(backend, pool, names)
+        actor = login_name(asyncio.run(backend.caller()))
+        entries = send(backend, [kind(pool=pool, actor=actor, name=name) for name in names])
         show_verdicts(entries, output, lambda index, _: f"node {names[index]} {done}")
 
     return command
@@ -55,9 +61,10 @@ def _standing(workload: str, done: str, entry: Entry) -> str:
     return f"{workload} {done}"
 
 
-def _require_nodes(pool: str, names: Sequence[str]) -> None:
+def _require_nodes(backend: Backend, pool: str, names: Sequence[str]) -> None:
     """A pool takes a mark for a node that has yet to join, so it would take a typo too."""
-    known = {event.name for event in configuration_of(pool) if isinstance(event, NodeSet | NodeCordoned)}
+    events = asyncio.run(backend.configuration(pool))
+    known = {event.name for event in events if isinstance(event, NodeSet | NodeCordoned)}
     for name in names:
         if name not in known:
             cure = suggest(name, known) if known else "it has none at all, so check --pool"

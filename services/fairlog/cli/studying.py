@@ -11,8 +11,9 @@ from typing import Any, NoReturn, TypeVar
 import click
 from tqdm import tqdm
 
+from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, note, output_option, printable, sections, table
-from fairlog.cli.past import from_option, reading
+from fairlog.cli.past import from_option
 from fairlog.errors import InputError
 from fairlog.simulate import tables
 from fairlog.simulate.policy import Policy, read_policy
@@ -101,7 +102,7 @@ def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
     for file in given.files:
         if file.lower().removesuffix(".gz").endswith((".csv", ".swf")):
             raise InputError(f"{file} is a trace; compare policies on it with: fairlog simulate TRACE -p OLD -p NEW")
-    with reading(given.files) as origin:
+    with backend_for(given.files).reading() as origin:
         history = asyncio.run(read_history(origin, given.pool or DEFAULT_POOL))
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:
         return study_history(history, policies, is_whatif=is_whatif, by=given.by, advance=bar.update)

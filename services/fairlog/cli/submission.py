@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Raw
 
-from fairlog.cli.sending import json_of, login_name, namespace_and_name
+from fairlog.cli.sending import json_of, namespace_and_name
 from fairlog.errors import InputError
 from fairlog.executor.payload import DEFAULT_EXECUTOR, Payload
 from fairlog_schemas.decisions import Admitted, Evicted, Held, Queued, WorkloadDecision
@@ -41,7 +41,7 @@ class Submission:
     pool: str
 
 
-def submitted_event(given: Submission) -> WorkloadSubmitted:
+def submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
     if given.priority is not None and given.priority_class is not None:
         raise InputError("--priority and --priority-class both set the priority; give only one")
     if not given.command and given.executor == DEFAULT_EXECUTOR:
@@ -51,11 +51,11 @@ def submitted_event(given: Submission) -> WorkloadSubmitted:
     )
     return WorkloadSubmitted(
         pool=given.pool,
-        actor=login_name(),
+        actor=login,
         namespace=namespace,
         name=name,
         queue=given.queue,
-        user=login_name() if given.user is None else given.user,
+        user=login if given.user is None else given.user,
         groups=given.groups,
         priority=given.priority or 0,
         priority_class=given.priority_class,

@@ -7,16 +7,21 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from fairlog.cli.configured import obvious_queue
+from fairlog.cli.backends import backend_for, live_backend
+from fairlog.cli.backends.interface import Backend
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import echo_json, note, output_option, printable
-from fairlog.cli.past import PastCommand, from_option, reading
-from fairlog.cli.sending import api_caller, namespace_option, pool_option, record_of, send, show_verdicts
+from fairlog.cli.past import PastCommand, from_option
+from fairlog.cli.sending import login_name, namespace_option, pool_option, record_of, send, show_verdicts
 from fairlog.cli.submission import Submission, submitted_event, verdict
 from fairlog.errors import FairlogError, InputError
-from fairlog_schemas.events import DEFAULT_POOL, WorkloadSubmitted
+from fairlog.readmodel.reader import NotFoundError
+from fairlog.remote.wire import Caller
+from fairlog_schemas.events import DEFAULT_POOL, LocalQueueSet, PlacementSet, WorkloadSubmitted
 from fairlog_schemas.parts import MAX_PODS
 from fairlog_schemas.records import Record
+
+_DEFAULT_QUEUE = "default"
 
 
 class _EndsWithCommand(PastCommand):
@@ -65,29 +70,39 @@ def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -
       fairlog submit train --queue main --cpu 2 --memory 4Gi -- python train.py
     """
     check_origin(files, dry_run=dry_run)
-    event = submitted_event(Submission(**options))
+    backend = backend_for(files)
+    caller = asyncio.run(backend.caller())
+    event = submitted_event(Submission(**options), login_name(caller))
+    _require_own_identity(event, caller)
     if event.queue is None:
-        record_of(event)  # a mistake is named before any server is asked
-        event = replace(event, queue=obvious_queue(event.pool or DEFAULT_POOL, event.namespace, files))
+        record_of(event)  # a mistake is named before the pool is looked at
+        event = replace(event, queue=_obvious_queue(backend, event.pool or DEFAULT_POOL, event.namespace))
     if dry_run:
-        _try_out(record_of(event), files, output)
+        _try_out(backend, record_of(event), output)
         return
-    _require_own_identity(event)
-    show_verdicts(send([event]), output, lambda _, entry: verdict(event, entry))
+    show_verdicts(send(live_backend(), [event]), output, lambda _, entry: verdict(event, entry))
 
 
-def _require_own_identity(event: WorkloadSubmitted) -> None:
+def _obvious_queue(backend: Backend, pool: str, namespace: str) -> str | None:
+    """The namespace's only LocalQueue or, as in Kueue, the one named `default`. Placement rules need none."""
+    try:
+        events = asyncio.run(backend.configuration(pool))
+    except NotFoundError:
+        return None
+    if any(isinstance(event, PlacementSet) for event in events):
+        return None
+    names = [event.name for event in events if isinstance(event, LocalQueueSet) and event.namespace == namespace]
+    return names[0] if len(names) == 1 else _DEFAULT_QUEUE if _DEFAULT_QUEUE in names else None
+
+
+def _require_own_identity(event: WorkloadSubmitted, caller: Caller | None) -> None:
     """The API would replace them without a word."""
-    caller = api_caller()
     if caller and not (set(event.groups) <= set(caller.groups) if event.user == caller.user else caller.admin):
         raise InputError(f"the API takes the user and groups from {caller.user}'s token; drop --user and --group")
 
 
-def _try_out(record: Record, files: tuple[str, ...], output: str) -> None:
-    from fairlog.explain.previews import preview
-
-    with reading(files) as origin:
-        tried = asyncio.run(preview(origin, [record]))
+def _try_out(backend: Backend, record: Record, output: str) -> None:
+    tried = asyncio.run(backend.dry_run([record]))
     if output == "json":
         echo_json(tried)
     else:

@@ -3,7 +3,6 @@
 import asyncio
 import csv
 import sys
-import time
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import get_args
@@ -13,10 +12,10 @@ import click
 from fairlog.audit import usage as audit
 from fairlog.audit.moments import read_time_ms
 from fairlog.audit.periods import Every
+from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, note, printable, table
-from fairlog.cli.past import PastCommand, from_option, reading
+from fairlog.cli.past import PastCommand, from_option
 from fairlog.errors import InputError
-from fairlog.remote.address import api_url
 
 _DIMENSIONS: dict[str, audit.Dimension] = {name: name for name in get_args(audit.Dimension)}
 _NUMBERS = ("hours", "preempted_hours", "running_hours", "seconds", "preempted_seconds", "running_seconds")
@@ -62,13 +61,7 @@ def usage(
         until_ms=None if until is None else read_time_ms(until),
         every=every,
     )
-    if api_url() and not files:
-        from fairlog.remote import questions
-
-        found = asyncio.run(questions.usage(query))
-    else:
-        with reading(files) as origin:
-            found = asyncio.run(audit.usage(origin, query, None if files else time.time_ns() // 1_000_000))
+    found = asyncio.run(backend_for(files).usage(query))
     labels = (*(["start"] if every else []), *query.by)
     if output == "json":
         echo_json(found)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import click
 
 from fairlog.audit.findings import DECIDED_JUST_NOW, Difference, PoolReport, SourceCounts, Verification
+from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, output_option, printable, sections, table
-from fairlog.cli.past import PastCommand, from_option, reading
+from fairlog.cli.past import PastCommand, from_option
 
 _EXIT_STATUS = {"verified": 0, "differs": 1, "sound": 3}
 _FAILURES_SHOWN = 10
@@ -34,10 +35,7 @@ def verify(
       2  a file or an option cannot be used
       3  sound, but some entries are under older rules
     """
-    from fairlog.audit import verify as audit
-
-    with reading(files) as origin:
-        found = asyncio.run(audit.verify(origin, pool=pool, heads=heads))
+    found = asyncio.run(backend_for(files).verify(pool, heads))
     if output == "json":
         echo_json(found)
     elif found.difference:

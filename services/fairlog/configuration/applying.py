@@ -1,35 +1,31 @@
-"""Making plans against the live pools, and carrying them out."""
+"""Making plans against what the pools have now, and carrying them out."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from fairlog.configuration.current import read_current, wait_for_the_present
+from fairlog.configuration.current import read_current
 from fairlog.configuration.plan import Plan, Step, make_plan, workloads_named
 from fairlog.configuration.report import rejection_line, verdict_lines
 from fairlog.configuration.signing import local_user, signed
 from fairlog.formats.statements import Statement
-from fairlog.log.publisher import Progress
-from fairlog.readmodel.redis_reader import RedisReader
-from fairlog.settings import Settings
+from fairlog.readmodel.reader import Reader
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import Record
 
 Say = Callable[[str], None]
+Progress = Callable[[int], object]
 
 
 class Sender(Protocol):
     async def publish_and_wait(self, records: Sequence[Record], progress: Progress | None = None) -> list[Entry]: ...
 
 
-async def make_plans(settings: Settings, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
-    plans = []
-    async with RedisReader.open(settings) as reader:
-        for pool, statements in pools.items():
-            await wait_for_the_present(settings, reader, pool)
-            configuration, live = await read_current(reader, pool, workloads_named(statements))
-            plans.append(make_plan(statements, configuration, live, prune=prune))
-    return plans
+async def make_plans(reader: Reader, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
+    return [
+        make_plan(statements, *await read_current(reader, pool, workloads_named(statements)), prune=prune)
+        for pool, statements in pools.items()
+    ]
 
 
 async def carry_out(publisher: Sender, plan: Plan, say: Say, complain: Say, progress: Progress) -> int:

@@ -11,7 +11,6 @@ from fairlog.audit.source import Origin, read_lines, require_reached, view_at
 from fairlog.engine.pool import Pool
 from fairlog.errors import InputError
 from fairlog.explain.explaining import explain
-from fairlog.explain.previews import present_ms
 from fairlog.explain.results import Explanation
 from fairlog.explain.story import Chronicle, ending_words
 from fairlog.explain.words import listed, moment
@@ -30,7 +29,7 @@ async def ask(
 ) -> Explanation:
     """`workload` is `namespace/name`, or a name alone. The live log is read from its start only for a `timeline`."""
     name = _parts(workload)[1]
-    now_ms = (at.time_ms or 0) if at else present_ms(origin)
+    now_ms = (at.time_ms or 0) if at else origin.present_ms()
     if origin.files or timeline:
         viewed, chronicle = await _read_through(origin, pool, name, at, timeline=timeline)
         return explain_named(viewed, workload, quick=quick, now_ms=now_ms, chronicle=chronicle)

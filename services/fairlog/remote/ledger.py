@@ -1,43 +1,50 @@
 """The ledger, through the API."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
+from typing import NoReturn
 
 import httpx
+import msgspec
 
+from fairlog.audit.source import PoolLine
 from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.entries import Chain, Head, read_link
 from fairlog.remote.reader import RemoteReader
-from fairlog.remote.session import Session
+from fairlog.remote.session import Session, open_session
 from fairlog.remote.wire import Problem
+from fairlog_schemas.codec import encode
+from fairlog_schemas.ledger import entry_hash
 
 _REDACTED = b',"redacted":true}'
 _LOOK_FOR_POOLS_S = 1
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+Take = Callable[[list[bytes]], object]
 
 
 class RemoteLedger:
-    """`take` is given the entries a list at a time. The chain is checked wherever nothing is redacted."""
+    """Entries come a list at a time. The chain is checked wherever nothing is redacted."""
 
-    def __init__(self, session: Session, take: Callable[[list[bytes]], object]) -> None:
+    def __init__(self, session: Session) -> None:
         self.redacted = 0
         self._session = session
-        self._take = take
         self._chain = Chain()
         self._after_redacted: set[str] = set()
 
-    async def read(self, pool: str | None) -> None:
+    async def read(self, pool: str | None) -> AsyncGenerator[list[bytes], None]:
         for name in await self._pools(pool):
             async with self._session.request("GET", "ledger", name, {}) as response:
                 async for lines in _lines(response):
-                    self._pass_on(lines)
+                    yield self._checked(lines)
 
-    async def follow(self, pool: str | None) -> None:
+    async def follow(self, pool: str | None, take: Take) -> NoReturn:
         streams: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
                 for name in await self._pools(pool):
                     if name not in streams:
-                        streams[name] = asyncio.create_task(self._follow(name))
+                        streams[name] = asyncio.create_task(self._follow(name, take))
                     elif streams[name].done():
                         streams[name].result()
                 await asyncio.sleep(_LOOK_FOR_POOLS_S)
@@ -54,19 +61,19 @@ class RemoteLedger:
             raise UnavailableError("the API's list of pools may not be whole now; try again soon, or give --pool")
         return [pool.name for pool in page.items]
 
-    async def _follow(self, pool: str) -> None:
+    async def _follow(self, pool: str, take: Take) -> None:
         is_problem = False
         async with self._session.request("GET", "stream", pool, {"after": 0}) as response:
             async for lines in _lines(response):
                 is_problem |= b"event: problem" in lines
                 data = [line.removeprefix(b"data: ") for line in lines if line.startswith(b"data: ")]
                 problem = data.pop() if is_problem and data and data[-1].startswith(b'{"title"') else None
-                self._pass_on(data)
+                take(self._checked(data))
                 if problem:
                     raise FairlogError(self._session.decode(Problem, problem).detail)
         raise UnavailableError("the API has stopped; follow again when it is back")
 
-    def _pass_on(self, lines: list[bytes]) -> None:
+    def _checked(self, lines: list[bytes]) -> list[bytes]:
         for line in lines:
             link = read_link(line)
             if link.pool in self._after_redacted:
@@ -76,7 +83,23 @@ class RemoteLedger:
             if line.endswith(_REDACTED):
                 self._after_redacted.add(link.pool)
                 self.redacted += 1
-        self._take(lines)
+        return lines
+
+
+async def relinked_ledger(pool: str | None) -> AsyncGenerator[list[PoolLine], None]:
+    """With a new chain from the first redacted entry on, so that an engine takes it. No decision rests on a payload."""
+    heads: dict[str, str] = {}
+
+    def relinked(line: bytes) -> PoolLine:
+        link = read_link(line)
+        if heads.get(link.pool, link.prev) != link.prev:
+            line = encode({**_FIELDS.decode(line), "prev": heads[link.pool]})
+        heads[link.pool] = entry_hash(line)
+        return PoolLine(link.pool, link.seq, line)
+
+    async with open_session() as session, aclosing(RemoteLedger(session).read(pool)) as batches:
+        async for lines in batches:
+            yield list(map(relinked, lines))
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[list[bytes]]:

@@ -1,16 +1,19 @@
 """Sending events through the API."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from msgspec import Raw
 
-from fairlog.errors import UnavailableError
-from fairlog.remote.session import Session, UndecidedError, open_session
-from fairlog.remote.wire import MAX_BODY_BYTES, MAX_EVENTS, NOT_IN_THE_LEDGER, NOT_SENT, Verdict, Verdicts
+from fairlog.errors import InputError, UnavailableError
+from fairlog.remote.session import Session, UndecidedError
+from fairlog.remote.wire import MAX_EVENTS, NOT_IN_THE_LEDGER, NOT_SENT, Verdict, Verdicts
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.ledger import Entry, decode_entry
 from fairlog_schemas.records import Record
+
+T = TypeVar("T")
+_BODY_BYTES = 1_000_000  # nginx takes 1 MiB by default, so the largest event still fits, alone
 
 
 class RemotePublisher:
@@ -23,10 +26,9 @@ class RemotePublisher:
         """An event that the API itself refuses gets a rejection whose seq is NOT_IN_THE_LEDGER."""
         entries: list[Entry] = []
         for chunk in _chunks(records):
-            body = b"[%b]" % b",".join(record.json for record in chunk)
             verdicts, later = [], len(records) - len(entries) - len(chunk)
             try:
-                async with self._session.request("POST", "events", None, {}, body) as response:
+                async with self._session.request("POST", "events", None, {}, _body(chunk)) as response:
                     verdicts = self._session.decode(Verdicts, await response.aread()).items
                 entries += map(_entry, chunk, verdicts)
             except UnavailableError as error:
@@ -40,16 +42,18 @@ class RemotePublisher:
                 progress(len(chunk))
         return entries
 
+    async def try_out(self, answer: type[T], records: Sequence[Record], required: int) -> T:
+        if len(list(_chunks(records))) > 1:
+            raise InputError(
+                f"a dry run through the API holds up to {MAX_EVENTS:,} events and {_BODY_BYTES:,} bytes; try fewer at "
+                "once, or give --from a file that `fairlog ledger` printed for an administrator"
+            )
+        async with self._session.request("POST", "dry-run", None, {"required": required}, _body(records)) as response:
+            return self._session.decode(answer, await response.aread())
 
-@asynccontextmanager
-async def open_publisher() -> AsyncIterator[RemotePublisher]:
-    async with open_session() as session:
-        yield RemotePublisher(session)
 
-
-async def publish_and_wait(records: Sequence[Record], progress: Callable[[int], object] | None = None) -> list[Entry]:
-    async with open_publisher() as publisher:
-        return await publisher.publish_and_wait(records, progress)
+def _body(records: Sequence[Record]) -> bytes:
+    return b"[%b]" % b",".join(record.json for record in records)
 
 
 def _entry(record: Record, verdict: Verdict) -> Entry:
@@ -69,7 +73,7 @@ def _chunks(records: Sequence[Record]) -> Iterator[list[Record]]:
     size_bytes = 1
     for record in records:
         size_bytes += len(record.json) + 1
-        if chunk and (len(chunk) == MAX_EVENTS or size_bytes > MAX_BODY_BYTES):
+        if chunk and (len(chunk) == MAX_EVENTS or size_bytes > _BODY_BYTES):
             yield chunk
             chunk, size_bytes = [], len(record.json) + 2
         chunk.append(record)

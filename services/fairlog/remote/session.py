@@ -73,7 +73,7 @@ class Session:
             cure = "check FAIRLOG_URL, or unset it to use Kafka and Redis directly"
             raise UnavailableError(f"cannot reach the API at {self._address} ({_cause(error)}); {cure}") from None
         except httpx.HTTPError as error:
-            cure = "try again" if method == "GET" else "look whether the events arrived before you send them again"
+            cure = "try again" if route != "events" else "look whether the events arrived before you send them again"
             raise UnavailableError(f"the API at {self._address} broke off ({_cause(error)}); {cure}") from None
 
     @retry(retry=retry_if_exception_type(TooOftenError), wait=wait_fixed(1), stop=stop_after_delay(30), reraise=True)
@@ -96,20 +96,15 @@ async def open_session() -> AsyncIterator[Session]:
     token = os.environ.get("FAIRLOG_TOKEN", "").strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise InputError("FAIRLOG_TOKEN has a space or a character that no token has; set it to the token alone")
-    url, headers = _url(api_url() or ""), {"Authorization": f"Bearer {token}"} if token else {}
+    url, headers = checked_url(), {"Authorization": f"Bearer {token}"} if token else {}
     # For plain HTTP, loading the certificates would cost more than the request.
     async with httpx.AsyncClient(base_url=url, headers=headers, timeout=_TIMEOUT, verify=url.scheme == "https") as http:
         yield Session(http)
 
 
-async def fetch(kind: type[T], route: str) -> T:
-    async with open_session() as session:
-        return await session.get(kind, route)
-
-
-def _url(text: str) -> httpx.URL:
+def checked_url() -> httpx.URL:
     try:
-        url = httpx.URL(text)
+        url = httpx.URL(api_url() or "")
     except (httpx.InvalidURL, UnicodeError):
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or (url.port or 0) > 65535:

@@ -1,0 +1,30 @@
+"""GET /v1/verification."""
+
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from fairlog.api.calls import Call, Query, Route
+from fairlog.audit.findings import Verification
+from fairlog.audit.source import Origin
+from fairlog.audit.verify import verify
+
+_WITHHELD = "what differs may hold anyone's payload, so only an administrator is shown it; ask one to verify"
+
+
+class VerificationQuery(Query, frozen=True, kw_only=True):
+    pool: Annotated[str, Meta(description="This pool alone.")] | None = None
+    heads: Annotated[str, Meta(description="Hashes that must still be there, with commas between.")] | None = None
+
+
+async def verification(call: Call, query: VerificationQuery) -> Verification:
+    """Decide every event again, and compare with the ledger, the events and the view. It reads the whole log."""
+    origin, heads = Origin(settings=call.backend.settings), () if query.heads is None else query.heads.split(",")
+    found = await call.backend.scans.run(lambda: verify(origin, pool=query.pool, heads=heads))
+    if found.difference is None or found.difference.check == "head" or call.caller.admin:
+        return found
+    return replace(found, difference=replace(found.difference, message=_WITHHELD))
+
+
+ROUTES = (Route("/v1/verification", verification, VerificationQuery, Verification),)

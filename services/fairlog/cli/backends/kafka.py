@@ -1,0 +1,103 @@
+"""Direct access to Kafka and Redis. What Redis does not hold is worked out from the ledger."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from fairlog.cli.backends.interface import LiveBackend, Look, Progress
+from fairlog.cli.backends.local import LocalBackend
+from fairlog.cli.output import note
+from fairlog.readmodel.reader import Reader, ViewNotReadyError
+from fairlog.settings import Settings
+
+if TYPE_CHECKING:
+    from fairlog.audit.moments import Moment
+    from fairlog.configuration.applying import Sender
+    from fairlog.log.dead import DeadRecords
+    from fairlog.readmodel.status import SystemStatus
+    from fairlog_schemas.events import ConfigEvent, PoolSet
+    from fairlog_schemas.records import Record
+
+_REBUILD_PATIENCE_S = 5
+
+
+class KafkaBackend(LocalBackend, LiveBackend):
+    def __init__(self) -> None:
+        super().__init__(files=())
+        self._settings = Settings.from_environment()
+
+    def require_address(self) -> None:
+        _ = self._settings.kafka
+
+    async def look(self, look: Look, pool: str | None, at: Moment | None) -> None:
+        if at is not None:
+            return await super().look(look, pool, at)
+        from fairlog.readmodel.redis_reader import RedisReader
+
+        deadline_s = time.monotonic() + _REBUILD_PATIENCE_S
+        async with RedisReader.open(self._settings) as reader:
+            while True:
+                try:
+                    if pool is None and time.monotonic() < deadline_s:
+                        progress = await reader.progress()
+                        if not progress.whole:  # part of the list is the last resort
+                            raise progress.not_ready()
+                    return await look(reader, int(time.time() * 1000))
+                except ViewNotReadyError:
+                    if time.monotonic() >= deadline_s + (pool is None):
+                        raise
+                    await asyncio.sleep(0.1)
+
+    @asynccontextmanager
+    async def present(self, pools: Collection[str]) -> AsyncIterator[Reader]:
+        from fairlog.configuration.current import wait_for_the_present
+        from fairlog.readmodel.redis_reader import RedisReader
+
+        async with RedisReader.open(self._settings) as reader:
+            for pool in pools:
+                await wait_for_the_present(self._settings, reader, pool)
+            yield reader
+
+    async def configuration(self, pool: str) -> list[ConfigEvent]:
+        """Sending must work without Redis too."""
+        from fairlog.configuration.in_view import configuration_in_view
+
+        shown = await configuration_in_view(self._settings, pool)
+        return await super().configuration(pool) if shown is None else shown
+
+    async def status(self) -> SystemStatus:
+        from fairlog.readmodel.status import system_status
+
+        return await system_status(self._settings)
+
+    async def dead(self, limit: int) -> DeadRecords:
+        from fairlog.log.dead import last_dead
+
+        return await last_dead(self._settings, limit)
+
+    async def ledger(self, pool: str | None, take: Callable[[list[bytes]], None], *, follow: bool) -> None:
+        from fairlog.log.ledger import read_ledger
+
+        async with aclosing(read_ledger(self._settings, pool=pool, follow=follow, warn=note)) as batches:
+            async for lines in batches:
+                take([line.line for line in lines])
+
+    async def pool_settings(self, pool: str) -> PoolSet | None:
+        from fairlog.configuration.pool_settings import pool_settings
+
+        return await pool_settings(self._settings, pool)
+
+    def sender(self) -> AbstractAsyncContextManager[Sender]:
+        from fairlog.log.publisher import open_publisher
+
+        return open_publisher(self._settings)
+
+    async def publish(self, records: Sequence[Record], progress: Progress) -> list[str]:
+        from fairlog.log.publisher import publish
+
+        await publish(self._settings, records, progress)
+        return []  # Kafka takes anything
