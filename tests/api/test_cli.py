@@ -92,7 +92,7 @@ def test_a_researcher_acts_as_their_token_says_and_is_told_what_was_refused(run,
 def test_a_dry_run_is_decided_as_the_caller_and_shows_no_payload_of_another(system, run, anyone, as_user):
     as_user("other").send(work("mine", cpu=2))
     as_user("owner").send(work("next", payload=SECRET))
-    stored, events = system.events_stored(), [about("mine", "finished"), work("new"), about("new", "cancelled")]
+    stored, events = system.events_stored(), [about("mine", "finished"), work("new", 2), about("new", "cancelled")]
     for user in ("other", "admin"):
         body = [event | {"pool": anyone.pool} for event in events]
         response = system.guarded.http.post("/v1/dry-run", json=body, headers=as_user(user).headers)
