@@ -6,14 +6,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import urlsplit
+from typing import Self
+from urllib.parse import SplitResult, urlsplit
 
 from fairlog.errors import InputError, UnavailableError
 
 DEFAULT_PARTITIONS = 16
 SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
+_SENTINELS = re.compile(r"(rediss?\+sentinel://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.IGNORECASE)
 _PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
@@ -21,6 +22,13 @@ _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 def home_folder(environment: Mapping[str, str] = os.environ) -> Path:
     """Where `fairlog up` keeps its data."""
     return Path(environment.get("FAIRLOG_HOME") or "~/.local/share/fairlog").expanduser()
+
+
+def split_redis_url(text: str) -> tuple[list[str], SplitResult]:
+    """The Sentinels that it names, if any, and the rest: a list of hosts is more than `urlsplit` takes."""
+    if match := _SENTINELS.fullmatch(text):
+        return [server.strip() for server in match[2].split(",")], urlsplit(match[1] + match[3])
+    return [], urlsplit(text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +51,10 @@ class Settings:
     kafka_username: str | None = None
     kafka_password: str | None = field(default=None, repr=False)
     redis_ca_file: Path | None = None
+    redis_username: str | None = None
     redis_password: str | None = field(default=None, repr=False)
+    redis_sentinel_username: str | None = None
+    redis_sentinel_password: str | None = field(default=None, repr=False)
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
@@ -71,7 +82,10 @@ class Settings:
             kafka_username=given.text("KAFKA_USERNAME"),
             kafka_password=environment.get("FAIRLOG_KAFKA_PASSWORD") or None,
             redis_ca_file=given.file("REDIS_CA_FILE"),
+            redis_username=given.text("REDIS_USERNAME"),
             redis_password=environment.get("FAIRLOG_REDIS_PASSWORD") or None,
+            redis_sentinel_username=given.text("REDIS_SENTINEL_USERNAME"),
+            redis_sentinel_password=environment.get("FAIRLOG_REDIS_SENTINEL_PASSWORD") or None,
         )
         settings._check()
         return settings
@@ -89,13 +103,8 @@ class Settings:
     @property
     def redis_address(self) -> str:
         """The URL without its credentials and its query."""
-        url = urlsplit(self.redis)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
-
-    def redis_options(self) -> dict[str, Any]:
-        """For `Redis.from_url(settings.redis, **settings.redis_options())`."""
-        options = {"password": self.redis_password, "ssl_ca_certs": self.redis_ca_file and str(self.redis_ca_file)}
-        return {name: value for name, value in options.items() if value}
+        sentinels, url = split_redis_url(self.redis)
+        return f"{url.scheme}://{','.join(sentinels) or url.netloc.rpartition('@')[2]}{url.path}"
 
     def _absent(self, service: str, variable: str) -> str:
         if self.kafka_servers or self.redis_url:
@@ -115,10 +124,10 @@ class Settings:
             raise InputError("FAIRLOG_MIN_ISR is above FAIRLOG_REPLICATION, so no write could succeed; lower it")
         if self.redis_url and not _is_redis_url(self.redis_url):
             raise InputError(
-                "FAIRLOG_REDIS is no Redis URL; write redis://HOST:PORT or rediss://HOST:PORT, "
-                "and put a password in FAIRLOG_REDIS_PASSWORD"
+                "FAIRLOG_REDIS is no Redis URL; write redis://HOST:PORT or redis+sentinel://HOST:PORT,HOST:PORT/NAME, "
+                "with rediss for TLS, and put a password in FAIRLOG_REDIS_PASSWORD"
             )
-        if self.redis_ca_file and self.redis_url and not self.redis_url.startswith("rediss://"):
+        if self.redis_ca_file and self.redis_url and not self.redis_url.startswith("rediss"):
             raise InputError("FAIRLOG_REDIS_CA_FILE is set, but FAIRLOG_REDIS does not use TLS; write rediss://")
 
 
@@ -154,20 +163,28 @@ class _Variables:
 
 def _servers(text: str) -> str:
     servers = [server.strip() for server in text.split(",") if server.strip()]
-    matches = [_SERVER.fullmatch(server) for server in servers]
-    if not matches or not all(match and int(match[1] or 0) < 65536 for match in matches):
+    if not servers or not all(map(_is_server, servers)):
         raise InputError("FAIRLOG_KAFKA is no list of servers; write HOST:PORT, or several with commas between")
     return ",".join(servers)
+
+
+def _is_server(text: str) -> bool:
+    match = _SERVER.fullmatch(text)
+    return match is not None and int(match[1] or 0) < 65536
 
 
 def _is_redis_url(text: str) -> bool:
     """A password with an unescaped / ? or # would spill into the parts that are shown."""
     try:
-        url = urlsplit(text)
+        sentinels, url = split_redis_url(text)
         _ = url.port
     except ValueError:
         return False
-    return url.scheme in ("redis", "rediss", "unix") and "@" not in url.path + url.query + url.fragment
+    if "@" in url.path + url.query + url.fragment:
+        return False
+    if url.scheme in ("redis+sentinel", "rediss+sentinel"):
+        return all(map(_is_server, sentinels)) and bool(re.fullmatch(r"/[^/]+(/[0-9]*)?", url.path))
+    return url.scheme in ("redis", "rediss", "unix")
 
 
 def _local_stack(home: Path) -> tuple[str | None, str | None]:

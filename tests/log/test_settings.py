@@ -43,7 +43,11 @@ def test_no_secret_is_shown(read):
     )
     assert "s3cret" not in repr(settings)
     assert settings.redis_address == "rediss://host:1/2"
-    assert settings.redis_options() == {"password": "s3cret"}
+    through_sentinels = read(
+        REDIS="redis+sentinel://u:s3cret@[::1]:1,[::2],b:3/Main/2", REDIS_SENTINEL_PASSWORD="s3cret"
+    )
+    assert "s3cret" not in repr(through_sentinels)
+    assert through_sentinels.redis_address == "redis+sentinel://[::1]:1,[::2],b:3/Main/2"
 
 
 @pytest.mark.parametrize(
@@ -54,6 +58,9 @@ def test_no_secret_is_shown(read):
         ({"REDIS": "redis://u:s3cret/x@host"}, "FAIRLOG_REDIS"),
         ({"REDIS": "redis://u:12/s3cret@host"}, "FAIRLOG_REDIS"),
         ({"REDIS": "host:6379"}, "FAIRLOG_REDIS"),
+        ({"REDIS": "redis+sentinel://a:1,b:2"}, "/NAME"),
+        ({"REDIS": "redis+sentinel://a:1,,b:2/main"}, "FAIRLOG_REDIS"),
+        ({"REDIS": "redis+sentinel://u:12/s3cret@a:1/main"}, "FAIRLOG_REDIS"),
         ({"KAFKA_PASSWORD": "s3cret"}, "FAIRLOG_KAFKA_USERNAME"),
         ({"KAFKA_KEY_FILE": "-----BEGIN s3cret"}, "FAIRLOG_KAFKA_KEY_FILE"),
         ({"KAFKA_SASL_MECHANISM": "GSSAPI"}, "SCRAM-SHA-512"),

@@ -27,7 +27,7 @@ class Projected:
     async def claim(self):
         seen, found = await self.store.position(0)
         await self.store.start_log(seen, LOG, 1)
-        self.view = View(self.store, Outage("Redis", Health()), LOG, 0, found)
+        self.view = View(self.store, Outage("Redis", Health()), LOG, 0, found if seen == LOG else None)
         await self.view.hold(self.projection.offset)
 
     async def rebuild(self):

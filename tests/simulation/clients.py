@@ -127,17 +127,7 @@ class SteppedConnection(Connection):
     """To a real Redis. Each command runs in one step of virtual time, so a seed always gives the same order."""
 
     def __init__(self, prefix, client, send):
-        def register_script(text):
-            script = client.register_script(text)
-            return lambda *given, **named: send(lambda: script(*given, **named))
-
-        def pipeline():
-            execute = (step := client.pipeline()).execute
-            step.execute = lambda: send(execute)
-            return step
-
         self.keys = Keys(prefix)
         self._address = "the simulation's address"
-        self.redis = SimpleNamespace(
-            register_script=register_script, pipeline=pipeline, info=lambda part: send(lambda: client.info(part))
-        )
+        self._turns = asyncio.Semaphore(1000)
+        self._execute = lambda *command: send(lambda: client.execute_command(*command))

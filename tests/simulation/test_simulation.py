@@ -102,7 +102,7 @@ def a_projector_writes_whatever_redis_holds(plant, write=Store.write):
     [
         (owners_do_not_fence_each_other, "ledger"),
         (an_unknown_commit_is_taken_for_done, "lost|ledger"),
-        (an_unknown_commit_is_sent_again, "ledger"),
+        (an_unknown_commit_is_sent_again, "ledger|dead records differ"),
         (the_stored_position_is_ignored, "doubled|dead records differ"),
         (a_restart_skips_a_record, "lost|wait for a scheduler|has no offset"),
         (aborted_entries_are_read, "ledger"),

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -19,7 +18,7 @@ from fairlog.projector.metrics import Metrics
 from fairlog.projector.projection import Projection
 from fairlog.projector.view import View
 from fairlog.readmodel.snapshot import SNAPSHOT_VERSION
-from fairlog.readmodel.store import Store, ViewMovedError
+from fairlog.readmodel.store import Store, ViewHoledError, ViewMovedError
 from fairlog.service.health import Health, Outage
 
 PULSE_S = 1.0
@@ -32,6 +31,7 @@ _LEAST_ENTRIES_PER_SNAPSHOT = 10_000
 _LEAST_S_PER_SNAPSHOT = 5
 _BUSY_ENTRIES_PER_WRITE = 1000
 _EXTRA_ENTRIES_WHILE_BUSY = 40_000  # a few seconds more of a restart
+_HOLED = "Redis has lost a key, so the view is being rebuilt; raise its maxmemory, and set its policy to noeviction"
 logger = structlog.get_logger()
 
 
@@ -66,12 +66,17 @@ class PartitionProjector:
             problems[subject] = "catching up with the ledger"
             await self._restore()
             while True:
-                with suppress(ViewMovedError):
+                try:
                     view = await self._take_over()
                     del problems[subject]
                     await self._follow(view)
-                problems[subject] = "rebuilding its view"
-                await asyncio.sleep(0.05)
+                except ViewHoledError:
+                    problems[subject] = _HOLED
+                    logger.warning(_HOLED, partition=self._partition)
+                    await asyncio.sleep(PULSE_S)  # a Redis that is too small for the view loses the next one too
+                except ViewMovedError:
+                    problems[subject] = "rebuilding its view"
+                    await asyncio.sleep(0.05)
         finally:
             problems.pop(subject, None)
             self._shared.metrics.forget(self._partition)

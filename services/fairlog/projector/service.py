@@ -50,9 +50,6 @@ class _Projector:
 
     async def run(self) -> None:
         self._health.problems["group"] = "not joined yet"
-        with suppress(UnavailableError):  # only advice, and INFO may not be allowed
-            if await self._store.evicts_keys():
-                logger.warning("Redis may drop parts of the view unnoticed; set its maxmemory-policy to noeviction")
         while True:
             async with AsyncExitStack() as stack:
                 with suppress(_LogReplacedError):

@@ -48,6 +48,9 @@ class View:
         built = _position(projection, end_offset)
         building = replace(built, ready=False)
         await self._write(building, Writes(), wipe=True)
+        if strays := await self._outage.ride_out(lambda: self._store.keys_of(projection.pools)):
+            (clearing := Writes()).delete(strays)
+            await self._write(building, clearing)
         for writes in projection.everything():
             await self._write(building, writes)
         await self._write(built, Writes())

@@ -8,6 +8,22 @@ from msgspec import Struct
 LAYOUT = 1  # part of every key: raise it when keys or views change, and a new view is built beside the old one
 WORKLOADS = "workloads"  # the table whose values are `stored_workload`s
 
+# A Redis that is full may evict any key, though only whole. So each key vouches for the next: without `log` there is no
+# view; `log` has a mark while `pools` and `homes` should exist, and one for each `owned` set; and those list the rest.
+HOLES = """
+local log, positions, pulses, pools, homes = unpack(KEYS)
+local owned_by = ARGV[1]
+local function lacks_pools()
+  return redis.call('HEXISTS', log, 'pools') == 1 and redis.call('EXISTS', pools, homes) < 2
+end
+local function lacks_owned(partition)
+  return redis.call('HEXISTS', log, 'owned:' .. partition) > redis.call('EXISTS', owned_by .. partition)
+end
+local function lacks(partition, key)
+  return redis.call('EXISTS', key) == 0 and redis.call('SISMEMBER', owned_by .. partition, key) == 1
+end
+"""
+
 
 class Position(Struct, frozen=True, kw_only=True):
     """The view shows a ledger partition up to `offset`, unless it is not `ready`: then it is being rebuilt.
@@ -27,16 +43,22 @@ class Keys:
 
     def __init__(self, topic_prefix: str) -> None:
         self.root = f"{_escaped(topic_prefix)}:view{LAYOUT}:"
-        self.log = self.root + "log"  # hash: `id` and `partitions` of the topics that the view was built from
+        # hash: `id` and `partitions` of the topics that the view was built from, and the marks that HOLES reads
+        self.log = self.root + "log"
         self.positions = self.root + "positions"  # hash: partition -> Position
         self.pulses = self.root + "pulses"  # hash: partition -> the second of its last write, by Redis's clock
         self.pools = self.root + "pools"  # hash: pool -> PoolView
         self.homes = self.root + "homes"  # hash: pool -> partition
         self.owned = self.root + "owned:"  # and a partition; set: the keys below that belong to it
+        self.shared = (self.log, self.positions, self.pulses, self.pools, self.homes)
+
+    def of_pool(self, pool: str) -> str:
+        """How all the keys of a pool begin."""
+        return f"{self.root}pool:{_escaped(pool)}:"
 
     def table(self, pool: str, table: str) -> str:
         """A hash: key -> view."""
-        return f"{self.root}pool:{_escaped(pool)}:{table}"
+        return self.of_pool(pool) + table
 
     def index(
         self, pool: str, state: str, queue: str | None = None, user: str | None = None, group: str | None = None

@@ -1,18 +1,18 @@
-"""Reading the view from Redis. Each answer and its position come from one transaction."""
+"""Reading the view from Redis. Each answer and its position come from one script."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct
 
 from fairlog.readmodel import redis_workloads
 from fairlog.readmodel.connection import Connection, connect
-from fairlog.readmodel.keys import Position
+from fairlog.readmodel.keys import HOLES, Position
 from fairlog.readmodel.reader import (
     LOCAL_QUEUES,
     QUEUES,
@@ -33,7 +33,28 @@ from fairlog_schemas.codec import decoder
 SILENT_AFTER_S = 10  # a projector writes every second
 _REPLY_TIMEOUT_S = 3
 _POLL_S = 0.02
-_Command = tuple[str | bytes | int, ...]
+# A question is Lua that reads `query`, and asks `has` before it trusts a key. A view with a hole shows no positions.
+_READ = """
+local pool, query = ARGV[2], cmsgpack.unpack(ARGV[3])
+local home = redis.call('HGET', homes, pool)
+local is_holed = redis.call('EXISTS', log) == 0 or lacks_pools() or (home and lacks_owned(home))
+local function has(key)
+  is_holed = is_holed or (home and lacks(home, key))
+  return not is_holed
+end
+local reply = (function() %s end)() or false
+return {
+  reply, redis.call('HGET', pools, pool), home, redis.call('HMGET', log, 'id', 'partitions'),
+  is_holed and {} or redis.call('HGETALL', positions), redis.call('HGETALL', pulses), redis.call('TIME')[1],
+}
+"""
+_POOLS = "return redis.call('HGETALL', pools)"
+_ROW = "return has(query[1]) and redis.call('HGET', unpack(query))"
+_TABLES = """
+local tables = {}
+for number, key in ipairs(query) do tables[number] = has(key) and redis.call('HGETALL', key) end
+return tables
+"""
 _decoder: Callable[..., msgspec.json.Decoder[Any]] = cache(decoder)
 
 
@@ -70,6 +91,13 @@ class Progress(Struct, frozen=True):
         return ViewNotReadyError("the view is being rebuilt from the ledger; try again soon, or see `fairlog status`")
 
 
+class _Answer(NamedTuple):
+    reply: Any
+    summary: PoolView | None
+    home: int | None
+    progress: Progress
+
+
 class RedisReader(Reader):
     """Raises ViewNotReadyError for a pool that is being rebuilt, and UnavailableError if Redis fails."""
 
@@ -84,7 +112,7 @@ class RedisReader(Reader):
             yield cls(connection)
 
     async def pools(self) -> Page[PoolView]:
-        progress, (pools,) = await self._read(("HGETALL", self._keys.pools))
+        pools, _, _, progress = await self._read(question=_POOLS)
         if not progress.ready:
             raise progress.not_ready()
         views = _in_order(pools, PoolView)
@@ -92,31 +120,34 @@ class RedisReader(Reader):
 
     async def rows(self, pool: str, table: Table[V], key: str | None = None) -> Page[V]:
         name = self._keys.table(pool, table.name)
-        freshness, (found,) = await self._read_pool(pool, ("HGETALL", name) if key is None else ("HGET", name, key))
-        if key is not None:
-            found = {b"": found} if found else {}
-        return Page(items=_in_order(found, table.view), total=len(found), view=freshness)
+        if key is None:
+            freshness, (found,) = await self._read_pool(pool, _TABLES, [name])
+        else:
+            freshness, row = await self._read_pool(pool, _ROW, [name, key])
+            found = [key, row] if row else []
+        views = _in_order(found, table.view)
+        return Page(items=views, total=len(views), view=freshness)
 
     async def queues(self, pool: str) -> Page[QueueView | LocalQueueView]:
-        commands = (("HGETALL", self._keys.table(pool, table.name)) for table in (QUEUES, LOCAL_QUEUES))
-        freshness, (queues, local_queues) = await self._read_pool(pool, *commands)
+        names = [self._keys.table(pool, table.name) for table in (QUEUES, LOCAL_QUEUES)]
+        freshness, (queues, local_queues) = await self._read_pool(pool, _TABLES, names)
         views = all_queues(_in_order(queues, QueueView), _in_order(local_queues, LocalQueueView))
         return Page(items=views, total=len(views), view=freshness)
 
     async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:
-        arguments = redis_workloads.script_arguments(self._keys, pool, query)
-        freshness, (reply,) = await self._read_pool(pool, ("EVAL", redis_workloads.SCRIPT, 1, *arguments))
+        asked = redis_workloads.script_query(self._keys, pool, query)
+        freshness, reply = await self._read_pool(pool, redis_workloads.QUESTION, asked)
         views, total, following = redis_workloads.read_reply(reply, query.limit)
         return Page(items=views, total=total, next=following, view=freshness)
 
     async def progress(self) -> Progress:
-        return (await self._read())[0]
+        return (await self._read()).progress
 
     async def wait_for_seq(self, pool: str, seq: int, timeout_s: float) -> None:
         """Return once the view shows the pool's entry `seq`."""
         async for _ in _tries(timeout_s):
-            _, (summary,) = await self._read(("HGET", self._keys.pools, pool))
-            if summary and _decoder(PoolView).decode(summary).seq >= seq:
+            summary = (await self._read(pool)).summary
+            if summary and summary.seq >= seq:
                 return
 
     async def wait_for_offsets(self, log: str, offsets: Mapping[int, int], timeout_s: float) -> None:
@@ -127,33 +158,34 @@ class RedisReader(Reader):
             if progress.log == log and all(reached.get(partition, -1) >= end for partition, end in offsets.items()):
                 return
 
-    async def _read(self, *commands: _Command) -> tuple[Progress, list[Any]]:
-        keys, step = self._keys, self._connection.redis.pipeline()
-        for command in (*commands, *(("HGETALL", key) for key in (keys.log, keys.positions, keys.pulses)), ("TIME",)):
-            step.execute_command(*command)
-        with self._connection.explained():
-            *replies, log, positions, pulses, (now_s, _) = await step.execute()
+    async def _read(self, pool: str = "", question: str = "", query: object = ()) -> _Answer:
+        arguments = (self._keys.owned, pool, msgspec.msgpack.encode(query))
+        replies = await self._connection.run(HOLES + _READ % question, self._keys.shared, arguments)
+        reply, summary, home, (log, partitions), positions, pulses, now_s = replies
         progress = Progress(
-            log=log[b"id"].decode() if log else None,
-            partitions=int(log.get(b"partitions", 0)),
-            positions={int(partition): _decoder(Position).decode(json) for partition, json in positions.items()},
-            silent_s={int(partition): now_s - int(second) for partition, second in pulses.items()},
+            log=log and log.decode(),
+            partitions=int(partitions or 0),
+            positions={int(partition): _decoder(Position).decode(json) for partition, json in _pairs(positions)},
+            silent_s={int(partition): int(now_s) - int(second) for partition, second in _pairs(pulses)},
         )
-        return progress, replies
+        return _Answer(reply, summary and _decoder(PoolView).decode(summary), home and int(home), progress)
 
-    async def _read_pool(self, pool: str, *commands: _Command) -> tuple[Freshness, list[Any]]:
-        about_pool = (("HGET", key, pool) for key in (self._keys.pools, self._keys.homes))
-        progress, (*replies, summary, home) = await self._read(*commands, *about_pool)
+    async def _read_pool(self, pool: str, question: str, query: object) -> tuple[Freshness, Any]:
+        reply, summary, home, progress = await self._read(pool, question, query)
         if summary is None and progress.whole:
             raise NoSuchPoolError(pool, progress.freshness(progress.ready))
-        if summary is None or int(home) not in progress.ready:
+        if home is None or home not in progress.ready:
             raise progress.not_ready()
-        return progress.freshness([int(home)], _decoder(PoolView).decode(summary)), replies
+        return progress.freshness([home], summary), reply
 
 
-def _in_order(rows: dict[bytes, bytes], view: type[V]) -> list[V]:
+def _pairs(fields_and_values: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    return zip(fields_and_values[::2], fields_and_values[1::2], strict=True)
+
+
+def _in_order(fields_and_values: list[bytes], view: type[V]) -> list[V]:
     decode = _decoder(view).decode
-    return [decode(rows[key]) for key in sorted(rows)]
+    return [decode(json) for _, json in sorted(_pairs(fields_and_values))]
 
 
 async def _tries(timeout_s: float) -> AsyncIterator[None]:

@@ -14,9 +14,9 @@ from fairlog.readmodel.views import WorkloadView
 from fairlog_schemas.codec import decoder
 
 # Lua's own < follows the server's locale, so every comparison of names is left to the sorted sets.
-SCRIPT = r"""
-local query = cmsgpack.unpack(ARGV[1])
+QUESTION = r"""
 local total, rows = 0, {}
+if not has(query.workloads) then return end
 
 local function take(section, low, high)
   local count = redis.call('ZLEXCOUNT', section.index, low, high)
@@ -28,9 +28,9 @@ local function take(section, low, high)
   end
   for _, member in ipairs(redis.call('ZRANGEBYLEX', section.index, low, high, 'LIMIT', 0, query.limit + 1 - #rows)) do
     local key = section.name == 'line' and string.sub(member, 33) or member
-    local stored = redis.call('HGET', KEYS[1], key)
+    local stored = redis.call('HGET', query.workloads, key)
     local line, rank = string.match(stored, '^([^ ]*) ([^ ]*) ')
-    local place = line ~= '' and redis.call('ZRANK', query.lines .. line, rank .. key) + 1
+    local place = line ~= '' and has(query.lines .. line) and redis.call('ZRANK', query.lines .. line, rank .. key) + 1
     rows[#rows + 1] = {section.name .. ':' .. member, stored, place}
   end
 end
@@ -41,7 +41,9 @@ local function take_in(section, namespace)
 end
 
 for _, section in ipairs(query.sections) do
-  if query.namespace then
+  if not has(section.index) then
+    return
+  elseif query.namespace then
     take_in(section, query.namespace)
   elseif query.name == '' and not query.exact then
     take(section, '-', '+')
@@ -59,8 +61,8 @@ return {total, rows}
 _VIEW = decoder(WorkloadView)
 
 
-def script_arguments(keys: Keys, pool: str, query: WorkloadQuery) -> tuple[str, bytes]:
-    """The script's one key and one argument."""
+def script_query(keys: Keys, pool: str, query: WorkloadQuery) -> dict[str, Any]:
+    """What QUESTION knows as `query`."""
     names = query.sections
     resume_in, _, after = (query.after or "").partition(":")
     sections = [
@@ -74,7 +76,8 @@ def script_arguments(keys: Keys, pool: str, query: WorkloadQuery) -> tuple[str, 
         }
         for number, name in enumerate(names)
     ]
-    request = {
+    return {
+        "workloads": keys.table(pool, WORKLOADS),
         "sections": sections,
         "lines": keys.line(pool, ""),
         "namespace": query.namespace,
@@ -82,7 +85,6 @@ def script_arguments(keys: Keys, pool: str, query: WorkloadQuery) -> tuple[str, 
         "exact": query.name is not None,
         "limit": query.limit,
     }
-    return keys.table(pool, WORKLOADS), msgspec.msgpack.encode(request)
 
 
 def read_reply(reply: Any, limit: int) -> tuple[list[WorkloadView], int, str | None]:

@@ -1,11 +1,11 @@
 """Writing the view. Values and their position change in one script, and only from the position expected."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from fairlog.readmodel.connection import Connection
-from fairlog.readmodel.keys import Position
+from fairlog.readmodel.keys import HOLES, Position
 
 _MOST_ARGUMENTS = 4000  # Lua unpacks at most 8,000; even, so that pairs stay together
 
@@ -29,17 +29,31 @@ return 1
 """
 )
 _WRITE = (
-    _WIPE
+    HOLES
+    + _WIPE
     + """
-local log_key, positions, pulses, pools, homes, owned = unpack(KEYS)
-local log, partition, before, position, torn, wiping = unpack(ARGV)
-if redis.call('HGET', log_key, 'id') ~= log then return 0 end
+local _, log_id, partition, before, position, torn, wiping, cursor = unpack(ARGV)
+local owned, owned_mark = owned_by .. partition, 'owned:' .. partition
+if redis.call('HGET', log, 'id') ~= log_id then return 'moved' end
 local stored = redis.call('HGET', positions, partition)
-if stored == position then return 1 end -- sent again after a lost reply
-if (stored and cjson.decode(stored).stamp or '') ~= before then return 0 end
+if stored == position then return cursor end -- sent again after a lost reply
+local shown = stored and cjson.decode(stored) or {stamp = ''}
+if shown.stamp ~= before then return 'moved' end
+
+if lacks_pools() then
+  redis.call('UNLINK', positions, pools, homes)
+  redis.call('HDEL', log, 'pools')
+  return 'holed'
+end
+if lacks_owned(partition) then
+  redis.call('HDEL', positions, partition)
+  redis.call('HDEL', log, owned_mark)
+  return 'holed'
+end
 
 -- Redis does not undo a script that fails, so the view counts as unbuilt until the last line.
 redis.call('HSET', positions, partition, torn)
+local now = redis.call('TIME')[1]
 if wiping == '1' then
   wipe(owned)
   local all = redis.call('HGETALL', homes)
@@ -49,30 +63,47 @@ if wiping == '1' then
       redis.call('HDEL', pools, all[i])
     end
   end
+elseif shown.ready and redis.call('HGET', pulses, partition) ~= now then
+  -- Each second, look for some more of the keys that no write may touch.
+  local some
+  cursor, some = unpack(redis.call('SSCAN', owned, cursor, 'COUNT', 1000))
+  for _, key in ipairs(some) do
+    if redis.call('EXISTS', key) == 0 then return 'holed' end
+  end
 end
-local commands, summaries = unpack(cmsgpack.unpack(ARGV[7]))
+local commands, summaries = unpack(cmsgpack.unpack(ARGV[9]))
 for _, step in ipairs(commands) do
   local command, keys, arguments = unpack(step)
   local adds = command == 'HSET' or command == 'ZADD'
-  if adds then redis.call('SADD', owned, unpack(keys)) end
   for _, key in ipairs(keys) do
+    if lacks(partition, key) then return 'holed' end
     redis.call(command, key, unpack(arguments))
     if not adds and redis.call('EXISTS', key) == 0 then redis.call('SREM', owned, key) end
   end
+  if adds then redis.call('SADD', owned, unpack(keys)) end
 end
 for pool, summary in pairs(summaries) do
   redis.call('HSET', pools, pool, summary)
   redis.call('HSET', homes, pool, partition)
 end
-redis.call('HSET', pulses, partition, redis.call('TIME')[1])
+for mark, key in pairs({pools = pools, [owned_mark] = owned}) do
+  if redis.call('EXISTS', key) == 1 then redis.call('HSET', log, mark, 1) else redis.call('HDEL', log, mark) end
+end
+redis.call('HSET', pulses, partition, now)
 redis.call('HSET', positions, partition, position)
-return 1
+return cursor
 """
 )
+_POSITION = "return {redis.call('HGET', KEYS[1], 'id'), redis.call('HGET', KEYS[2], ARGV[1])}"
+_SCAN = "return redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', 10000)"
 
 
 class ViewMovedError(Exception):
     """Redis does not hold the position that the write expected, so nothing was written."""
+
+
+class ViewHoledError(ViewMovedError):
+    """Redis has lost a key of the view, which now counts as unbuilt."""
 
 
 class Writes:
@@ -96,6 +127,9 @@ class Writes:
     def remove(self, indexes: Sequence[str], members: list[str]) -> None:
         self._queue("ZREM", indexes, members)
 
+    def delete(self, keys: list[str]) -> None:
+        self.commands.append(("UNLINK", keys, []))
+
     def extend(self, later: "Writes") -> None:
         self.commands += later.commands
         self.pools |= later.pools
@@ -111,50 +145,48 @@ class Store:
     def __init__(self, connection: Connection) -> None:
         self.keys = connection.keys
         self._connection = connection
-        self._start_log = connection.redis.register_script(_START_LOG)
-        self._write = connection.redis.register_script(_WRITE)
+        self._patrols: dict[int, bytes] = {}  # by partition, where the search for lost keys goes on
 
     async def position(self, partition: int) -> tuple[str, Position | None]:
         """The id of the log that the view belongs to ("" if there is no view), and the partition's position."""
-        with self._connection.explained():
-            step = self._connection.redis.pipeline()
-            step.hget(self.keys.log, "id")
-            step.hget(self.keys.positions, str(partition))
-            log, position = await step.execute()
+        log, position = await self._connection.run(_POSITION, self.keys.shared, [partition])
         return (log or b"").decode(), msgspec.json.decode(position, type=Position) if position else None
 
     async def start_log(self, seen: str, log: str, partitions: int) -> None:
         """Replace the view of the log `seen` by an empty one of `log`."""
-        keys = self.keys
-        with self._connection.explained():
-            if not await self._start_log(
-                [keys.log, keys.positions, keys.pulses, keys.pools, keys.homes], [seen, log, partitions, keys.owned]
-            ):
-                raise ViewMovedError
+        if not await self._connection.run(_START_LOG, self.keys.shared, [seen, log, partitions, self.keys.owned]):
+            raise ViewMovedError
 
     async def write(
         self, log: str, partition: int, before: str, position: Position, writes: Writes, *, wipe: bool = False
     ) -> None:
         """`before` is the stamp that must be stored, or "" for none. `wipe` first drops all of the partition's view."""
-        keys = self.keys
         torn = msgspec.structs.replace(position, ready=False, stamp="torn")
-        with self._connection.explained():
-            if not await self._write(
-                [keys.log, keys.positions, keys.pulses, keys.pools, keys.homes, f"{keys.owned}{partition}"],
-                [
-                    log,
-                    partition,
-                    before,
-                    msgspec.json.encode(position),
-                    msgspec.json.encode(torn),
-                    int(wipe),
-                    msgspec.msgpack.encode((writes.commands, writes.pools)),  # far quicker than as many arguments
-                ],
-            ):
-                raise ViewMovedError
+        reply = await self._connection.run(
+            _WRITE,
+            self.keys.shared,
+            [
+                self.keys.owned,
+                log,
+                partition,
+                before,
+                msgspec.json.encode(position),
+                msgspec.json.encode(torn),
+                int(wipe),
+                self._patrols.get(partition, 0),
+                msgspec.msgpack.encode((writes.commands, writes.pools)),  # far quicker than as many arguments
+            ],
+        )
+        if reply == b"moved":
+            raise ViewMovedError
+        if reply == b"holed":
+            raise ViewHoledError
+        self._patrols[partition] = reply
 
-    async def evicts_keys(self) -> bool:
-        """Whether Redis, when full, drops keys at will. That would leave holes that no position shows."""
-        with self._connection.explained():
-            memory = await self._connection.redis.info("memory")
-        return bool(memory.get("maxmemory")) and str(memory.get("maxmemory_policy")).startswith("allkeys")
+    async def keys_of(self, pools: Iterable[str]) -> list[str]:
+        """Found by a search of all Redis, since the set that lists them may have been evicted."""
+        beginnings, found, cursor = tuple(map(self.keys.of_pool, pools)), set[str](), b""
+        while beginnings and cursor != b"0":
+            cursor, some = await self._connection.run(_SCAN, [], [cursor or 0, f"{self.keys.root}*"])
+            found.update(key.decode() for key in some)
+        return sorted(key for key in found if key.startswith(beginnings))
