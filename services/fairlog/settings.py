@@ -12,7 +12,8 @@ from urllib.parse import SplitResult, urlsplit
 from fairlog.errors import InputError, UnavailableError
 
 DEFAULT_PARTITIONS = 16
-SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+CODECS = ("gzip", "snappy", "lz4", "zstd", "none")
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
 _SENTINELS = re.compile(r"(rediss?\+sentinel://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.IGNORECASE)
 _PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
@@ -43,6 +44,7 @@ class Settings:
     replication: int | None = None
     min_isr: int | None = None
     session_timeout_ms: int = 10_000
+    kafka_compression: str = "gzip"  # the only codec that every common client reads as it comes
     kafka_tls: bool = False
     kafka_ca_file: Path | None = None
     kafka_cert_file: Path | None = None
@@ -50,6 +52,10 @@ class Settings:
     kafka_sasl_mechanism: str = "PLAIN"
     kafka_username: str | None = None
     kafka_password: str | None = field(default=None, repr=False)
+    kafka_token_file: Path | None = None
+    kafka_token_url: str | None = None
+    kafka_token_scope: str | None = None
+    kafka_aws_region: str | None = None
     redis_ca_file: Path | None = None
     redis_username: str | None = None
     redis_password: str | None = field(default=None, repr=False)
@@ -74,6 +80,7 @@ class Settings:
             replication=given.number("REPLICATION", 1, 100),
             min_isr=given.number("MIN_ISR", 1, 100),
             session_timeout_ms=given.number("SESSION_TIMEOUT_MS", 1000, 1_800_000) or cls.session_timeout_ms,
+            kafka_compression=(given.text("KAFKA_COMPRESSION") or cls.kafka_compression).lower(),
             kafka_tls=given.flag("KAFKA_TLS") or bool(ca_file or cert_file),
             kafka_ca_file=ca_file,
             kafka_cert_file=cert_file,
@@ -81,6 +88,10 @@ class Settings:
             kafka_sasl_mechanism=(given.text("KAFKA_SASL_MECHANISM") or cls.kafka_sasl_mechanism).upper(),
             kafka_username=given.text("KAFKA_USERNAME"),
             kafka_password=environment.get("FAIRLOG_KAFKA_PASSWORD") or None,
+            kafka_token_file=given.file("KAFKA_TOKEN_FILE", "a file that holds the token"),
+            kafka_token_url=given.text("KAFKA_TOKEN_URL"),
+            kafka_token_scope=given.text("KAFKA_TOKEN_SCOPE"),
+            kafka_aws_region=given.text("KAFKA_AWS_REGION"),
             redis_ca_file=given.file("REDIS_CA_FILE"),
             redis_username=given.text("REDIS_USERNAME"),
             redis_password=environment.get("FAIRLOG_REDIS_PASSWORD") or None,
@@ -88,6 +99,7 @@ class Settings:
             redis_sentinel_password=environment.get("FAIRLOG_REDIS_SENTINEL_PASSWORD") or None,
         )
         settings._check()
+        settings._check_tokens()
         return settings
 
     @property
@@ -114,6 +126,8 @@ class Settings:
     def _check(self) -> None:
         if not _PREFIX.fullmatch(self.topic_prefix):
             raise InputError(f"FAIRLOG_TOPIC_PREFIX is {self.topic_prefix!r}; it must match {_PREFIX.pattern}")
+        if self.kafka_compression not in CODECS:
+            raise InputError(f"FAIRLOG_KAFKA_COMPRESSION is unknown; choose one of {', '.join(CODECS)}")
         if self.kafka_sasl_mechanism not in SASL_MECHANISMS:
             raise InputError(f"FAIRLOG_KAFKA_SASL_MECHANISM is unknown; choose one of {', '.join(SASL_MECHANISMS)}")
         if (self.kafka_username is None) != (self.kafka_password is None):
@@ -129,6 +143,19 @@ class Settings:
             )
         if self.redis_ca_file and self.redis_url and not self.redis_url.startswith("rediss"):
             raise InputError("FAIRLOG_REDIS_CA_FILE is set, but FAIRLOG_REDIS does not use TLS; write rediss://")
+
+    def _check_tokens(self) -> None:
+        sources = sum(map(bool, (self.kafka_token_file, self.kafka_token_url, self.kafka_aws_region)))
+        if sources != (self.kafka_sasl_mechanism == "OAUTHBEARER"):
+            raise InputError(
+                "a login by token needs FAIRLOG_KAFKA_SASL_MECHANISM=OAUTHBEARER and exactly one of "
+                "FAIRLOG_KAFKA_TOKEN_FILE, FAIRLOG_KAFKA_TOKEN_URL and FAIRLOG_KAFKA_AWS_REGION"
+            )
+        if self.kafka_token_url and not self.kafka_username:
+            raise InputError(
+                "FAIRLOG_KAFKA_TOKEN_URL needs the client's id and secret; "
+                "set FAIRLOG_KAFKA_USERNAME and FAIRLOG_KAFKA_PASSWORD"
+            )
 
 
 class _Variables:
@@ -151,13 +178,13 @@ class _Variables:
             raise InputError(f"FAIRLOG_{name} is {text!r}; write true or false")
         return _FLAGS[text]
 
-    def file(self, name: str) -> Path | None:
+    def file(self, name: str, what: str = "a PEM file") -> Path | None:
         if (text := self.text(name)) is None:
             return None
         path = os.path.expanduser(text)  # noqa: PTH111 - pathlib raises for some text that is no path
         if not os.path.isfile(path):  # noqa: PTH113
             # The value is not shown, as it may be a pasted key.
-            raise InputError(f"FAIRLOG_{name} names no file; give the path of a PEM file")
+            raise InputError(f"FAIRLOG_{name} names no file; give the path of {what}")
         return Path(path)
 
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 from aiokafka.errors import NotLeaderForPartitionError
 from aiokafka.protocol.offset import OffsetRequest
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
+from confluent_kafka.admin import NewPartitions, NewTopic
 
 from fairlog.errors import UnavailableError
-from fairlog.log import connection
-from fairlog.log.connection import connect
+from fairlog.log import connection, topics
+from fairlog.log.connection import RefusedError, connect
 from fairlog.log.names import Names, home_partition
 from fairlog.log.publisher import NoVerdictError, publish, publish_and_wait
 from fairlog.log.reader import read_range
@@ -21,6 +21,7 @@ from fairlog.log.status import read_status
 from fairlog.log.topics import UnsafeTopicError, open_log
 from fairlog.log.writer import PART_BYTES, FencedError, open_writer
 from fairlog.settings import Settings
+from tests.log.administration import configure
 from tests.log.helpers import admin, finish, producer, record, send
 from tests.support.waiting import eventually
 
@@ -147,8 +148,7 @@ def test_a_topic_with_kafkas_defaults_is_refused_with_a_cure_that_works(settings
     message = refusal(settings)
     cure = dict(pair.split("=") for pair in message.split("--add-config ")[1].rstrip("`").split(","))
     assert cure == {"cleanup.policy": "delete", "retention.ms": "-1", "message.timestamp.type": "LogAppendTime"}
-    changes = [ConfigEntry(*pair, incremental_operation=AlterConfigOpType.SET) for pair in cure.items()]
-    finish(client.incremental_alter_configs([ConfigResource("topic", topic, incremental_configs=changes)]))
+    configure(settings, topic, cure)
 
     def accepted():
         try:
@@ -164,6 +164,16 @@ def test_replication_and_minimum_isr_are_kept_or_refused_with_the_cure(settings)
         asyncio.run(opened(replace(settings, replication=3)))
     asyncio.run(opened(settings))
     assert "--add-config min.insync.replicas=2" in refusal(replace(settings, min_isr=2))
+
+
+async def test_a_setting_that_the_cluster_refuses_is_left_out_if_it_can_be(settings, monkeypatch):
+    monkeypatch.setitem(topics._COMPACTED, "segment.bytes", "1")
+    assert (await opened(settings)).partitions == 4
+
+
+async def test_a_policy_violation_is_told_at_once_in_the_clusters_words(settings):
+    with pytest.raises(RefusedError, match=r"refuses to make .*events \(.*partitions.*\); set FAIRLOG_PARTITIONS"):
+        await opened(replace(settings, partitions=20_000))
 
 
 def test_more_partitions_are_refused_even_if_every_topic_and_the_setting_agree(settings):

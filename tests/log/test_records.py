@@ -5,11 +5,11 @@ import os
 import random
 
 import pytest
-from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from fairlog.log.assignment import share_out
-from fairlog.log.batches import MOST_UNPACKED_BYTES, PlainRecord, committed_records
+from fairlog.log.batches import ChecksumError, PlainRecord, committed_records
+from fairlog.log.compression import MOST_UNPACKED_BYTES, compressed
 from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, entry_messages, read_link
 from fairlog.log.writer import PART_BYTES
 from fairlog_schemas.ledger import NO_PREVIOUS, entry_hash
@@ -44,8 +44,17 @@ def test_a_batch_that_unpacks_past_the_limit_is_passed_without_its_values(codec)
 
 
 def test_a_batch_that_was_damaged_on_its_way_is_never_skipped():
-    with pytest.raises(CorruptRecordException):
-        values(batch([b"abc"]).replace(b"abc", b"abd"))
+    data = batch([b"sound"]) + batch([b"abc"], first_offset=1).replace(b"abc", b"abd") + batch([b"x"], first_offset=2)
+    assert values(data) == ([b"sound"], 1)
+    with pytest.raises(ChecksumError):
+        values(data, 1)
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_a_batch_is_compressed_with_the_codec_that_is_named_unless_it_would_grow(codec):
+    packed, random_bytes = compressed(codec, batch([b"a" * 500])), batch([os.urandom(500)])
+    assert (packed[22], len(packed) < 500, values(packed)) == (CODECS[codec], codec != "none", ([b"a" * 500], 1))
+    assert compressed(codec, random_bytes) == random_bytes
 
 
 def test_a_record_has_the_offset_of_its_place_whatever_number_its_producer_gave_it():

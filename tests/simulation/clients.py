@@ -42,8 +42,8 @@ class SimulatedKafka(Kafka):
 
         def answer():
             data, aborted = partition.fetch(offset, self._world.chance.choice([1, 3, 100, 100]), committed=committed)
-            found = (number, int(offset > partition.end), partition.end, partition.committed_end, 0, aborted, -1, data)
-            return SimpleNamespace(error_code=0, topics=[(topic, [found])])
+            found = (number, int(offset > partition.end), partition.end, partition.committed_end, 0, aborted, data)
+            return SimpleNamespace(error_code=0, throttle_time_ms=0, topics=[(topic, [found])])
 
         if offset >= partition.committed_end:
             partition.waiting.append(appended := asyncio.Event())

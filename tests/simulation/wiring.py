@@ -68,7 +68,7 @@ def _limits(chance):
         (snapshots, "PART_BYTES", chance.choice([300, 900_000])),
         (service, "Session", partial(session.Session, smallest_tail_bytes=chance.choice([1, 4000, 2**21]))),
         (pools, "_TAIL_PER_SNAPSHOT_BYTE", chance.choice([1, 2])),
-        (session, "_MOST_PENDING_BYTES", chance.choice([1000, 2**21])),
+        (session, "_LEAST_COMMIT_BYTES", chance.choice([1000, 2**18])),
         (session, "_BACKLOG_RECORDS", chance.choice([2, 500])),
         (projector_partition, "_LEAST_ENTRIES_PER_SNAPSHOT", chance.choice([5, 10_000])),
         (projector_partition, "_ENTRIES_PER_WRITE", chance.choice([2, 5000])),

@@ -78,3 +78,6 @@ class Commands(click.Group):
 @click.version_option(package_name="fairlog")
 def main() -> None:
     """A quota and fair-share scheduler whose whole history is a log."""
+    from fairlog.service.noise import silence_kafka_client
+
+    silence_kafka_client()

@@ -17,7 +17,7 @@ from fairlog.settings import Settings
 from fairlog_schemas.ledger import entry_hash
 
 Lines = Callable[[], Iterable[bytes]]  # reads the export from its start, without newlines
-_TRANSACTION_BYTES = 4 * 1024 * 1024
+_TRANSACTION_BYTES = 1024 * 1024  # small enough to pass a quota in time
 _SCHEDULERS_LEAVE_S = 60
 
 

@@ -4,25 +4,20 @@ aiokafka's consumer stops for good at a record whose header name is not UTF-8, a
 so the batches are opened here.
 """
 
-import gzip
-import mmap
 import struct
-from collections.abc import Callable, Iterator, Sequence
-from io import BytesIO
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import cramjam
-from aiokafka import codec
-from aiokafka.errors import CorruptRecordException
-from aiokafka.record.default_records import DefaultRecordBatch
-from aiokafka.record.util import decode_varint_py
+from fairlog.log.compression import HEADER_BYTES, MOST_UNPACKED_BYTES, unpacked
+from fairlog.log.internals import DefaultRecordBatch, decode_varint_py
 
 _SIZE = struct.Struct(">8xI")  # after the first offset: how many bytes follow
-_HEADER_BYTES = 61
 _ABORT_KEY = b"\0\0\0\0"
-_CODEC_BYTE = 22
 _COUNT_BYTES = slice(57, 61)
-MOST_UNPACKED_BYTES = 64 * 1024 * 1024
+
+
+class ChecksumError(Exception):
+    """The first batch is not as it was written."""
 
 
 class Stored(Protocol):
@@ -58,10 +53,13 @@ def committed_records(
     upcoming = sorted(aborted, key=lambda transaction: -transaction[1])
     aborting: set[int] = set()
     records: list[Stored] = []
+    first = offset
     for raw in _whole_batches(data):
         batch = DefaultRecordBatch(raw)
         if not batch.validate_crc():
-            raise CorruptRecordException(f"the batch at offset {batch.base_offset} fails its checksum")
+            if offset == first:
+                raise ChecksumError
+            break
         while upcoming and upcoming[-1][1] < batch.next_offset:
             aborting.add(upcoming.pop()[0])
         if batch.is_control_batch:
@@ -90,12 +88,12 @@ def _whole_batches(data: bytes) -> Iterator[bytes]:
 def _records(batch: Any, raw: bytes) -> tuple[list[Stored], int]:
     """The records, and their size in bytes. Those that cannot be had come without a value."""
     try:
-        body = _DECOMPRESS[batch.compression_type](raw[_HEADER_BYTES:])
+        plain = unpacked(raw)
         try:
-            records = list(DefaultRecordBatch(_plain_header(raw, len(body)) + body))
+            records = list(DefaultRecordBatch(plain))
         except UnicodeDecodeError:
-            records = list(_without_headers(batch, body))
-        return _numbered(records, batch, int.from_bytes(raw[_COUNT_BYTES])), len(body)
+            records = list(_without_headers(batch, plain[HEADER_BYTES:]))
+        return _numbered(records, batch, int.from_bytes(raw[_COUNT_BYTES])), len(plain) - HEADER_BYTES
     except Exception:  # each codec has errors of its own
         offsets = range(batch.base_offset, batch.next_offset)
         return [PlainRecord(offset, batch.max_timestamp, None, None) for offset in offsets], MOST_UNPACKED_BYTES
@@ -111,36 +109,6 @@ def _numbered(records: list[Stored], batch: Any, count: int) -> list[Stored]:
         return records
     pairs = zip(offsets, records, strict=True)
     return [PlainRecord(offset, one.timestamp, one.key, one.value, one.headers) for offset, one in pairs]
-
-
-def _plain_header(raw: bytes, body_bytes: int) -> bytes:
-    header = bytearray(raw[:_HEADER_BYTES])
-    header[8:12] = (_HEADER_BYTES - _SIZE.size + body_bytes).to_bytes(4)
-    header[_CODEC_BYTE] &= ~0b111
-    return bytes(header)
-
-
-def _gunzip(data: bytes) -> bytes:
-    with gzip.open(BytesIO(data)) as stream:
-        body = stream.read(MOST_UNPACKED_BYTES + 1)
-    if len(body) > MOST_UNPACKED_BYTES:
-        raise ValueError("the batch is too large")
-    return body
-
-
-def _unzstd(data: bytes) -> bytes:
-    with mmap.mmap(-1, MOST_UNPACKED_BYTES) as room:  # only the pages that are written cost anything
-        return room[: cramjam.zstd.decompress_into(data, room)]
-
-
-# Snappy and LZ4 cannot pack enough into one batch to exhaust memory. Gzip and Zstandard can.
-_DECOMPRESS: dict[int, Callable[[bytes], bytes]] = {
-    0: bytes,
-    1: _gunzip,
-    2: lambda data: bytes(codec.snappy_decode(data)),
-    3: lambda data: bytes(codec.lz4_decode(data)),
-    4: _unzstd,
-}
 
 
 def _without_headers(batch: Any, body: bytes) -> Iterator[Stored]:

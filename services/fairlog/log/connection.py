@@ -1,7 +1,6 @@
 """A connection to the cluster. Every failure leaves here as one sentence, and no call waits for long."""
 
 import asyncio
-import logging
 import random
 import ssl
 from collections import defaultdict
@@ -12,15 +11,13 @@ from functools import cache
 from typing import Any, TypeVar
 
 from aiokafka import errors
-from aiokafka.client import AIOKafkaClient, ConnectionGroup
-from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.helpers import create_ssl_context
-from aiokafka.protocol.offset import OffsetRequest
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from fairlog.errors import FairlogError, InputError, UnavailableError
+from fairlog.log.internals import Client, ConnectionGroup, DescribeTopicsRequest, OffsetRequest, lacking_requests
 from fairlog.log.names import Names
-from fairlog.log.topic_ids import DescribeTopicsRequest
+from fairlog.log.tokens import NoTokenError, Tokens
 from fairlog.settings import Settings
 
 T = TypeVar("T")
@@ -34,21 +31,6 @@ NOT_ALLOWED = (
     errors.ClusterAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
 )
-
-# The client logs every retry, and every cause that matters is reported from here.
-logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-# It also fails futures of its own that nothing awaits, which asyncio would report long after the error was handled.
-logging.getLogger("asyncio").addFilter(
-    lambda record: (
-        not (
-            record.exc_info
-            and isinstance(record.exc_info[1], errors.KafkaError)
-            and "never retrieved" in str(record.msg)
-        )
-    )
-)
-# And it leaves a connection whose handshake was cut short to the collector, which closes it and complains.
-logging.getLogger("asyncio").addFilter(lambda record: not str(record.msg).startswith("Unclosed AIOKafkaConnection"))
 
 
 class RefusedError(FairlogError):
@@ -64,7 +46,7 @@ class Topic:
 class Kafka:
     """Made by `connect`. Readers that wait for records should each have their own, as Kafka answers in order."""
 
-    def __init__(self, settings: Settings, client: AIOKafkaClient) -> None:
+    def __init__(self, settings: Settings, client: Client) -> None:
         self.settings = settings
         self.names = Names(settings)
         self.client = client
@@ -140,13 +122,15 @@ class Kafka:
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Kafka]:
     """Raise UnavailableError within seconds if no server answers, and RefusedError if one will not let us in."""
-    client = AIOKafkaClient(**client_options(settings) | {"bootstrap_servers": await _find_server(settings)})
+    server, client = await _find_server(settings), Client(**client_options(settings))
     try:
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                await client.bootstrap()
+                await client.bootstrap_from(server)
         except (errors.KafkaError, OSError):  # as when it wants a login and got none
-            raise _cannot_connect(settings, ConnectionError("it took the connection, but answers nothing")) from None
+            by_token = settings.kafka_sasl_mechanism == "OAUTHBEARER"  # the client does not notice a refusal
+            cause = "it may have refused the token" if by_token else "it took the connection, but answers nothing"
+            raise _cannot_connect(settings, ConnectionError(cause)) from None
         yield Kafka(settings, client)
     finally:
         await uninterrupted(client.close())
@@ -166,8 +150,11 @@ async def _find_server(settings: Settings) -> str:
     """One that answers. The client would wait for each silent one in turn, and not say why any failed."""
 
     async def probe(server: str) -> str:
-        ((host, port, _),) = collect_hosts(server)
-        (await create_conn(host, port, **security)).close()
+        if lacking := await lacking_requests(server, **security):
+            raise RefusedError(
+                f"the server at {server} does not know Kafka's {' and '.join(lacking)}; "
+                "fairlog needs the protocol of Kafka 2.8 or later"
+            )
         return server
 
     security = _security(settings)
@@ -200,12 +187,14 @@ def client_options(settings: Settings) -> dict[str, Any]:
 @cache
 def _security(settings: Settings) -> dict[str, Any]:
     transport = "SSL" if settings.kafka_tls else "PLAINTEXT"
+    by_token = settings.kafka_sasl_mechanism == "OAUTHBEARER"
     return {
-        "security_protocol": f"SASL_{transport}" if settings.kafka_username else transport,
+        "security_protocol": f"SASL_{transport}" if settings.kafka_username or by_token else transport,
         "ssl_context": _tls(settings) if settings.kafka_tls else None,
         "sasl_mechanism": settings.kafka_sasl_mechanism,
         "sasl_plain_username": settings.kafka_username,
         "sasl_plain_password": settings.kafka_password,
+        "sasl_oauth_token_provider": Tokens(settings) if by_token else None,
     }
 
 
@@ -226,6 +215,8 @@ def _cannot_connect(settings: Settings, error: Exception) -> FairlogError:
         return RefusedError(f"{where} refused the login; check FAIRLOG_KAFKA_USERNAME and FAIRLOG_KAFKA_PASSWORD")
     if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
         return RefusedError(f"{where} takes no {settings.kafka_sasl_mechanism} login; check the SASL settings")
+    if isinstance(error, NoTokenError):
+        return UnavailableError(f"there is no token for {where}: {error}")
     if isinstance(error, ConnectionRefusedError):
         return UnavailableError(f"cannot reach {where} (connection refused); run `fairlog up`, or check FAIRLOG_KAFKA")
     return UnavailableError(

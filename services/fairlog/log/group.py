@@ -10,12 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import structlog
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.client import CoordinationType
-from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
+from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import InvalidSessionTimeoutError, KafkaError
-from aiokafka.protocol.admin import DescribeGroupsRequest
-from aiokafka.protocol.coordination import FindCoordinatorRequest
 
 from fairlog.log.aside import run_aside
 from fairlog.log.assignment import sticky_assignor
@@ -27,6 +23,13 @@ from fairlog.log.connection import (
     client_options,
     explained,
     raise_for,
+)
+from fairlog.log.internals import (
+    Consumer,
+    ConsumerProtocolMemberAssignment,
+    CoordinationType,
+    DescribeGroupsRequest,
+    FindCoordinatorRequest,
 )
 from fairlog.log.names import Names
 from fairlog.service.tasks import cancel_all
@@ -141,7 +144,7 @@ class Membership:
                     await asyncio.wait_for(consumer.stop(), _LEAVE_TIMEOUT_S)
             await asyncio.sleep(1)
 
-    async def _poll(self, consumer: AIOKafkaConsumer, working: asyncio.AbstractEventLoop) -> None:
+    async def _poll(self, consumer: Consumer, working: asyncio.AbstractEventLoop) -> None:
         """The consumer fetches nothing, but reports its errors only to those who poll it, and leaves if none does."""
         try:
             await consumer.start()
@@ -159,11 +162,11 @@ class Membership:
             if isinstance(error, NOT_ALLOWED):
                 raise
 
-    def _consumer(self) -> AIOKafkaConsumer:
+    def _consumer(self) -> Consumer:
         session_ms = self._settings.session_timeout_ms
         # A join is answered only when the rebalance is over, which may take a whole session.
         options = {"client_id": self.name, "request_timeout_ms": session_ms + REQUEST_TIMEOUT_MS}
-        return AIOKafkaConsumer(
+        return Consumer(
             **client_options(self._settings) | options,
             group_id=Names(self._settings).group(self._role),
             enable_auto_commit=False,
@@ -175,7 +178,7 @@ class Membership:
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: AIOKafkaConsumer, assigned: Callable[[frozenset[int]], object]) -> None:
+    def __init__(self, consumer: Consumer, assigned: Callable[[frozenset[int]], object]) -> None:
         self._consumer = consumer
         self._assigned = assigned
 

@@ -3,8 +3,7 @@
 from functools import lru_cache
 from typing import Literal
 
-from aiokafka.partitioner import murmur2
-
+from fairlog.log.internals import murmur2
 from fairlog.settings import Settings
 from fairlog_schemas.records import MAX_RECORD_BYTES
 

@@ -3,14 +3,15 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
-from aiokafka.errors import OffsetOutOfRangeError
-from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.errors import CorruptRecordException, OffsetOutOfRangeError
 
 from fairlog.errors import FairlogError
-from fairlog.log.batches import Stored, committed_records
+from fairlog.log.batches import ChecksumError, Stored, committed_records
 from fairlog.log.connection import Kafka, raise_for
+from fairlog.log.internals import FetchRequest
 
 T = TypeVar("T")
 WAIT_MS = 500
@@ -21,7 +22,7 @@ _READ_COMMITTED = 1
 
 
 class LostOffsetError(FairlogError):
-    """The partition does not hold the offset that was asked for."""
+    """The partition does not hold the offset that was asked for, or not as it was written."""
 
 
 class Fetched(NamedTuple):
@@ -32,6 +33,13 @@ class Fetched(NamedTuple):
     end: int
 
 
+class _Answer(NamedTuple):
+    """A broker that throttles us answers at once, with no results."""
+
+    results: list[Fetched]
+    throttle_ms: int
+
+
 class Reader:
     """`offsets` says where each partition's next read begins. A read that fails or is cancelled moves none."""
 
@@ -40,71 +48,88 @@ class Reader:
         self._kafka = kafka
         self._topic = topic
         self._turn = 0
+        self._most_bytes = _FETCH_BYTES
 
     async def read(self, wait_ms: int = WAIT_MS) -> list[Fetched]:
-        """One result for each partition. Wait up to `wait_ms` if there is nothing new."""
-        results = await self._kafka.retrying(lambda: self._fetch_all(wait_ms))
-        self.offsets.update((fetched.partition, fetched.next_offset) for fetched in results)
-        return results
+        """One result for each partition. Wait up to `wait_ms` if there is nothing new, and for any quota."""
+        # The broker fills its answer in the order asked, so the partitions take turns at being first.
+        self._turn = (self._turn + 1) % max(len(self.offsets), 1)
+        partitions = list(self.offsets)
+        unanswered = partitions[self._turn :] + partitions[: self._turn]
+        results: dict[int, Fetched] = {}
+        while unanswered:
+            answers = await self._kafka.retrying(partial(self._fetch_all, unanswered, wait_ms))
+            results |= {fetched.partition: fetched for answer in answers for fetched in answer.results}
+            if unanswered := [partition for partition in unanswered if partition not in results]:
+                # An answer that alone exceeds the quota would be withheld every time.
+                self._most_bytes = max(min(self._most_bytes, _PARTITION_BYTES) // 4, 1)
+                await asyncio.sleep(max(answer.throttle_ms for answer in answers) / 1000)
+            else:
+                self._most_bytes = min(2 * self._most_bytes, _FETCH_BYTES)
+        self.offsets.update((fetched.partition, fetched.next_offset) for fetched in results.values())
+        return list(results.values())
 
     async def read_to(self, ends: Mapping[int, int], patience_s: float | None = None) -> AsyncIterator[Fetched]:
         """Read until every partition has reached its end, or open transactions have held it back for `patience_s`."""
         reached: dict[int, int] = {}
         moved_s = time.monotonic()
         try:
-            while patience_s is None or time.monotonic() - moved_s < patience_s:
+            while True:
                 reached |= {p: self.offsets.pop(p) for p, offset in [*self.offsets.items()] if offset >= ends[p]}
                 if not self.offsets:
                     return
                 before = dict(self.offsets)
-                for fetched in await self.read():
+                for fetched in await self.read(0 if patience_s == 0 else WAIT_MS):
                     yield fetched
                 if self.offsets != before:
                     moved_s = time.monotonic()
+                elif patience_s is not None and time.monotonic() - moved_s >= patience_s and await self._has_read_all():
+                    return
         finally:
             self.offsets |= reached
 
-    async def _fetch_all(self, wait_ms: int) -> list[Fetched]:
-        # The broker fills its answer in the order asked, so the partitions take turns at being first.
-        self._turn = (self._turn + 1) % max(len(self.offsets), 1)
-        partitions = list(self.offsets)
-        led = await self._kafka.by_leader(self._topic, partitions[self._turn :] + partitions[: self._turn])
-        if len(led) == 1:
-            return await self._fetch(*led.popitem(), wait_ms)
-        # A broker with nothing to say holds up the others' answers, so it may wait only briefly.
-        fetches = [self._fetch(node, partitions, min(wait_ms, 25)) for node, partitions in led.items()]
-        return [fetched for results in await asyncio.gather(*fetches) for fetched in results]
+    async def _has_read_all(self) -> bool:
+        """An empty fetch does not tell, as a new leader serves less than the old one did for a moment."""
+        ends = await self._kafka.end_offsets(self._topic, self.offsets, committed=True)
+        return all(offset >= ends[partition] for partition, offset in self.offsets.items())
 
-    async def _fetch(self, node: int, partitions: list[int], wait_ms: int) -> list[Fetched]:
+    async def _fetch_all(self, partitions: list[int], wait_ms: int) -> list[_Answer]:
+        led = await self._kafka.by_leader(self._topic, partitions)
+        if len(led) == 1:
+            return [await self._fetch(*led.popitem(), wait_ms)]
+        # A broker with nothing to say holds up the others' answers, so it may wait only briefly.
+        return await asyncio.gather(*(self._fetch(node, some, min(wait_ms, 25)) for node, some in led.items()))
+
+    async def _fetch(self, node: int, partitions: list[int], wait_ms: int) -> _Answer:
         wanted = [(partition, self.offsets[partition], _PARTITION_BYTES) for partition in partitions]
-        request = FetchRequest(wait_ms, 1, _FETCH_BYTES, _READ_COMMITTED, [(self._topic, wanted)])
+        request = FetchRequest(wait_ms, 1, self._most_bytes, _READ_COMMITTED, [(self._topic, wanted)])
         response = await self._kafka.client.send(node, request)
         raise_for(response.error_code, self._topic)
-        results = []
-        for partition, code, end, committed_end, _, aborted, _, data in response.topics[0][1]:
-            offset = self.offsets[partition]
-            if code == OffsetOutOfRangeError.errno:
-                raise LostOffsetError(
-                    f"partition {partition} of {self._topic} has no offset {offset}: its records were deleted or "
-                    "the topic was made again; `fairlog restore` fills new topics from a backup"
-                )
+        results = [self._opened(*answer) for _, answers in response.topics for answer in answers]
+        return _Answer(results, response.throttle_time_ms)
+
+    def _opened(
+        self, partition: int, code: int, end: int, committed_end: int, _start: int, aborted: Any, data: bytes | None
+    ) -> Fetched:
+        offset = self.offsets[partition]
+        try:
             raise_for(code, self._topic)
             records, next_offset = committed_records(data or b"", aborted or (), offset, _UNPACKED_BYTES)
-            results.append(Fetched(partition, records, next_offset, committed_end, end))
-        return results
+        except OffsetOutOfRangeError:
+            loss = f"has no offset {offset}: its records were deleted or the topic was made again"
+        except (ChecksumError, CorruptRecordException):
+            loss = f"is corrupt on its leader's disk at offset {offset}"
+        else:
+            return Fetched(partition, records, next_offset, committed_end, end)
+        raise LostOffsetError(
+            f"partition {partition} of {self._topic} {loss}; `fairlog restore` fills new topics from a backup"
+        )
 
 
 async def read_range(kafka: Kafka, topic: str, partition: int, start: int, end: int) -> list[Stored]:
     """The committed records from `start` to before `end`."""
-    reader = Reader(kafka, topic, {partition: start})
-    records: list[Stored] = []
-    while start < end:
-        (fetched,) = await reader.read(wait_ms=0)
-        records += (record for record in fetched.records if record.offset < end)
-        if fetched.next_offset == start:
-            break
-        start = fetched.next_offset
-    return records
+    fetches = Reader(kafka, topic, {partition: start}).read_to({partition: end}, patience_s=0)
+    return [record async for fetched in fetches for record in fetched.records if record.offset < end]
 
 
 async def find_last(

@@ -1,17 +1,18 @@
 """Making the topics, and refusing any that would lose or reorder history."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 
 import msgspec
 from aiokafka import errors
-from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
 from tenacity import retry, retry_if_exception, stop_after_delay
 
 from fairlog.errors import FairlogError, UnavailableError
-from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, Topic, raise_for
+from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, RefusedError, Topic, raise_for
+from fairlog.log.internals import CreateTopicsRequest, DescribeConfigsRequest
 from fairlog.log.names import Names
 from fairlog.log.reader import read_range
 from fairlog.log.writer import open_writer
@@ -21,7 +22,11 @@ _TOPIC_RESOURCE = 2
 _NEW_TOPIC_PATIENCE_S = 60
 _SAFE = {"unclean.leader.election.enable": "false"}
 _FOR_EVER = {**_SAFE, "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(16 * 1024 * 1024)}
+# Only full segments are compacted, so they are as small as Confluent Cloud allows.
+_COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(50 * 1024 * 1024)}
+# A hosted cluster may keep these to itself. What it has chosen is then checked like any other setting.
+_DISPENSABLE = {"segment.bytes", "unclean.leader.election.enable", "min.insync.replicas"}
+_REFUSALS = (errors.PolicyViolationError.errno, errors.InvalidConfigurationError.errno)
 _START_OVER = "export the ledger with `fairlog ledger`, and `fairlog restore` it under another FAIRLOG_TOPIC_PREFIX"
 
 
@@ -139,22 +144,31 @@ async def _create(kafka: Kafka, missing: Mapping[str, Mapping[str, str]], presen
     shared = {"min.insync.replicas": str(settings.min_isr or replication // 2 + (replication != 2))}
     # With the broker's own time on every record, it never refuses one for a writer's wrong clock.
     shared |= {"max.message.bytes": str(_RECORD_BYTES), "message.timestamp.type": "LogAppendTime"}
-    new: list[tuple[object, ...]] = [
-        (name, 1 if name in (names.meta, names.dead) else partitions, replication, [], [*{**config, **shared}.items()])
-        for name, config in missing.items()
-    ]
 
-    async def attempt() -> None:
-        response = await kafka.ask(CreateTopicsRequest(new, REQUEST_TIMEOUT_MS, False))
-        for name, code, message in response.topic_errors:
+    async def attempt(left_out: Set[str]) -> list[str]:
+        new = []
+        for name, own in missing.items():
+            config = [(key, value) for key, value in {**own, **shared}.items() if key not in left_out]
+            new.append((name, 1 if name in (names.meta, names.dead) else partitions, replication, (), config))
+        refusals = []
+        for name, code, message in (await kafka.ask(CreateTopicsRequest(new, REQUEST_TIMEOUT_MS, False))).topic_errors:
             if code == errors.InvalidReplicationFactorError.errno:
                 raise UnavailableError(
                     f"cannot make {name}: {message} Start more brokers, or lower FAIRLOG_REPLICATION"
                 )
-            if code != errors.TopicAlreadyExistsError.errno:
+            if code in _REFUSALS:
+                refusals.append(f"{name} ({message})")
+            elif code != errors.TopicAlreadyExistsError.errno:
                 raise_for(code, f"{name}: {message}")
+        return refusals
 
-    await kafka.retrying(attempt)
+    for left_out in (set(), _DISPENSABLE):
+        if not (refusals := await kafka.retrying(partial(attempt, left_out))):
+            return
+    raise RefusedError(
+        f"Kafka refuses to make {refusals[0]}; set FAIRLOG_PARTITIONS and FAIRLOG_REPLICATION as it demands, "
+        "or have its administrator make the topics"
+    )
 
 
 async def _check_settings(kafka: Kafka) -> None:

@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
-from aiokafka import AIOKafkaProducer, codec
 from aiokafka.errors import InvalidProducerEpoch, KafkaError, ProducerFenced
-from aiokafka.producer import sender
 
 from fairlog.errors import UnavailableError
+from fairlog.log.compression import compressed
 from fairlog.log.connection import client_options, explained, uninterrupted
-from fairlog.service.tasks import cancel_all
+from fairlog.log.internals import Producer
 from fairlog.settings import Settings
 
 Message = tuple[bytes | None, bytes, Sequence[tuple[str, bytes]]]  # key, value, headers
@@ -23,11 +23,6 @@ _BATCH_BYTES = 512 * 1024
 _TRANSACTION_TIMEOUT_MS = 20_000
 _RETRY_MS = 5
 
-# A transaction begun right after another is told to retry. The client has no option for this pause, of 20 ms.
-sender.BACKOFF_OVERRIDE = 0.002
-# Nor has it one for the level of LZ4. Its own, 9, takes five times as long to make a ledger a tenth smaller.
-codec.lz4_encode.__defaults__ = (2,)
-
 
 class FencedError(UnavailableError):
     """Another writer has opened the same transactional id."""
@@ -36,7 +31,7 @@ class FencedError(UnavailableError):
 class Writer:
     """Made by `open_writer`. After an error nothing is known of the last write, and the writer is of no more use."""
 
-    def __init__(self, settings: Settings, producer: AIOKafkaProducer) -> None:
+    def __init__(self, settings: Settings, producer: Producer) -> None:
         self._settings = settings
         self._producer = producer
 
@@ -92,12 +87,12 @@ class Writer:
 @asynccontextmanager
 async def open_writer(settings: Settings, transactional_id: str | None = None) -> AsyncIterator[Writer]:
     """Opening a transactional id fences its last holder, and waits until that one's transaction has ended."""
-    producer = AIOKafkaProducer(
+    producer = Producer(
+        partial(compressed, settings.kafka_compression),
         **client_options(settings),
         enable_idempotence=True,
         transactional_id=transactional_id,
         transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
-        compression_type="lz4",
         max_batch_size=_BATCH_BYTES,
         retry_backoff_ms=_RETRY_MS,
     )
@@ -107,18 +102,4 @@ async def open_writer(settings: Settings, transactional_id: str | None = None) -
                 await producer.start()
         yield Writer(settings, producer)
     finally:
-        await uninterrupted(_abandon(producer))
-
-
-async def _abandon(producer: AIOKafkaProducer) -> None:
-    """`stop` would wait for what is unsent, which is for ever while the broker is away."""
-    while tasks := [task for task in asyncio.all_tasks() if _owner(task) is producer._sender]:
-        await cancel_all(tasks, 0.05)
-    producer._closed = True
-    await producer.client.close()
-
-
-def _owner(task: asyncio.Task[Any]) -> object:
-    """The client keeps no list of its requests' tasks, and they would outlive a sender that is cancelled."""
-    frame = getattr(task.get_coro(), "cr_frame", None)
-    return frame.f_locals.get("self") if frame and frame.f_code.co_filename == sender.__file__ else None
+        await uninterrupted(producer.abandon())

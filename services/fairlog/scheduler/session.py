@@ -17,7 +17,8 @@ from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
 from fairlog.scheduler.ticks import STOP_MS
 from fairlog.service.tasks import cancel_all
 
-_MOST_PENDING_BYTES = 4 * 1024 * 1024
+_LEAST_COMMIT_BYTES, _MOST_COMMIT_BYTES = 256 * 1024, 4 * 1024 * 1024
+_SLOW_COMMIT_MS = 2000
 _BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits clear them sooner
 _BACKLOG_COMMIT_EVERY_MS = 150
 _LAST_COMMIT_S = 2
@@ -69,6 +70,7 @@ class Session:
         self._pressing = asyncio.Event()  # what has gathered should wait no longer
         self._stopping = False
         self._committed_end = 0
+        self._commit_bytes = _LEAST_COMMIT_BYTES
         self._saving: asyncio.Task[None] | None = None
 
     async def run(self, away_since_ms: int | None = None) -> None:
@@ -145,7 +147,7 @@ class Session:
         if not self._can_gather_more(partition):
             self._pressing.set()
         await asyncio.sleep(0)
-        while partition.pending.size_bytes > _MOST_PENDING_BYTES:
+        while partition.pending.size_bytes > self._commit_bytes:
             self._drained.clear()
             await self._drained.wait()
 
@@ -162,6 +164,7 @@ class Session:
                 continue
             snapshot = partition.snapshot() if transaction.entries and self._is_snapshot_due(partition) else None
             offset = await self._log.commit(transaction)
+            self._size_commits(transaction.size_bytes, self._clock_ms() - drained_ms)
             self.working.set()
             if offset is not None:
                 self._save(offset, snapshot)
@@ -169,6 +172,13 @@ class Session:
                 await self._gather(_BACKLOG_COMMIT_EVERY_MS - abs(self._clock_ms() - drained_ms))
         if transaction := partition.drain(None):
             await self._log.commit(transaction)
+
+    def _size_commits(self, size_bytes: int, took_ms: int) -> None:
+        """Commits grow only while they are quick. Under a quota, a large one would time out at every try."""
+        if took_ms > _SLOW_COMMIT_MS:
+            self._commit_bytes = max(self._commit_bytes // 2, _LEAST_COMMIT_BYTES)
+        elif size_bytes >= self._commit_bytes:
+            self._commit_bytes = min(self._commit_bytes * 2, _MOST_COMMIT_BYTES)
 
     async def _rest(self, wait_ms: int | None) -> None:
         with suppress(TimeoutError):
@@ -185,7 +195,7 @@ class Session:
         return self._committed_end - partition.position > _BACKLOG_RECORDS
 
     def _can_gather_more(self, partition: Partition) -> bool:
-        return self._has_backlog(partition) and partition.pending.size_bytes <= _MOST_PENDING_BYTES
+        return self._has_backlog(partition) and partition.pending.size_bytes <= self._commit_bytes
 
     def _is_snapshot_due(self, partition: Partition) -> bool:
         if self._saving is not None and not self._saving.done():

@@ -86,6 +86,7 @@ class KafkaCluster:
         *,
         security: Security | None = None,
         properties: Mapping[str, str] | None = None,
+        node_properties: Sequence[Mapping[str, str]] = (),
         ports: Sequence[BrokerPorts] = (),
     ) -> None:
         self.ports = list(ports) or [BrokerPorts() for _ in range(size)]
@@ -95,7 +96,7 @@ class KafkaCluster:
             KafkaBroker(
                 "kafka" if size == 1 else f"kafka-{node}",
                 folder / f"broker-{node}",
-                shared | self._node_properties(node),
+                {**shared, **self._node_properties(node), **(node_properties[node] if node_properties else {})},
                 security,
             )
             for node in range(size)
