@@ -1,5 +1,8 @@
 import json
 
+from click.testing import CliRunner
+
+from fairlog.cli.main import main
 from fairlog.engine.pool import Pool
 from fairlog.formats.statements import Statement
 from fairlog.formats.traces.jobs import Job, Trace
@@ -9,6 +12,16 @@ from fairlog_schemas.records import read_record
 from fairlog_schemas.times import format_time
 
 START_MS = 1_767_571_200_000
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def report(*arguments):
+    return json.loads(run(*arguments, "-o", "json").stdout)
 
 
 def record(event):

@@ -5,9 +5,8 @@ import json
 from html.parser import HTMLParser
 
 import pytest
-from click.testing import CliRunner
 
-from fairlog.cli.main import main
+from tests.simulate.support import report, run
 from tests.support.commands import ROOT
 from tests.support.waiting import eventually
 
@@ -15,16 +14,6 @@ EXAMPLES = ROOT / "examples"
 HISTORY = [EXAMPLES / "cluster.yaml", EXAMPLES / "jobs.jsonl"]
 WALLS = EXAMPLES / "no-borrowing.yaml"
 MARKUP = "<img src=x onerror=alert(1)>\x1b[2J</svg>&amp;"
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def report(*arguments):
-    return json.loads(run(*arguments, "-o", "json").stdout)
 
 
 class Page(HTMLParser):

@@ -145,7 +145,7 @@ def test_jobs_that_can_never_start_are_counted_with_the_cause():
     ("given", "options", "message"),
     [
         (Policy("none"), {}, "does not say how large the machine is; give it like --capacity"),
-        (Policy("none"), {"capacity": {"gpu": 1000}}, "has gpu, but trace asks for cpu"),
+        (Policy("none"), {"capacity": {"gpu": 1000}}, "--capacity has gpu, but trace asks for cpu; .* cpu=1,"),
         (policy(*teams(queue("a", 1), queue("b", 1))), {}, "no job of trace can run .* --queue"),
         (policy(*teams(queue("a", 1))), {"queue": "z"}, "has no queue 'z'; --queue takes a"),
     ],

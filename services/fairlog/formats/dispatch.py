@@ -1,6 +1,7 @@
 """Sends each document of a file to the reader of its format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from fairlog.errors import InputError
 from fairlog.formats.documents import Document, Mapping
@@ -10,6 +11,7 @@ from fairlog.formats.manifests import NODES_ON, ManifestReader, NameAfter
 from fairlog.formats.statements import Statement
 from fairlog.formats.written_events import event_json
 from fairlog.formats.yunikorn.partitions import read_partitions
+from fairlog.formats.yunikorn.wrappers import helm_values_in, read_helm_values
 from fairlog_schemas.events import WorkloadArrival
 
 _EXPECTED = "an event (with type), a manifest (with apiVersion and kind) or a queues.yaml (with partitions)"
@@ -21,19 +23,30 @@ def read_documents(
     """All or nothing: no statement comes from a file that has a fault further down."""
     manifests = ManifestReader(pool, name_after)
     statements: list[Statement] = []
-    for line, value in _flattened(documents):
-        keys = value if isinstance(value, dict) else {}
-        if "kind" in keys or "apiVersion" in keys:
-            statements += manifests.read(Fields(value, file, line, on_warning=warn))
-        elif "type" in keys:
-            statements.append(read_event(event_json(value), file, line, pool))
-        elif "partitions" in keys:
-            statements += read_partitions(Fields(value, file, line, on_warning=warn), pool)
-        elif "decisions" in keys:
-            raise InputError(f"{file}, line {line}: {NOT_AN_EVENT}")
+    for are_manifests, run in groupby(_flattened(documents), lambda document: _is_manifest(document.value)):
+        if are_manifests:
+            statements += manifests.read([Fields(value, file, line, on_warning=warn) for line, value in run])
         else:
-            raise InputError(f"{file}, line {line}: fairlog does not know what this is; write {_EXPECTED}")
+            statements += (each for document in run for each in _read_other(document, file, pool, warn))
     return _with_one_switch_to_nodes(statements)
+
+
+def _is_manifest(value: object) -> bool:
+    return isinstance(value, dict) and ("kind" in value or "apiVersion" in value)
+
+
+def _read_other(document: Document, file: str, pool: str | None, warn: Warn) -> Iterable[Statement]:
+    line, value = document
+    fields = Fields(value if isinstance(value, dict) else {}, file, line, on_warning=warn)
+    if "type" in fields.values:
+        return [read_event(event_json(value), file, line, pool)]
+    if "partitions" in fields.values:
+        return read_partitions(fields, pool)
+    if "decisions" in fields.values:
+        raise InputError(f"{file}, line {line}: {NOT_AN_EVENT}")
+    if (values := helm_values_in(fields)) is not None:
+        return read_helm_values(values, pool)
+    raise InputError(f"{file}, line {line}: fairlog does not know what this is; write {_EXPECTED}")
 
 
 def _with_one_switch_to_nodes(statements: list[Statement]) -> list[Statement]:

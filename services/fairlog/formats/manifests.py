@@ -5,10 +5,10 @@ from difflib import get_close_matches
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs
-from fairlog.formats.kubernetes.metadata import metadata, name_of, namespace_of, reference
+from fairlog.formats.kubernetes.metadata import metadata, moment_ms, name_of, namespace_of, reference
 from fairlog.formats.kueue import queues, workloads
 from fairlog.formats.statements import Statement, translated
-from fairlog.formats.yunikorn.partitions import read_config_map
+from fairlog.formats.yunikorn.wrappers import helm_values_in, read_config_map, read_helm_values
 from fairlog_schemas.diagnosis import show, suggest
 from fairlog_schemas.events import AnyEvent, PoolSet
 
@@ -28,6 +28,7 @@ _CONFIGURATION: dict[str, tuple[tuple[str, ...], Callable[[Fields], AnyEvent]]] 
 }
 _VERSIONS = {kind: versions for kind, (versions, _) in _CONFIGURATION.items()}
 _VERSIONS |= {"Workload": _KUEUE, "Job": ("batch/v1",), "ConfigMap": ("v1",)}
+_HELM_RELEASES = ("HelmRelease", "Application")
 _UNSUPPORTED = {
     "AdmissionCheck": "admission checks; remove it",
     "ProvisioningRequestConfig": "admission checks; remove it",
@@ -43,22 +44,19 @@ class ManifestReader:
     def __init__(self, pool: str | None, name_after: NameAfter) -> None:
         self._pool, self._name_after = pool, name_after
 
-    def read(self, document: Fields) -> Iterator[Statement]:
-        if document.required("kind").endswith("List") and "items" in document.values:
-            yield from self._read_list(document)
-        else:
-            yield from self._read_one(_named(document))
-
-    def _read_list(self, document: Fields) -> Iterator[Statement]:
-        """A list is a picture of a cluster, sorted by name. Its work goes last, in the order that Kueue gives it."""
-        items = [_named(_with_kind(item, document)) for item in document.children("items")]
-        work = [item for item in items if item.text("kind") in ("Job", "Workload")]
-        for item in items:
-            if item.text("kind") not in ("Job", "Workload"):
-                yield from self._read_one(item)
-        represented = {job for item in work for job in _owning_jobs(item)}
-        work.sort(key=lambda item: (not workloads.is_admitted(item), metadata(item).text("creationTimestamp")))
-        for item in work:
+    def read(self, documents: list[Fields]) -> Iterator[Statement]:
+        """An export is a picture of a cluster, sorted by name. Its work goes last, in the order that it had there."""
+        exported: list[Fields] = []
+        for document in documents:
+            is_list = document.required("kind").endswith("List") and "items" in document.values
+            items = [_with_kind(item, document) for item in document.children("items")] if is_list else [document]
+            for item in map(_named, items):
+                if item.text("kind") in ("Job", "Workload") and (is_list or "creationTimestamp" in metadata(item)):
+                    exported.append(item)
+                else:
+                    yield from self._read_one(item)
+        represented = {job for item in exported for job in _owning_jobs(item)}
+        for item in sorted(exported, key=_place_in_the_cluster):
             is_job = item.text("kind") == "Job"
             if is_job and not jobs.names_a_queue(item):
                 item.warn("", f"skipped: it has no label {' or '.join(reversed(jobs.QUEUE_LABELS))}")
@@ -67,7 +65,9 @@ class ManifestReader:
 
     def _read_one(self, manifest: Fields) -> Iterator[Statement]:
         kind = manifest.text("kind")
-        if not _is_ours(manifest):
+        if kind in _HELM_RELEASES and (values := helm_values_in(manifest)) is not None:
+            yield from read_helm_values(values, self._pool)
+        elif not _is_ours(manifest):
             manifest.warn("", "skipped: it says nothing about scheduling")
         elif kind == "ConfigMap":
             yield from read_config_map(manifest, self._pool)
@@ -102,6 +102,14 @@ def _with_kind(item: Fields, document: Fields) -> Fields:
         item.values.setdefault("kind", document.text("kind").removesuffix("List"))
         item.values.setdefault("apiVersion", document.text("apiVersion"))
     return item
+
+
+def _place_in_the_cluster(work: Fields) -> tuple[bool, int]:
+    """What runs goes first and by its admission, since the latest is the first to be preempted. What waits, by age."""
+    is_job = work.text("kind") == "Job"
+    is_running = jobs.is_running(work) if is_job else workloads.is_admitted(work)
+    since_ms = moment_ms(work.child("status"), "startTime") if is_job else workloads.admitted_ms(work)
+    return not is_running, (since_ms if is_running else 0) or moment_ms(metadata(work), "creationTimestamp")
 
 
 def _owning_jobs(item: Fields) -> list[tuple[str, str]]:

@@ -34,7 +34,7 @@ class Fit:
         self._catalog = policy.checked(self.configuration).state.catalog
         self._ways = self._ways_in()
         self._fallback = self._fallback_way(policy, queue)
-        self._names = self._resource_names(trace, policy)
+        self._names = self._resource_names(trace, policy, is_sized=bool(capacity))
         self._pod_sets: dict[tuple[int, int], tuple[PodSet, ...]] = {}
 
     def submission(self, job: Job, name: str) -> ev.WorkloadSubmitted:
@@ -76,8 +76,8 @@ class Fit:
     def _size_of(self, trace: Trace) -> Amounts:
         amounts = trace.capacity or _peak_use(trace)
         if not amounts:
-            raise InputError(f"{trace.name} does not say how large the machine is; give it like --capacity cpu=128")
-        size = ",".join(f"{name}={Quantity.from_milli(amount)}" for name, amount in amounts.items())
+            raise InputError(f"{trace.name} does not say how large the machine is; {_capacity_hint(trace)}")
+        size = _written(amounts)
         source = "as the trace says" if trace.capacity else "the most that the trace used at once"
         self.notes.append(f"The machine has {size}, {source}. --capacity sets another size.")
         return amounts
@@ -112,18 +112,19 @@ class Fit:
             raise RowError(cause, job.queue or next(iter(job.groups), job.user))
         return self._fallback or ("default", job.queue)
 
-    def _resource_names(self, trace: Trace, policy: Policy) -> dict[str, str]:
+    def _resource_names(self, trace: Trace, policy: Policy, *, is_sized: bool) -> dict[str, str]:
         """The policy's name for each resource of the trace that it has. `gpu` is also `nvidia.com/gpu`."""
         known = set(capacity_of(self._catalog))
         asked = sorted({name for job in trace.jobs for name in job.requests})
         names = {}
         for name in asked:
-            alike = [name] if name in known else [other for other in known if other.endswith(f"/{name}")]
+            alike = [name] if name in known else [other for other in known if other.lower().rpartition("/")[2] == name]
             if len(alike) == 1:
                 names[name] = alike[0]
         if not names:
             has, asks = ", ".join(sorted(known)), ", ".join(asked)
-            raise InputError(f"{policy.name} has {has}, but {trace.name} asks for {asks}; give the policy one of these")
+            owner, cure = ("--capacity", _capacity_hint(trace)) if is_sized else (policy.name, "give it one of these")
+            raise InputError(f"{owner} has {has}, but {trace.name} asks for {asks}; {cure}")
         if ignored := [name for name in asked if name not in names]:
             self.notes.append(f"Requests for {', '.join(ignored)} are not counted, since the machine lists none.")
         return names
@@ -142,6 +143,17 @@ class Fit:
 
 def _cluster_queues(catalog: Catalog) -> list[str]:
     return sorted(name for kind, name in catalog.queues if kind == "cluster_queue")
+
+
+def _written(amounts: Amounts) -> str:
+    return ",".join(f"{name}={Quantity.from_milli(amount)}" for name, amount in sorted(amounts.items()))
+
+
+def _capacity_hint(trace: Trace) -> str:
+    largest: Counter[str] = Counter()
+    for job in trace.jobs:
+        largest |= Counter(job.requests)
+    return f"give it like --capacity {_written(largest)}, which just holds its largest job"
 
 
 def _peak_use(trace: Trace) -> Amounts:

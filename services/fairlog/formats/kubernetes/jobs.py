@@ -39,6 +39,10 @@ def job_has_ended(job: Fields) -> bool:
     return has_condition(job, "Complete", "Failed")
 
 
+def is_running(job: Fields) -> bool:
+    return "startTime" in job.child("status") and not job.child("spec").flag("suspend")
+
+
 def job_submitted(job: Fields, name: str | None = None) -> WorkloadSubmitted:
     """`name` is for a Job that has only `generateName`. `suspend` is the scheduler's to set, so it says nothing."""
     spec = spec_of(job, *_JOB_KEYS)

@@ -5,6 +5,7 @@ import re
 from fairlog.formats.fields import Fields
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.parts import NAME_PATTERN
+from fairlog_schemas.times import parse_time
 
 _METADATA_KEYS = (
     *("name", "generateName", "namespace", "labels", "annotations", "selfLink", "uid", "resourceVersion"),
@@ -50,6 +51,14 @@ def labels_in(fields: Fields, key: str) -> dict[str, str]:
             problem = f"{show(name)}: {show(value)} is no Kubernetes label; use letters, digits and - _ ."
             raise fields.child(key).error(name, problem)
     return labels
+
+
+def moment_ms(fields: Fields, key: str) -> int:
+    """Zero if absent. YAML libraries write a time with a space in place of the T."""
+    try:
+        return parse_time(fields.text(key).replace(" ", "T", 1)) if fields.text(key) else 0
+    except ValueError as error:
+        raise fields.error(key, str(error)) from None
 
 
 def has_condition(manifest: Fields, *types: str) -> bool:

@@ -6,7 +6,14 @@ from msgspec.structs import asdict
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.jobs import refuse_unsupported_marks
-from fairlog.formats.kubernetes.metadata import has_condition, namespace_of, optional_reference, reference, spec_of
+from fairlog.formats.kubernetes.metadata import (
+    has_condition,
+    moment_ms,
+    namespace_of,
+    optional_reference,
+    reference,
+    spec_of,
+)
 from fairlog.formats.kubernetes.pods import pod_set
 from fairlog_schemas.events import Batch, WorkloadAdopted, WorkloadSubmitted, WorkloadUpdated
 from fairlog_schemas.parts import PodSet, RunningPodSet
@@ -24,6 +31,13 @@ def workload_has_ended(workload: Fields) -> bool:
 
 def is_admitted(workload: Fields) -> bool:
     return "admission" in workload.child("status")
+
+
+def admitted_ms(workload: Fields) -> int:
+    """When its quota was reserved, by which Kueue orders its victims. Zero if the export does not say."""
+    conditions = {each.text("type"): each for each in workload.child("status").children("conditions")}
+    condition = conditions.get("QuotaReserved") or conditions.get("Admitted")
+    return moment_ms(condition, "lastTransitionTime") if condition else 0
 
 
 def workload_event(workload: Fields, name: str) -> WorkloadSubmitted | WorkloadAdopted | Batch:

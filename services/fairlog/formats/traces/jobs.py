@@ -8,7 +8,10 @@ Amounts = dict[str, int]  # thousandths per resource
 
 
 class Job(Struct, frozen=True, kw_only=True, gc=False):
-    """`requests` is the total of all its `pods`. `start_ms` is when the trace's own scheduler started it."""
+    """`requests` is the total of all its `pods`. `start_ms` is when the trace's own scheduler started it.
+
+    Any of its `gpu_types` will do, and with none, any GPU.
+    """
 
     name: str
     line: int
@@ -22,6 +25,7 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
     user: str = ""
     groups: tuple[str, ...] = ()
     priority: int = 0
+    gpu_types: tuple[str, ...] = ()
 
 
 class Omission(Struct):
@@ -52,13 +56,21 @@ class RowError(ValueError):
 
 @dataclass
 class Trace:
-    """`capacity` is the machine's size, where the trace gives it."""
+    """`capacity` is the machine's size, where the trace gives it. `row_word` says what a job's `line` counts."""
 
     name: str
     jobs: list[Job] = field(default_factory=list)
     capacity: Amounts = field(default_factory=dict)
     left_out: Omissions = field(default_factory=Omissions)
     notes: list[str] = field(default_factory=list)
+    row_word: str = "line"
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def place(self, line: int) -> str:
+        return f"{self.row_word} {line}"
 
     def leave_out(self, error: RowError, line: int) -> None:
-        self.left_out.add(error.cause, f"line {line}" + ("" if error.value is None else f": {error.value[:60]!r}"))
+        self.left_out.add(error.cause, self.place(line) + ("" if error.value is None else f": {error.value[:60]!r}"))

@@ -1,10 +1,13 @@
 """The rows of a plain table of jobs."""
 
+import re
+
+from fairlog.errors import InputError
 from fairlog.formats.traces import values
-from fairlog.formats.traces.jobs import Job, RowError
+from fairlog.formats.traces.jobs import Job, RowError, Trace
 
 # Names are compared in lower case, by their letters and digits.
-_SPELLINGS = {
+_SPELLINGS: dict[str, tuple[str, ...]] = {
     "name": ("id", "job", "jobid", "jobname"),
     "submit": ("submitted", "submittime", "submits", "arrival", "arrivaltime", "creationtime"),
     "runtime": ("runtimes", "duration", "durations", "elapsed"),
@@ -21,10 +24,25 @@ _SPELLINGS = {
     "memory": ("mem",),
     "cpumilli": (),
     "gpumilli": (),
+    "gputype": ("gpuspec", "gpumodel"),
     "memorymib": (),
     "memorygib": (),
 }
-_COLUMNS = {spelling: column for column, others in _SPELLINGS.items() for spelling in (column, *others)}
+# These count only in a table that has none of the above for the column.
+_RARER_SPELLINGS: dict[str, tuple[str, ...]] = {
+    "user": ("username", "userid"),
+    "group": ("vc", "project"),
+    "pods": ("nodenum", "numnodes", "nnodes"),
+    "cpu": ("cpunum", "numcpu", "numcpus", "ncpus", "alloccpus"),
+    "gpu": ("gpunum", "numgpus", "ngpus"),
+}
+_OWN_NAMES: dict[str, tuple[str, ...]] = {column: (column,) for column in _SPELLINGS}
+_COLUMNS = {
+    spelling: (rank, column)
+    for rank, spellings in enumerate((_OWN_NAMES, _SPELLINGS, _RARER_SPELLINGS))
+    for column, listed in spellings.items()
+    for spelling in listed
+}
 _RESOURCES = {
     "cpu": ("cpu", ""),
     "cpumilli": ("cpu", "m"),
@@ -33,10 +51,39 @@ _RESOURCES = {
     "memorymib": ("memory", "Mi"),
     "memorygib": ("memory", "Gi"),
 }
+_NUMBERS = {*_RESOURCES, "gpumilli", "submit", "start", "end", "runtime", "limit", "pods", "priority"}
+_IN_THOUSANDS = re.compile(r"0|[1-9]\d{0,2}(\.\d{3})*|", re.ASCII)
+_LEAST_LIKELY_MEMORY = 2**20 * 1000
 
 
-def column_of(title: str) -> str | None:
-    return _COLUMNS.get(title)
+def column_of(key: str) -> str | None:
+    return _COLUMNS[key][1] if key in _COLUMNS else None
+
+
+def columns_of(titles: list[str], keys: list[str], first_rows: list[list[str]], trace: Trace) -> list[str]:
+    """What each title stands for, or "" if it is not read."""
+    places: dict[str, int] = {}
+    for (rank, column), index in sorted((_COLUMNS[key], index) for index, key in enumerate(keys) if key in _COLUMNS):
+        first = places.setdefault(column, index)
+        if first != index and _COLUMNS[keys[first]][0] == rank and column != "name":
+            both = f"{titles[first]!r} and {titles[index]!r}"
+            raise InputError(f"{trace.name}: the columns {both} each give the {column}; rename or remove one")
+    if "gpunum" in keys and "queue" in keys:  # in the Helios and Acme traces it is the seconds that a job waited
+        cells = _column(first_rows, places["queue"])
+        if all(values.is_seconds(cell.removeprefix("-")) or values.is_unknown(cell) for cell in cells):
+            del places["queue"]
+    for index in (index for column, index in places.items() if column in _NUMBERS):
+        cells = _column(first_rows, index)
+        if all(map(_IN_THOUSANDS.fullmatch, cells)) and (dotted := [cell for cell in cells if "." in cell]):
+            trace.note(f"In {titles[index]}, {dotted[0]} has a decimal point. If it marks thousands, save it without.")
+    read = {index: column for column, index in places.items()}
+    if unread := [title.strip() for index, title in enumerate(titles) if title.strip() and index not in read]:
+        trace.note(f"These columns are not read: {', '.join(unread)}.")
+    return [read.get(index, "") for index in range(len(titles))]
+
+
+def _column(rows: list[list[str]], index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row)]
 
 
 def missing_columns(columns: list[str]) -> str | None:
@@ -47,7 +94,8 @@ def missing_columns(columns: list[str]) -> str | None:
     return None if _RESOURCES.keys() & columns else "cpu, gpu or memory"
 
 
-def read_row(row: dict[str, str], line: int) -> Job:
+def read_row(row: dict[str, str], line: int, trace: Trace) -> Job:
+    row = {column: values.without_exponent(cell) if column in _NUMBERS else cell for column, cell in row.items()}
     submit_ms, start_ms, end_ms = (values.moment_ms(name, row.get(name, "")) for name in ("submit", "start", "end"))
     if submit_ms is None:
         raise RowError("its submit time is unknown")
@@ -56,14 +104,23 @@ def read_row(row: dict[str, str], line: int) -> Job:
         for column, (resource, unit) in _RESOURCES.items()
         if row.get(column)
     }
+    if any(row.get(column) and values.is_unknown(row[column]) for column in _RESOURCES):
+        trace.note("Where an amount is marked as unknown, the job asks for none.")
+    if 0 < amounts.get("memory", 0) < _LEAST_LIKELY_MEMORY:
+        trace.note("Memory with no unit is in bytes. If it is not, title the column memory_mib or memory_gib.")
     if row.get("gpumilli"):  # the part that it uses of each GPU
         amounts["gpu"] = amounts.get("gpu", 1000) * values.amount_milli("gpu_milli", row["gpumilli"], "m") // 1000
     name, queue, user, group = (values.label(key, row.get(key, "")) for key in ("name", "queue", "user", "group"))
+    run_ms = values.duration_ms("runtime", row.get("runtime", ""))
+    if start_ms is not None and end_ms is not None and start_ms > submit_ms and run_ms == end_ms - submit_ms:
+        trace.note("Some run times include the job's wait, so the time from its start to its end is taken.")
+        run_ms = None
+    gpu_types = {values.label("gpu_type", each.strip()) for each in row.get("gputype", "").split("|")}
     return Job(
         name=name or f"line-{line}",
         line=line,
         submit_ms=submit_ms,
-        run_ms=values.run_time_ms(values.duration_ms("runtime", row.get("runtime", "")), start_ms, end_ms),
+        run_ms=values.run_time_ms(run_ms, start_ms, end_ms),
         requests=values.requests_of(amounts),
         pods=values.pod_count("pods", row.get("pods", "")),
         start_ms=start_ms,
@@ -72,4 +129,5 @@ def read_row(row: dict[str, str], line: int) -> Job:
         user=user,
         groups=(group,) if group else (),
         priority=values.whole("priority", row.get("priority") or "0"),
+        gpu_types=tuple(sorted(each for each in gpu_types if amounts.get("gpu") and not values.is_unknown(each))),
     )

@@ -1,25 +1,37 @@
-"""The rows of Slurm's `sacct --parsable2`."""
+"""The rows of Slurm's `sacct`."""
 
 import re
+from collections import Counter
 
 from fairlog.formats.traces import values
-from fairlog.formats.traces.jobs import Amounts, Job, RowError
+from fairlog.formats.traces.jobs import Amounts, Job, RowError, Trace
 
 # What Open XDMoD has sacct print, with no header.
 XDMOD_COLUMNS = (
     "jobid,jobidraw,cluster,partition,qos,account,group,gid,user,uid,submit,eligible,start,end,elapsed,exitcode,state,"
     "nnodes,ncpus,reqcpus,reqmem,reqtres,alloctres,timelimit,nodelist,jobname"
 )
-FREE_TEXT = ("submitline", "comment", "admincomment", "workdir", "constraints", "jobname")  # sacct escapes no `|` there
+EXPORT = (
+    "sacct --parsable2 --format "
+    "JobID,User,Account,Partition,State,Submit,Eligible,Start,Elapsed,Timelimit,NNodes,AllocTRES"
+)
 _CPUS = ("alloccpus", "ncpus", "reqcpus")
+_WHOLE_NUMBERS = (*_CPUS, "nnodes", "elapsedraw", "timelimitraw")
+_IN_THOUSANDS = re.compile(r"\d+\.\d{3}", re.ASCII)
 _EARLIEST_MS = 10**11  # a smaller number is a spreadsheet's count of days
 _NOT_ENDED = ("PENDING", "RUNNING", "SUSPENDED")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGTP]?)([nc]?)\??", re.ASCII)
+_GRES = re.compile(r"(?:PER_(?P<per>[A-Z]+):)?(?:gres[:/])?(?P<name>[^=]+?)(?:[:=](?P<count>[\d.]+[KMGT]?))?")
+_GPU_AS_A_NUMBER = "7696487"  # some releases of Slurm print this in place of the name
+_MEASURES = ("gpumem", "gpuutil")  # listed among the generic resources, but no job is given them
+_NOT_SACCTS = {"gpu", "gpus", "ngpus", "numgpu", "numgpus", "gpunum", "memory", "mem", "runtime", "duration"}
 
 
 def is_sacct(columns: list[str]) -> bool:
-    has_size = any(name in columns for name in (*_CPUS, "alloctres", "reqtres"))
-    return has_size and any(name in columns for name in ("jobid", "jobidraw", "elapsed", "elapsedraw"))
+    has_size = not {*_CPUS, "alloctres", "reqtres", "allocgres", "reqgres"}.isdisjoint(columns)
+    is_slurms = not {"jobid", "jobidraw", "elapsed", "elapsedraw"}.isdisjoint(columns)
+    is_plain = not _NOT_SACCTS.isdisjoint(columns) and {"alloctres", "reqtres"}.isdisjoint(columns)
+    return has_size and is_slurms and not is_plain
 
 
 def missing_columns(columns: list[str]) -> str | None:
@@ -28,7 +40,7 @@ def missing_columns(columns: list[str]) -> str | None:
     return None if {"elapsed", "elapsedraw"} & {*columns} or {"start", "end"} <= {*columns} else "Elapsed"
 
 
-def read_row(row: dict[str, str], line: int) -> Job:
+def read_row(row: dict[str, str], line: int, trace: Trace) -> Job:
     name = row.get("jobid") or row.get("jobidraw") or f"line-{line}"
     if "." in name:
         raise RowError("it is a step of a job, not a job")
@@ -43,20 +55,27 @@ def read_row(row: dict[str, str], line: int) -> Job:
         raise RowError("Submit is no time that sacct prints; export it again, past any spreadsheet", row["submit"])
     if "start" in row and start_ms is None:
         raise RowError("it never started")
+    for column in _WHOLE_NUMBERS:
+        if _IN_THOUSANDS.fullmatch(row.get(column, "")):
+            raise RowError(
+                f"{column} is no number that sacct prints; export it again, past any spreadsheet", row[column]
+            )
     nodes = max(1, _number(row, "nnodes", "allocnodes", "reqnodes"))
     groups = (values.label(column, row.get(column.lower(), "")) for column in ("Account", "Group"))
+    gpus, gpu_types = _gpus(row, nodes, trace)
     return Job(
         name=values.label("JobID", name),
         line=line,
         submit_ms=max(submit_ms, eligible_ms or 0),  # until then a hold or a dependency kept it, not the scheduler
         run_ms=values.run_time_ms(_elapsed_ms(row), start_ms, end_ms),
-        requests=values.requests_of(_requests(row, nodes)),
+        requests=values.requests_of(_requests(row, nodes) | {"gpu": gpus}),
         pods=nodes,
         start_ms=start_ms,
         limit_s=values.limit_s(_limit_ms(row)),
         queue=values.label("Partition", row.get("partition", "")),
         user=values.label("User", row.get("user", "")),
         groups=tuple(dict.fromkeys(filter(None, groups))),
+        gpu_types=gpu_types,
     )
 
 
@@ -89,14 +108,46 @@ def _requests(row: dict[str, str], nodes: int) -> Amounts:
 
 
 def _trackable(column: str, text: str) -> Amounts:
-    written = dict(item.partition("=")[::2] for item in text.split(","))
-    amounts = {
+    written = _pairs(text)
+    return {
         resource: _size_milli(column, written[key], unit)
-        for key, resource, unit in (("cpu", "cpu", ""), ("mem", "memory", "M"), ("gres/gpu", "gpu", ""))
+        for key, resource, unit in (("cpu", "cpu", ""), ("mem", "memory", "M"))
         if key in written
     }
-    typed = [_size_milli(column, count, "") for key, count in written.items() if key.startswith("gres/gpu:")]
-    return {"gpu": sum(typed)} | amounts if typed else amounts
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return dict(item.partition("=")[::2] for item in text.split(","))
+
+
+def _gpus(row: dict[str, str], nodes: int, trace: Trace) -> tuple[int, tuple[str, ...]]:
+    """As many as it was given, of the types that it asked for. Without its request, of those that it was given."""
+    given = _generic(row, "AllocTRES", 1, trace) or _generic(row, "AllocGRES", 1, trace)
+    asked = _generic(row, "ReqTRES", 1, trace) or _generic(row, "ReqGRES", nodes, trace)
+    types = () if "" in (asked or given) else sorted(asked or given)
+    return (given or asked).total(), tuple(values.label("a GPU's type", name) for name in types)
+
+
+def _generic(row: dict[str, str], column: str, nodes: int, trace: Trace) -> Counter[str]:
+    """The GPUs of each type, with "" for those of any. The column counts them for each of `nodes`."""
+    counts: Counter[str] = Counter()
+    text, is_trackable = row.get(column.lower(), ""), column.endswith("TRES")
+    for item in re.sub(r"\([^()]*\)", "", text).split(","):
+        if not item or values.is_unknown(item) or (is_trackable and not item.startswith("gres/")):
+            continue
+        if (match := _GRES.fullmatch(item)) is None:
+            raise RowError(f"{column} is no list of resources as sacct writes it", text)
+        name, _, gpu_type = match["name"].partition(":")
+        if name in ("gpu", _GPU_AS_A_NUMBER):
+            if match["per"] not in (None, "NODE", "JOB") and not row.get("allocgres"):
+                raise RowError(f"{column} counts GPUs for each {match['per'].lower()}; export it with {EXPORT}", text)
+            times = 1 if match["per"] == "JOB" else nodes
+            counts[gpu_type] += times * _size_milli(column, match["count"] or "1", "")
+        elif name not in _MEASURES:
+            trace.note("Of Slurm's generic resources (GRES), only gpu is read, and some jobs have others.")
+    if is_trackable and counts[""]:  # there it includes those of each type
+        counts[""] = max(0, 2 * counts[""] - counts.total())
+    return +counts
 
 
 def _size_milli(column: str, text: str, default_unit: str) -> int:

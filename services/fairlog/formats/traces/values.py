@@ -14,6 +14,7 @@ LONGEST_S = 10**10
 _LONGEST_NAME = 1024
 _UNKNOWN = {"", "-", "-1", "unknown", "none", "null", "n/a", "na", "nan", "invalid", "unlimited", "partition_limit"}
 _SECONDS = re.compile(r"\d{1,20}(\.\d{1,20})?", re.ASCII)
+_WITH_EXPONENT = re.compile(r"\d(\.\d{1,20})?[eE](\+?0?[0-8]|-\d\d?)", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
 _WHOLE = re.compile(r"[+-]?\d{1,18}(\.0*)?", re.ASCII)
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -21,6 +22,15 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 def is_unknown(text: str) -> bool:
     return text.lower() in _UNKNOWN
+
+
+def is_seconds(text: str) -> bool:
+    return bool(_SECONDS.fullmatch(text))
+
+
+def without_exponent(text: str) -> str:
+    """R writes 100000 as `1e+05`. A spreadsheet writes a larger number so only after it has rounded it."""
+    return f"{Decimal(text):f}" if _WITH_EXPONENT.fullmatch(text) else text
 
 
 def moment_ms(column: str, text: str) -> int | None:
@@ -66,7 +76,7 @@ def whole(column: str, text: str) -> int:
 
 
 def pod_count(column: str, text: str) -> int:
-    count = 1 if is_unknown(text) else whole(column, text)
+    count = 1 if is_unknown(text) else whole(column, text) or 1
     if not 1 <= count <= MAX_PODS:
         raise RowError(f"{column} is not within 1 and {MAX_PODS:,}", text)
     return count

@@ -1,8 +1,10 @@
 """User and group limits, checked as YuniKorn checks them."""
 
+from msgspec.structs import replace
+
 from fairlog.formats.fields import Fields
 from fairlog.formats.yunikorn.tree import Queue
-from fairlog.formats.yunikorn.values import NAMES, excess, resources, unless_all_zero
+from fairlog.formats.yunikorn.values import NAMES, excess, most_workloads, resources, unless_all_zero
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.parts import Limit
 
@@ -31,7 +33,12 @@ def _collect(
                 _check_order(entry, key, name, here)
                 _check_against_ancestors(entry, limit, name, above.get((key, name)) or above.get((key, "*"), ()))
                 here[key, name] = (*above.get((key, name), ()), (queue.path, limit))
-    found[queue.path] = tuple(limit for _, limit in entries)
+    found[queue.path] = tuple(
+        replace(
+            limit, max_workloads=most_workloads(entry.child("maxresources"), limit.max_resources, limit.max_workloads)
+        )
+        for entry, limit in entries
+    )
     below = above | here if here else above
     for child in queue.children:
         _collect(child, _entries(child.fields), below, found)

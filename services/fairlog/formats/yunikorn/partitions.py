@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from fairlog.formats.documents import read_yaml
 from fairlog.formats.fields import Fields
 from fairlog.formats.statements import Statement, translated
 from fairlog.formats.yunikorn.limits import read_limits
@@ -26,23 +24,7 @@ from fairlog_schemas.events import (
 )
 from fairlog_schemas.parts import NAME_PATTERN, Acl, ChildTemplate
 
-_FILE_KEY = "queues.yaml"
 _PARTITION_KEYS = ("name", "queues", "placementrules", "limits", "preemption", "nodesortpolicy", "usergroupresolver")
-
-
-def read_config_map(config_map: Fields, pool: str | None) -> Iterator[Statement]:
-    config_map.child("binaryData").refuse(f"{_FILE_KEY}.gz", "a compressed queues.yaml", "unpack it")
-    data = config_map.child("data")
-    if _FILE_KEY not in data:
-        config_map.warn("", f"skipped: it holds no {_FILE_KEY}")
-        return
-    for key in data:
-        if key != _FILE_KEY:
-            data.warn(key, "no counterpart, so it is ignored")
-    documents = read_yaml(data.text(_FILE_KEY), data.file, first_line=data.line_of(_FILE_KEY) + 1)
-    if len(documents) != 1 or not isinstance(documents[0].value, dict):
-        raise data.error(_FILE_KEY, "write one YAML document with the key partitions")
-    yield from read_partitions(replace(data, values=documents[0].value, line=documents[0].line).about(""), pool)
 
 
 def read_partitions(document: Fields, pool: str | None) -> Iterator[Statement]:
@@ -108,7 +90,7 @@ def _queue_fields(queue: Queue) -> dict[str, Any]:
         "name": queue.path,
         "guaranteed": queue.bounds.guaranteed or None,
         "max": queue.bounds.max or None,
-        "max_workloads": queue.bounds.max_applications or None,
+        "max_workloads": queue.bounds.max_workloads,
         "submit_acl": acl(queue.fields, "submitacl") or nobody,
         "admin_acl": acl(queue.fields, "adminacl"),
     }
@@ -126,6 +108,6 @@ def _template(queue: Queue, policy: PreemptionPolicy) -> ChildTemplate:
     return ChildTemplate(
         guaranteed=bounds.guaranteed or None,
         max=bounds.max or None,
-        max_workloads=bounds.max_applications or None,
+        max_workloads=bounds.max_workloads,
         preemption=policy.of_leaf(queue, fields, has_guarantee=bool(bounds.guaranteed)),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fairlog.formats.fields import Fields
-from fairlog.formats.yunikorn.values import QUEUE_NAME, excess, resources, unless_all_zero
+from fairlog.formats.yunikorn.values import QUEUE_NAME, excess, most_workloads, resources, unless_all_zero
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.quantity import Quantity, Resources
 
@@ -22,6 +22,7 @@ class Bounds:
     guaranteed: Resources
     max: Resources
     max_applications: int
+    max_workloads: int | None
 
 
 @dataclass(eq=False)
@@ -67,7 +68,10 @@ def read_bounds(fields: Fields) -> Bounds:
     guaranteed, most = (unless_all_zero(resources(amounts, key)) for key in ("guaranteed", "max"))
     if fault := excess(guaranteed, most):
         raise amounts.error("guaranteed", f"{fault} of its max; lower it, or raise the max")
-    return Bounds(guaranteed, most, fields.number("maxapplications", least=0) or 0)
+    if "pods" in guaranteed:
+        amounts.child("guaranteed").warn("pods", "fairlog does not count pods, so this guarantees nothing")
+    applications = fields.number("maxapplications", least=0) or 0
+    return Bounds(guaranteed, most, applications, most_workloads(amounts.child("max"), most, applications))
 
 
 def _read_queue(fields: Fields, parent: Queue | None, partition: str) -> Queue:
