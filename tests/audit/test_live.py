@@ -7,11 +7,12 @@ import pytest
 import redis
 
 from fairlog.audit.moments import Moment
+from fairlog.audit.replica import Replica
 from fairlog.audit.source import Origin, pool_at
 from fairlog.audit.verify import verify
 from fairlog.engine.pool import Pool
 from fairlog.log.connection import connect
-from fairlog.log.entries import entry_messages
+from fairlog.log.entries import DamagedLedgerError, entry_messages
 from fairlog.log.names import home_partition
 from fairlog.log.positions import position_message
 from fairlog.log.reader import read_range
@@ -21,6 +22,7 @@ from fairlog.log.writer import open_writer
 from fairlog.projector.projection import Projection
 from fairlog.readmodel.keys import Keys
 from fairlog.readmodel.snapshot import SNAPSHOT_VERSION
+from fairlog.service.patience import Patience
 from fairlog.settings import Settings
 from fairlog_schemas.ledger import Source, entry_hash
 from fairlog_schemas.records import read_record
@@ -152,7 +154,24 @@ async def test_a_snapshot_is_used_unless_it_is_later_than_the_moment(settings):
     async with connect(settings) as kafka:
         store = SnapshotStore(kafka, "projector", HOME, (await open_log(kafka)).id, SNAPSHOT_VERSION)
         await store.save(Snapshot(3, projection.snapshot()))
-    for seq, entries_read in [(2, 5), (3, 2), (5, 2)]:
+    for seq, entries_read in [(2, 2), (3, 0), (5, 2)]:
         read = []
         pool = await pool_at(Origin(settings=settings, advance=read.append), "default", Moment(seq=seq))
         assert (pool.head, sum(read)) == (entry_hash(lines[seq - 1]), entries_read)
+
+
+async def test_a_replica_goes_on_from_where_it_stopped_and_names_the_offset_of_damage(settings):
+    lines = decided([{"type": "flavor.set", "name": f"f{number}"} for number in range(705)])
+    messages = [message for line in lines for message in entry_messages("default", line)]
+    await write(settings, "ledger", HOME, messages[:700])
+    replica, observed = Replica("default"), []
+    async with connect(settings) as kafka:
+        for seq in (1, 201, 201, 450):
+            await replica.advance(kafka, Moment(seq=seq))
+            assert (replica.pool.head, replica.offset, replica.is_cut) == (entry_hash(lines[seq - 1]), seq, True)
+        moves = replica.follow(kafka, Patience(10), lambda entry: observed.append(entry.seq))
+        await anext(moves)
+        await write(settings, "ledger", HOME, messages[700:702] + messages[703:])
+        with pytest.raises(DamagedLedgerError, match=f"offset 702 of partition {HOME}"):
+            await anext(moves)
+    assert observed == [701, 702]

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fairlog.configuration.pool_settings import pool_settings
+from fairlog.cli.backends.kafka import KafkaBackend
 from fairlog.settings import Settings
 from fairlog_schemas.events import PoolSet
 from tests.formats.support import job
@@ -78,7 +78,7 @@ def test_an_empty_file_never_prunes(offline, tmp_path):
 
 def test_a_pools_settings_are_known_from_kafka_alone_once_earlier_events_are_decided(spawn, fairlog, stack_env):
     def known(pool="default"):
-        return asyncio.run(pool_settings(Settings.from_environment(stack_env), pool))
+        return asyncio.run(KafkaBackend(Settings.from_environment(stack_env)).pool_settings(pool))
 
     assert known() == PoolSet()
     fairlog("publish", "-", input="{type: pool.set, fair_sharing: true}", check=True)

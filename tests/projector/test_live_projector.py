@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import pytest
 import redis
 
+from fairlog.audit.source import Origin, pool_at
 from fairlog.engine.pool import Pool
 from fairlog.log.connection import connect
 from fairlog.log.entries import entry_messages
@@ -15,7 +16,7 @@ from fairlog.log.names import home_partition
 from fairlog.log.topics import open_log
 from fairlog.log.writer import open_writer
 from fairlog.readmodel.memory import MemoryReader
-from fairlog.readmodel.present import current_pool, wait_for_ledger_end
+from fairlog.readmodel.present import wait_for_ledger_end
 from fairlog.readmodel.reader import WorkloadQuery
 from fairlog.readmodel.redis_reader import RedisReader
 from fairlog.settings import Settings
@@ -133,7 +134,7 @@ def test_a_restart_and_the_current_pool_read_only_the_tail(system, spawn):
     assert resumed["entries_read"] <= 7
     assert system.dump() == expected
 
-    pool = asyncio.run(current_pool(system.settings, "default"))
+    pool = asyncio.run(pool_at(Origin(settings=system.settings), "default"))
     assert pool.head == history.pool.head
     asked = [asyncio.run(MemoryReader([each]).queues("default")) for each in (pool, history.pool)]
     assert asked[0] == asked[1]

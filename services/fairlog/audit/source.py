@@ -2,26 +2,28 @@
 
 import re
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import NamedTuple
-
-import msgspec
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
 
 from fairlog.audit.files import file_lines
 from fairlog.audit.moments import Moment
+from fairlog.audit.replica import Observer, Replica, ViewedReplica
 from fairlog.engine.pool import Pool
 from fairlog.errors import FairlogError, InputError
 from fairlog.formats.fields import Warn
+from fairlog.log.connection import connect
 from fairlog.log.entries import Chain, DamagedLedgerError, read_link
-from fairlog.readmodel.reader import NoSuchPoolError, NotFoundError
-from fairlog.readmodel.snapshot import unpack_pool
+from fairlog.log.ledger import read_ledger
+from fairlog.readmodel.reader import NotFoundError
 from fairlog.readmodel.viewed import ViewedPool
 from fairlog.settings import Settings
 from fairlog_schemas.parts import NAME_PATTERN
-from fairlog_schemas.times import parse_time
 
+R = TypeVar("R", bound=Replica)
 _LINES_PER_BATCH = 256
 
 
@@ -48,76 +50,67 @@ class Origin:
     def live(self) -> Settings:
         return self.settings or Settings.from_environment()
 
-    @property
-    def is_kafka(self) -> bool:
-        return not self.files and self.download is None
-
     def present_ms(self) -> int:
         """A pool's time stands still between events. Files have no present but their last entry."""
         return 0 if self.files else time.time_ns() // 1_000_000
 
 
-class _Timed(msgspec.Struct, gc=False):
-    time: str
-
-
-_TIMED = msgspec.json.Decoder(_Timed)
-
-
 async def read_lines(origin: Origin, pool: str | None = None) -> AsyncGenerator[list[PoolLine], None]:
     """Every entry of one pool or of all, a list at a time, with the chain checked. Close it if you stop early."""
-    async with aclosing(_lines_from(origin, pool, {})) as batches:
+    check_pool_name(pool)
+    source = _from_files if origin.files else _from_kafka
+    async with aclosing(origin.download(pool) if origin.download else source(origin, pool)) as batches:
         async for lines in batches:
+            origin.advance(len(lines))
             yield lines
 
 
 async def pool_at(origin: Origin, name: str, at: Moment | None = None) -> Pool:
     """The pool's engine at that moment, or at the ledger's end. Raise NotFoundError if it had no entry by then."""
-    if at or not origin.is_kafka:
-        pool = (await view_at(origin, name, at)).pool
-        pool.state.changes = None
-        return pool
-    from fairlog.readmodel.present import current_pool
-
-    check_pool_name(name)
-    try:
-        return await current_pool(origin.live, name, origin.advance)
-    except NoSuchPoolError:
-        raise no_pool(name) from None
+    return (await _replica_at(Replica, origin, name, at)).pool
 
 
 async def view_at(origin: Origin, name: str, at: Moment | None = None) -> ViewedPool:
     """As `pool_at`, with the workloads that ended last. A MemoryReader can answer from it."""
-    check_pool_name(name)
-    viewed, offsets = _new(name), dict[int, int]()
-    if origin.is_kafka:
-        viewed, offsets = await from_snapshot(origin.live, name, at) or (viewed, offsets)
-    is_cut = False
-    async with aclosing(_lines_from(origin, name, offsets)) as batches:
-        async for lines in batches:
-            if is_cut := not _apply_until(viewed, lines, at):
-                break
-    require_reached(viewed.pool, at, is_cut=is_cut)
-    return viewed
-
-
-def require_reached(pool: Pool, at: Moment | None, *, is_cut: bool) -> None:
-    """For a pool that has been read up to that moment. `is_cut` says that later entries were left out."""
-    if not pool.seq and is_cut:
-        raise NotFoundError(f'pool "{pool.name}" had no entry by {at}; ask about a later moment')
-    if not pool.seq:
-        raise no_pool(pool.name)
-    if at and at.seq and at.seq > pool.seq:
-        raise NotFoundError(f'pool "{pool.name}" ends at seq {pool.seq}; ask about that or an earlier one')
+    return (await _replica_at(ViewedReplica, origin, name, at)).viewed
 
 
 async def views_at(origin: Origin, at: Moment | None = None) -> list[ViewedPool]:
     """Every pool that had an entry by then. It reads the whole ledger."""
-    pools: dict[str, ViewedPool] = {}
+    replicas: dict[str, ViewedReplica] = {}
     async for lines in read_lines(origin):
-        for line in lines:
-            _apply_until(pools.get(line.pool) or pools.setdefault(line.pool, _new(line.pool)), [line], at)
-    return [viewed for _, viewed in sorted(pools.items()) if viewed.pool.seq]
+        for name, own in groupby(lines, attrgetter("pool")):
+            replica = replicas.get(name) or replicas.setdefault(name, ViewedReplica(name))
+            if not replica.is_cut:
+                replica.apply([each.line for each in own], at)
+    return [replica.viewed for _, replica in sorted(replicas.items()) if replica.pool.seq]
+
+
+async def read_into(origin: Origin, replica: Replica, at: Moment | None, observe: Observer | None = None) -> None:
+    """Every entry up to the moment, into a new replica. Raise NotFoundError if there is none."""
+    async with aclosing(read_lines(origin, replica.pool.name)) as batches:
+        async for lines in batches:
+            replica.apply([each.line for each in lines], at, observe)
+            if replica.is_cut:
+                break
+    _require_reached(replica, at)
+
+
+async def _replica_at(kind: type[R], origin: Origin, name: str, at: Moment | None) -> R:
+    check_pool_name(name)
+    if origin.files or origin.download:
+        await read_into(origin, replica := kind(name), at)
+        return replica
+    async with connect(origin.live) as kafka:
+        replica = await kind.from_snapshot(kafka, name, at)
+        await replica.advance(kafka, at, origin.advance)
+    _require_reached(replica, at)
+    return replica
+
+
+def _require_reached(replica: Replica, at: Moment | None) -> None:
+    if not replica.has_reached(at):
+        raise no_pool(replica.pool.name)
 
 
 def no_pool(name: str) -> NotFoundError:
@@ -129,53 +122,13 @@ def check_pool_name(name: str | None) -> None:
         raise InputError(f"{name!a} is no pool's name; write one that matches {NAME_PATTERN}")
 
 
-def _new(name: str) -> ViewedPool:
-    return ViewedPool(Pool(name, track_changes=True))
-
-
-def _apply_until(viewed: ViewedPool, lines: list[PoolLine], at: Moment | None) -> bool:
-    """Whether all of the lines were by that moment."""
-    try:
-        for line in lines:
-            if at and not at.includes(line.seq, 0 if at.time_ms is None else time_ms_of(line)):
-                return False
-            viewed.apply(line.line)
-    finally:
-        viewed.take_changes()
-    return True
-
-
-def time_ms_of(line: PoolLine) -> int:
-    try:
-        return parse_time(_TIMED.decode(line.line).time)
-    except ValueError as error:
-        raise DamagedLedgerError(f"seq {line.seq} of pool {line.pool} has no usable time ({error})") from None
-
-
-async def _lines_from(
-    origin: Origin, pool: str | None, offsets: dict[int, int]
-) -> AsyncGenerator[list[PoolLine], None]:
-    check_pool_name(pool)
-    if origin.files:
-        for lines in _from_files(origin, pool):
-            origin.advance(len(lines))
-            yield lines
-        return
-    if origin.download:
-        async with aclosing(origin.download(pool)) as downloaded:
-            async for lines in downloaded:
-                origin.advance(len(lines))
-                yield lines
-        return
-    from fairlog.log.ledger import read_ledger
-
-    async with aclosing(read_ledger(origin.live, pool=pool, offsets=offsets)) as batches:
+async def _from_kafka(origin: Origin, pool: str | None) -> AsyncGenerator[list[PoolLine], None]:
+    async with aclosing(read_ledger(origin.live, pool=pool)) as batches:
         async for found in batches:
-            origin.advance(len(found))
             yield [PoolLine(each.pool, each.seq, each.line) for each in found]
 
 
-def _from_files(origin: Origin, pool: str | None) -> Iterator[list[PoolLine]]:
+async def _from_files(origin: Origin, pool: str | None) -> AsyncGenerator[list[PoolLine], None]:
     chain, lines = Chain(), []
     try:
         for line, file, number in file_lines(origin.files, pool=pool, warn=origin.warn):
@@ -193,12 +146,3 @@ def _from_files(origin: Origin, pool: str | None) -> Iterator[list[PoolLine]]:
         yield lines  # a question about an earlier moment still has its answer
         raise
     yield lines
-
-
-async def from_snapshot(settings: Settings, name: str, at: Moment | None) -> tuple[ViewedPool, dict[int, int]] | None:
-    """The projectors' latest snapshot and where to read on, unless it is later than the moment."""
-    from fairlog.readmodel.present import latest_snapshot
-
-    restored, offsets = await latest_snapshot(settings, name, unpack_pool)
-    viewed = restored or _new(name)
-    return (viewed, offsets) if offsets and (at is None or at.includes(viewed.pool.seq, viewed.pool.time_ms)) else None

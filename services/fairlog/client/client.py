@@ -10,7 +10,6 @@ from functools import partial
 
 from fairlog.client.attempts import Update
 from fairlog.client.following import follow
-from fairlog.client.patience import OnOutage, Patience
 from fairlog.client.records import Sendable, identified_records
 from fairlog.client.verdicts import Expected, Watch
 from fairlog.client.watching import Change, watch_pool
@@ -19,6 +18,7 @@ from fairlog.log import connection
 from fairlog.log.names import home_partition
 from fairlog.log.publisher import Publisher, open_publisher
 from fairlog.log.topics import count_partitions
+from fairlog.service.patience import OnOutage, Patience
 from fairlog.settings import Settings
 from fairlog_schemas.events import DEFAULT_POOL
 from fairlog_schemas.ledger import Entry
@@ -67,20 +67,15 @@ class Client:
 
     def follow(self, executor: str, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Update, None]:
         """The live attempts of the workloads that name `executor`, and then every change to them, for ever."""
-        return follow(self._settings, self._patience, self._home_of(pool), pool, executor)
+        return follow(self._settings, self._patience, _checked(pool), executor)
 
     def watch(self, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Change, None]:
         """The pool's configuration and live workloads, and then every change to them, for ever."""
-        return watch_pool(self._settings, self._patience, self._home_of(pool), pool)
-
-    def _home_of(self, pool: str) -> int:
-        if not re.fullmatch(NAME_PATTERN, pool):
-            raise InputError(f"{pool!r} is no name for a pool; write one that matches {NAME_PATTERN}")
-        return home_partition(pool, self._partitions)
+        return watch_pool(self._settings, self._patience, _checked(pool))
 
     async def _publish(self, records: list[Record]) -> None:
         for start in range(0, len(records), _EVENTS_PER_TRY):
-            await self._patience.retrying(partial(self._try_to_publish, records[start : start + _EVENTS_PER_TRY]))
+            await self._patience.ride_out(partial(self._try_to_publish, records[start : start + _EVENTS_PER_TRY]))
 
     async def _try_to_publish(self, records: list[Record]) -> None:
         async with self._publishing:
@@ -95,12 +90,18 @@ class Client:
     async def _watch(self, partition: int) -> Watch:
         async with self._opening_watch:
             if partition not in self._watches:
-                kafka = await self._patience.retrying(
+                kafka = await self._patience.ride_out(
                     lambda: self._closing.enter_async_context(connection.connect(self._settings))
                 )
                 self._watches[partition] = Watch(kafka, partition, self._patience)
                 self._closing.push_async_callback(self._watches[partition].close)
             return self._watches[partition]
+
+
+def _checked(pool: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, pool):
+        raise InputError(f"{pool!r} is no name for a pool; write one that matches {NAME_PATTERN}")
+    return pool
 
 
 @asynccontextmanager

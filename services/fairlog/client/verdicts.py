@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import msgspec
 
-from fairlog.client.patience import Patience
 from fairlog.log.connection import Kafka
 from fairlog.log.ledger import LedgerReader
 from fairlog.log.publisher import NoVerdictError
+from fairlog.service.patience import Patience
 from fairlog_schemas.ledger import Entry, decode_entry
 
 _LOOK_UP_S = 0.25
@@ -50,7 +50,7 @@ class Watch:
         async with self._starting:
             if self._reading is None or self._reading.done():
                 kafka, partitions = self._kafka, [self._partition]
-                ends = await self._patience.retrying(
+                ends = await self._patience.ride_out(
                     lambda: kafka.end_offsets(kafka.names.ledger, partitions, committed=True)
                 )
                 self._reading = asyncio.create_task(self._read(LedgerReader(kafka, ends)))
@@ -84,7 +84,7 @@ class Watch:
     async def _read(self, reader: LedgerReader) -> None:
         try:
             while self._awaited:
-                if lines := await self._patience.retrying(reader.read, for_ever=True):  # callers give up in `wait`
+                if lines := await self._patience.ride_out(reader.read, for_ever=True):  # callers give up in `wait`
                     self._moved_s = time.monotonic()
                     self._deliver(line.line for line in lines)
         except Exception as error:

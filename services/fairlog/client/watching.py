@@ -1,18 +1,17 @@
 """Following all of a pool: its configuration and its workloads, waiting ones too."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable
-from contextlib import AsyncExitStack
+from contextlib import aclosing
 
 from msgspec import Struct
 
 from fairlog.client.attempts import Attempt
-from fairlog.client.following import ENTRIES_PER_TURN, catch_up, described
-from fairlog.client.patience import Patience
+from fairlog.client.following import described, pool_as_it_moves
 from fairlog.engine import workloads
 from fairlog.engine.pool import Pool
-from fairlog.log.connection import Kafka, connect
+from fairlog.log.connection import Kafka
 from fairlog.log.topics import open_log, read_log
+from fairlog.service.patience import Patience
 from fairlog.settings import Settings
 from fairlog_schemas.decisions import Ended
 from fairlog_schemas.events import ConfigEvent
@@ -48,25 +47,13 @@ class Change(Struct, frozen=True, kw_only=True):
     why_waiting: Callable[[str], tuple[str, str] | None]
 
 
-async def watch_pool(
-    settings: Settings, patience: Patience, partition: int, pool_name: str
-) -> AsyncGenerator[Change, None]:
-    async with AsyncExitStack() as stack:
-        kafka = await patience.retrying(lambda: stack.enter_async_context(connect(settings)))
-        log = await patience.retrying(lambda: _log_id(kafka))
-        pool, reader = await patience.retrying(lambda: catch_up(kafka, partition, pool_name))
-        pool.state.take_changes()  # from here on they are tracked
+async def watch_pool(settings: Settings, patience: Patience, pool_name: str) -> AsyncGenerator[Change, None]:
+    async with aclosing(pool_as_it_moves(settings, patience, pool_name)) as moves:
+        kafka, pool, *_ = await anext(moves)
+        log = await patience.ride_out(lambda: _log_id(kafka))
         yield _change(pool, log, pool.state.catalog.events(everything=True), pool.state.by_uid.values(), {})
-        while True:
-            seq, endings = pool.seq, dict[int, Ended]()
-            for count, line in enumerate(await patience.retrying(reader.read), 1):
-                if line.seq > pool.seq:
-                    endings |= {each.uid: each for each in pool.apply(line.line).decisions if isinstance(each, Ended)}
-                if count % ENTRIES_PER_TURN == 0:
-                    await asyncio.sleep(0)
-            if pool.seq > seq:
-                changes = pool.state.take_changes()
-                yield _change(pool, log, changes.config, changes.workloads.values(), endings)
+        async for move in moves:
+            yield _change(pool, log, move.configuration, move.touched, {each.uid: each for each in move.endings})
 
 
 async def _log_id(kafka: Kafka) -> str:

@@ -1,13 +1,13 @@
 """Finds a workload by name, in the live log or in files, now or at a past moment, and explains it."""
 
 import re
-from contextlib import aclosing
 from difflib import get_close_matches
 
 from msgspec.structs import replace
 
 from fairlog.audit.moments import Moment
-from fairlog.audit.source import Origin, read_lines, require_reached, view_at
+from fairlog.audit.replica import ViewedReplica
+from fairlog.audit.source import Origin, read_into, view_at
 from fairlog.engine.pool import Pool
 from fairlog.errors import InputError
 from fairlog.explain.explaining import explain
@@ -16,9 +16,8 @@ from fairlog.explain.story import Chronicle, ending_words
 from fairlog.explain.words import listed, moment
 from fairlog.readmodel.reader import NotFoundError
 from fairlog.readmodel.viewed import ViewedPool
-from fairlog_schemas.ledger import decode_entry
+from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import NAME_PATTERN
-from fairlog_schemas.times import parse_time
 
 _WORKLOAD = re.compile(f"(?:({NAME_PATTERN})/)?({NAME_PATTERN})")
 _MOST_NAMES_COMPARED = 20_000
@@ -104,20 +103,14 @@ def _find(viewed: ViewedPool, workload: str, rejected: list[str]) -> str:
 async def _read_through(
     origin: Origin, pool: str, name: str, at: Moment | None, *, timeline: bool
 ) -> tuple[ViewedPool, Chronicle]:
-    viewed = ViewedPool(Pool(pool, track_changes=True))
-    chronicle = Chronicle(viewed.pool, name, timeline=timeline)
-    ended, is_cut = {}, False
-    async with aclosing(read_lines(origin, pool)) as batches:
-        async for lines in batches:
-            for line in lines:
-                if is_cut := bool(at and not at.includes(line.seq, parse_time(decode_entry(line.line).time))):
-                    break
-                chronicle.note(viewed.apply(line.line))
-                ended.update({key: viewed.ended[key] for key in chronicle.stories if key in viewed.ended})
-            viewed.take_changes()
-            if is_cut:
-                break
-    require_reached(viewed.pool, at, is_cut=is_cut)
+    replica, ended = ViewedReplica(pool), {}
+    viewed, chronicle = replica.viewed, Chronicle(replica.pool, name, timeline=timeline)
+
+    def note(entry: Entry) -> None:
+        chronicle.note(entry)
+        ended.update({key: viewed.ended[key] for key in chronicle.stories if key in viewed.ended})
+
+    await read_into(origin, replica, at, note)
     for key, view in ended.items():  # the view forgets what ended long ago
         viewed.ended.setdefault(key, view)
     return viewed, chronicle

@@ -1,22 +1,19 @@
 """Reading the ledger: whole entries, in order, with their chain checked."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
-from fairlog.errors import UnavailableError
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, read_link
 from fairlog.log.names import home_partition
 from fairlog.log.reader import WAIT_MS, Fetched, Reader
 from fairlog.log.topics import count_partitions
+from fairlog.service.patience import Patience
 from fairlog.settings import Settings
 from fairlog_schemas.ledger import Source
 
 # A commit shows within moments. A transaction that stays open is a dead scheduler's, and no part of the ledger.
 _OPEN_TRANSACTION_PATIENCE_S = 3.0
-_OUTAGE_RETRY_S = 0.5
 
 
 class LedgerLine(NamedTuple):
@@ -62,20 +59,26 @@ class LedgerReader:
 
     async def read_unchecked(self, wait_ms: int = WAIT_MS) -> list[UncheckedLine]:
         """Instead of `read`, for one who hands every line to `Pool.apply`, which checks the chain itself."""
-        lines: list[UncheckedLine] = []
-        for fetched in await self._reader.read(wait_ms):
-            keys = {record.offset + 1: record.key or b"" for record in fetched.records}
-            lines += [(keys[after].decode(errors="replace"), line, after) for line, after in self._joined(fetched)]
-        return lines
+        return [line for fetched in await self._reader.read(wait_ms) for line in self._unchecked(fetched)]
 
     async def read_to_end(
         self, patience_s: float | None = _OPEN_TRANSACTION_PATIENCE_S
     ) -> AsyncIterator[list[LedgerLine]]:
         """At least every entry that was committed before this call."""
-        ends = await self._kafka.end_offsets(self._kafka.names.ledger, self.offsets)
-        async for fetched in self._reader.read_to(ends, patience_s):
+        async for fetched in await self._fetches_to_end(patience_s):
             if lines := self._lines(fetched):
                 yield lines
+
+    async def read_unchecked_to_end(self) -> AsyncIterator[list[UncheckedLine]]:
+        async for fetched in await self._fetches_to_end(_OPEN_TRANSACTION_PATIENCE_S):
+            yield self._unchecked(fetched)
+
+    async def _fetches_to_end(self, patience_s: float | None) -> AsyncIterator[Fetched]:
+        return self._reader.read_to(await self._kafka.end_offsets(self._kafka.names.ledger, self.offsets), patience_s)
+
+    def _unchecked(self, fetched: Fetched) -> list[UncheckedLine]:
+        keys = {record.offset + 1: record.key or b"" for record in fetched.records}
+        return [(keys[after].decode(errors="replace"), line, after) for line, after in self._joined(fetched)]
 
     def _lines(self, fetched: Fetched) -> list[LedgerLine]:
         partition = fetched.partition
@@ -126,22 +129,10 @@ async def read_ledger(
         starts = {partition: (offsets or {}).get(partition, 0) for partition in partitions}
         if follow:
             reader = LedgerReader(kafka, starts, pool=pool)
+            patience = Patience(None, lambda out: warn(f"{out}. Waiting until it is back" if out else "Kafka is back"))
             while True:
-                if lines := await _read_through_outage(reader, warn):
+                if lines := await patience.ride_out(reader.read):
                     yield lines
         for partition, offset in starts.items():  # one by one, so that the same ledger always prints the same
             async for lines in LedgerReader(kafka, {partition: offset}, pool=pool).read_to_end():
                 yield lines
-
-
-async def _read_through_outage(reader: LedgerReader, warn: Callable[[str], object]) -> list[LedgerLine]:
-    try:
-        return await reader.read()
-    except UnavailableError as error:
-        warn(f"{error}. Waiting until it is back")
-    while True:
-        await asyncio.sleep(_OUTAGE_RETRY_S)
-        with suppress(UnavailableError):
-            lines = await reader.read()
-            warn("Kafka is back")
-            return lines

@@ -8,17 +8,18 @@ from typing import TypeVar
 
 import httpx
 import msgspec
-from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.readmodel.reader import Freshness, NoSuchPoolError, NotFoundError, ViewNotReadyError
 from fairlog.remote.address import api_url
 from fairlog.remote.wire import Problem
+from fairlog.service.patience import Patience
 from fairlog_schemas.codec import decoder
 from fairlog_schemas.parts import NAME_PATTERN
 
 T = TypeVar("T")
 Parameters = Mapping[str, str | int | None]
+_RATE_PATIENCE_S = 30
 _TIMEOUT = httpx.Timeout(None, connect=5)  # reading a long history takes as long as it takes
 
 
@@ -63,7 +64,8 @@ class Session:
         given = {name: value for name, value in parameters.items() if value is not None}
         try:
             request = self._http.build_request(method, _path(route, pool), params=given, content=body)
-            async with aclosing(await self._send(request, pool)) as response:
+            answer = Patience(_RATE_PATIENCE_S).ride_out(lambda: self._send(request, pool), _is_too_often)
+            async with aclosing(await answer) as response:
                 yield response
         except UnicodeEncodeError as error:
             raise InputError(
@@ -76,7 +78,6 @@ class Session:
             cure = "try again" if route != "events" else "look whether the events arrived before you send them again"
             raise UnavailableError(f"the API at {self._address} broke off ({_cause(error)}); {cure}") from None
 
-    @retry(retry=retry_if_exception_type(TooOftenError), wait=wait_fixed(1), stop=stop_after_delay(30), reraise=True)
     async def _send(self, request: httpx.Request, pool: str | None) -> httpx.Response:
         response = await self._http.send(request, stream=True)
         if response.is_success:
@@ -116,6 +117,10 @@ def _path(route: str, pool: str | None) -> str:
     if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
         raise InputError(f"{pool!a} is no pool's name; write one that matches {NAME_PATTERN}")
     return f"v1/{route}" if pool is None else f"v1/pools/{pool}/{route}"
+
+
+def _is_too_often(error: BaseException) -> bool:
+    return isinstance(error, TooOftenError)
 
 
 def _cause(error: Exception) -> str:

@@ -24,5 +24,6 @@ def live_backend() -> "LiveBackend":
 
         return HttpBackend()
     from fairlog.cli.backends.kafka import KafkaBackend
+    from fairlog.settings import Settings
 
-    return KafkaBackend()
+    return KafkaBackend(Settings.from_environment())

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fairlog.cli.backends.interface import LiveBackend, Look, Progress
 from fairlog.cli.backends.local import LocalBackend
 from fairlog.cli.output import note
+from fairlog.errors import UnavailableError
 from fairlog.readmodel.reader import Reader, ViewNotReadyError
 from fairlog.settings import Settings
+from fairlog_schemas.events import ConfigEvent, PoolSet
 
 if TYPE_CHECKING:
     from fairlog.audit.moments import Moment
     from fairlog.configuration.applying import Sender
     from fairlog.log.dead import DeadRecords
     from fairlog.readmodel.status import SystemStatus
-    from fairlog_schemas.events import ConfigEvent, PoolSet
     from fairlog_schemas.records import Record
 
 _REBUILD_PATIENCE_S = 5
+_SCHEDULER_PATIENCE_S = 5
 
 
 class KafkaBackend(LocalBackend, LiveBackend):
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(files=())
-        self._settings = Settings.from_environment()
+        self._settings = settings
 
     def require_address(self) -> None:
         _ = self._settings.kafka
@@ -38,19 +39,19 @@ class KafkaBackend(LocalBackend, LiveBackend):
             return await super().look(look, pool, at)
         from fairlog.readmodel.redis_reader import RedisReader
 
-        deadline_s = time.monotonic() + _REBUILD_PATIENCE_S
+        async def once(*, whole: bool = True) -> None:
+            if pool is None and whole and not (progress := await reader.progress()).whole:
+                raise progress.not_ready()
+            await look(reader, int(time.time() * 1000))
+
         async with RedisReader.open(self._settings) as reader:
-            while True:
-                try:
-                    if pool is None and time.monotonic() < deadline_s:
-                        progress = await reader.progress()
-                        if not progress.whole:  # part of the list is the last resort
-                            raise progress.not_ready()
-                    return await look(reader, int(time.time() * 1000))
-                except ViewNotReadyError:
-                    if time.monotonic() >= deadline_s + (pool is None):
-                        raise
-                    await asyncio.sleep(0.1)
+            with suppress(ViewNotReadyError):
+                return await once()
+            from fairlog.service.patience import Patience
+
+            with suppress(ViewNotReadyError):
+                return await Patience(_REBUILD_PATIENCE_S).ride_out(once, _is_rebuilding)
+            return await once(whole=False)  # part of the list of pools is the last resort
 
     @asynccontextmanager
     async def present(self, pools: Collection[str]) -> AsyncIterator[Reader]:
@@ -87,9 +88,22 @@ class KafkaBackend(LocalBackend, LiveBackend):
                 take([line.line for line in lines])
 
     async def pool_settings(self, pool: str) -> PoolSet | None:
-        from fairlog.configuration.pool_settings import pool_settings
+        """From Kafka alone, as `publish` needs neither Redis nor a scheduler. Events that wait may change them."""
+        from fairlog.audit.replica import Replica
+        from fairlog.configuration.current import wait_for_the_scheduler
+        from fairlog.log.connection import connect
+        from fairlog.log.topics import read_log
 
-        return await pool_settings(self._settings, pool)
+        async with connect(self._settings) as kafka:
+            if await read_log(kafka) is None:
+                return PoolSet()
+            try:
+                await wait_for_the_scheduler(self._settings, pool, _SCHEDULER_PATIENCE_S)
+            except UnavailableError:
+                return None
+            replica = await Replica.from_snapshot(kafka, pool)
+            await replica.advance(kafka)
+        return replica.pool.state.catalog.settings
 
     def sender(self) -> AbstractAsyncContextManager[Sender]:
         from fairlog.log.publisher import open_publisher
@@ -101,3 +115,7 @@ class KafkaBackend(LocalBackend, LiveBackend):
 
         await publish(self._settings, records, progress)
         return []  # Kafka takes anything
+
+
+def _is_rebuilding(error: BaseException) -> bool:
+    return isinstance(error, ViewNotReadyError)
