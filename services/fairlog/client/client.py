@@ -11,13 +11,13 @@ from functools import partial
 from fairlog.client.attempts import Update
 from fairlog.client.following import follow
 from fairlog.client.records import Sendable, identified_records
-from fairlog.client.verdicts import Expected, Watch
 from fairlog.client.watching import Change, watch_pool
 from fairlog.errors import InputError
 from fairlog.log import connection
 from fairlog.log.names import home_partition
 from fairlog.log.publisher import Publisher, open_publisher
 from fairlog.log.topics import count_partitions
+from fairlog.log.verdicts import Expected, Watch
 from fairlog.service.patience import OnOutage, Patience
 from fairlog.settings import Settings
 from fairlog_schemas.events import DEFAULT_POOL
@@ -94,7 +94,7 @@ class Client:
                     lambda: self._closing.enter_async_context(connection.connect(self._settings))
                 )
                 self._watches[partition] = Watch(kafka, partition, self._patience)
-                self._closing.push_async_callback(self._watches[partition].close)
+                self._closing.push_async_callback(self._watches[partition].aclose)
             return self._watches[partition]
 
 

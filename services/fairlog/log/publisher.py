@@ -1,30 +1,28 @@
 """Sending events, and waiting for their verdicts."""
 
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.group import describe_group
-from fairlog.log.ledger import LedgerReader
 from fairlog.log.names import home_partition
 from fairlog.log.topics import count_partitions
+from fairlog.log.verdicts import Expected, NoVerdictError, Watch, no_verdict
 from fairlog.log.writer import Destination, Message, Writer, open_writer
+from fairlog.service.patience import Patience
 from fairlog.settings import Settings
-from fairlog_schemas.ledger import Entry, decode_entry
+from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import Record
+
+__all__ = ["NoVerdictError", "Publisher", "UnacknowledgedError", "open_publisher", "publish", "publish_and_wait"]
 
 Progress = Callable[[int], object]  # told how many more events are done
 VERDICT_TIMEOUT_S = 30.0
 _NO_SCHEDULER_S = 3.0
 _CHUNK_BYTES = 512 * 1024
-
-
-class NoVerdictError(UnavailableError):
-    """The events are in Kafka, and will be decided, but no scheduler has answered yet."""
 
 
 class UnacknowledgedError(UnavailableError):
@@ -71,9 +69,21 @@ class Publisher:
         partitions = {home_partition(record.pool, self._partitions) for record in records}
         starts = await self._kafka.end_offsets(self._kafka.names.ledger, partitions, committed=True)
         receipts = await self.publish(records)
-        async with connect(self._kafka.settings) as kafka:
-            entries = await _await_entries(kafka, LedgerReader(kafka, starts), set(receipts), progress, timeout_s)
-        return [entries[receipt] for receipt in receipts]
+        entries: dict[int, Entry] = {}
+        for partition, start in starts.items():
+            offsets = {index: each.offset for index, each in enumerate(receipts) if each.partition == partition}
+            async with (
+                connect(self._kafka.settings) as kafka,
+                aclosing(Watch(kafka, partition, Patience(timeout_s), start)) as watch,
+            ):
+                await watch.expect(expected := Expected(offsets, progress))
+                await watch.wait(expected, self._require_scheduler)
+            entries |= expected.entries
+        return [entries[index] for index in range(len(receipts))]
+
+    async def _require_scheduler(self, silent_s: float) -> None:
+        if silent_s > _NO_SCHEDULER_S and not (await describe_group(self._kafka, "scheduler")).members:
+            raise no_verdict("no scheduler is running", "start one with `fairlog scheduler`")
 
 
 @asynccontextmanager
@@ -110,29 +120,3 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
             chunk, size = [], 0
     if chunk:
         yield chunk
-
-
-async def _await_entries(
-    kafka: Kafka, reader: LedgerReader, awaited: set[Receipt], progress: Progress | None, timeout_s: float
-) -> dict[Receipt, Entry]:
-    entries: dict[Receipt, Entry] = {}
-    last = {receipt.partition: receipt.offset for receipt in sorted(awaited)}
-    moved_s = time.monotonic()
-    while len(entries) < len(awaited):
-        before = len(entries)
-        for line in await reader.read():
-            if line.source and line.source.offset <= last[line.partition]:
-                moved_s = time.monotonic()
-                if (receipt := Receipt(line.source.partition, line.source.offset)) in awaited:
-                    entries[receipt] = decode_entry(line.line)
-        if progress:
-            progress(len(entries) - before)
-        waited_s = time.monotonic() - moved_s
-        nobody = waited_s > _NO_SCHEDULER_S and not (await describe_group(kafka, "scheduler")).members
-        if nobody or waited_s > timeout_s:
-            cause = "no scheduler is running" if nobody else f"no scheduler has answered for {timeout_s:g} s"
-            cure = "start one with `fairlog scheduler`" if nobody else "see `fairlog status`"
-            raise NoVerdictError(
-                f"{cause}; the events are stored and will be decided, so do not resend them, but {cure}"
-            )
-    return entries
