@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 from aiokafka import errors
 from aiokafka.helpers import create_ssl_context
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.log.internals import Client, ConnectionGroup, DescribeTopicsRequest, OffsetRequest, lacking_requests
 from fairlog.log.names import Names
 from fairlog.log.tokens import NoTokenError, Tokens
+from fairlog.service.patience import Patience
 from fairlog.settings import Settings
 
 T = TypeVar("T")
@@ -59,19 +59,14 @@ class Kafka:
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Try for a few seconds, which covers a change of leader."""
-        retry = AsyncRetrying(
-            retry=retry_if_exception(lambda error: getattr(error, "retriable", False)),
-            stop=stop_after_delay(_RETRY_S),
-            wait=wait_exponential(multiplier=0.02, max=0.5),
-            before_sleep=lambda _: self._topics.clear(),
-            reraise=True,
-        )
 
-        async def once() -> T:  # tenacity awaits only what is declared async
-            return await attempt()
+        def may_pass(error: BaseException) -> bool:
+            if is_retriable := getattr(error, "retriable", False):
+                self._topics.clear()  # their leaders may have changed
+            return bool(is_retriable)
 
         with explained(self.settings):
-            return await retry(once)
+            return await Patience(_RETRY_S).ride_out(attempt, may_pass)
 
     async def describe(self, topics: list[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""

@@ -8,7 +8,6 @@ from hashlib import sha256
 
 import msgspec
 from aiokafka import errors
-from tenacity import retry, retry_if_exception, stop_after_delay
 
 from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, RefusedError, Topic, raise_for
@@ -16,6 +15,7 @@ from fairlog.log.internals import CreateTopicsRequest, DescribeConfigsRequest
 from fairlog.log.names import Names
 from fairlog.log.reader import read_range
 from fairlog.log.writer import open_writer
+from fairlog.service.patience import Patience
 
 _RECORD_BYTES = 1_048_588  # Kafka's default, which holds the largest event
 _TOPIC_RESOURCE = 2
@@ -58,9 +58,12 @@ def _is_not_led_yet(error: BaseException) -> bool:
     return isinstance(error.__cause__, errors.NotLeaderForPartitionError | errors.UnknownTopicOrPartitionError)
 
 
-@retry(retry=retry_if_exception(_is_not_led_yet), stop=stop_after_delay(_NEW_TOPIC_PATIENCE_S), reraise=True)
 async def open_log(kafka: Kafka) -> Log:
     """Make the topics that are missing, and check them all. Services call it when they start."""
+    return await Patience(_NEW_TOPIC_PATIENCE_S).ride_out(lambda: _open_log(kafka), _is_not_led_yet)
+
+
+async def _open_log(kafka: Kafka) -> Log:
     topics = await _make_missing(kafka)
     await _check_settings(kafka)
     if log := await read_log(kafka):
