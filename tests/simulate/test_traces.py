@@ -136,8 +136,11 @@ def test_jobs_that_can_never_start_are_counted_with_the_cause():
     )
     assert waits == [0, None, None]
     assert [(each.cause[:16], each.first) for each in run.left_out] == [
-        ("it is larger tha", "line 2"),
-        ("it never started", "line 3"),
+        (
+            "it cannot start ",
+            "line 2: it needs 9 cpu of flavor machine, and ClusterQueue all can have at most 2 (nominal 2)",
+        ),
+        ("it is behind a j", "line 3"),
     ]
 
 

@@ -51,7 +51,15 @@ def simulate(path: str | None, capacity: dict[str, int], queue: str | None, colu
         else:
             policies = policies_of(given, "one queue")
             with progress_bar(len(trace.jobs) * len(policies), " jobs") as bar:
-                study = study_trace(trace, policies, capacity=capacity, queue=queue, by=given.by, advance=bar.update)
+                study = study_trace(
+                    trace,
+                    policies,
+                    capacity=capacity,
+                    queue=queue,
+                    by=given.by,
+                    prices=given.prices,
+                    advance=bar.update,
+                )
             show(study, given)
             return
     if capacity or queue or columns:

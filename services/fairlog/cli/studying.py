@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,12 +18,14 @@ from fairlog.cli.past import from_option
 from fairlog.errors import InputError
 from fairlog.simulate import tables
 from fairlog.simulate.policy import Policy, read_policy
+from fairlog.simulate.prices import Prices
 from fairlog.simulate.report import Report, Study
 from fairlog.simulate.studies import read_history, study_history
 from fairlog_schemas.events import DEFAULT_POOL
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MOST_TEAMS = 10
+_PRICE = re.compile(r"(?:(.+):)?([^:]+?)\s*=\s*(\d{1,15}(?:\.\d*)?|\.\d+)", re.ASCII)
 
 
 def _writable(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
@@ -32,6 +35,15 @@ def _writable(_context: click.Context, _option: click.Parameter, path: Path | No
     if path is not None and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"{path}: its folder cannot be written to; give --html another path")
     return path
+
+
+def _prices(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> Prices:
+    prices: Prices = {}
+    for item in (item.strip() for text in texts for item in text.split(",")):
+        if (match := _PRICE.fullmatch(item)) is None:
+            raise InputError(f"--price: {item!r} is no price; write it like cpu=0.03,gpu=1.5,h100:gpu=4")
+        prices[match[1] or "", match[2]] = float(match[3])
+    return prices
 
 
 html_option = click.option(
@@ -59,6 +71,14 @@ _OPTIONS = (
     from_option,
     click.option("--pool", metavar="NAME", help="The pool, where the history or a policy has several."),
     click.option("--by", type=click.Choice(["queue", "group", "user"]), help="What counts as a team."),
+    click.option(
+        "--price",
+        "prices",
+        multiple=True,
+        metavar="gpu=1.5,h100:gpu=4",
+        callback=_prices,
+        help="What an hour of a resource costs, in any flavor or in one. Memory is priced by the GiB.",
+    ),
     html_option,
     output_option,
 )
@@ -73,6 +93,7 @@ class StudyOptions:
     files: tuple[str, ...]
     pool: str | None
     by: str | None
+    prices: Prices
     html: Path | None
     output: str
 
@@ -105,7 +126,9 @@ def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
     with backend_for(given.files).reading() as origin:
         history = asyncio.run(read_history(origin, given.pool or DEFAULT_POOL))
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:
-        return study_history(history, policies, is_whatif=is_whatif, by=given.by, advance=bar.update)
+        return study_history(
+            history, policies, is_whatif=is_whatif, by=given.by, prices=given.prices, advance=bar.update
+        )
 
 
 def show(study: Study, given: StudyOptions) -> None:
@@ -134,7 +157,8 @@ def report_text(report: Report) -> str:
         parts.append(titled(tables.teams(report), keep_both_ends=False))
     for run in report.runs[1:]:
         parts += [printable(tables.verdict(report, run)), titled(tables.gains_and_losses(report, run))]
-    parts.append(titled(tables.left_out(report), most=sys.maxsize))
+    parts.append(titled(tables.use(report), most=_MOST_TEAMS * len(report.runs), keep_both_ends=False))
+    parts += [titled(listed, most=sys.maxsize) for listed in tables.omissions(report)]
     return sections(*parts, "\n".join(map(printable, tables.notes(report))))
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count, pairwise
 from typing import NamedTuple
 
-from fairlog.simulate.recorder import Outcomes
+from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.report import Study
 from fairlog.simulate.wording import span
 from fairlog_schemas.times import LATEST_MS
@@ -67,15 +67,18 @@ def line_charts(study: Study) -> Iterator[LineChart]:
 
 
 def waits_by_team(study: Study) -> BarChart:
-    runs = [{team.name: team for team in run.teams} for run in study.report.runs]
-    sizes = {name: team.jobs for run in runs for name, team in run.items()}
+    runs = [run.same_jobs.mean_wait_s_by_team for run in study.report.runs]
+    sizes = {team.name: team.jobs for run in study.report.runs for team in run.teams}
     names = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_TEAMS]
-    waits_s = {name: [run[name].wait_s.mean if name in run else None for run in runs] for name in names}
+    waits_s = {name: [run.get(name) for run in runs] for name in names}
     longest_s = max((wait_s or 0 for row in waits_s.values() for wait_s in row), default=0) or 1
     rows = [
         (
             name,
-            [Bar(0, "no jobs") if wait is None else Bar(round(88 * wait / longest_s, 2), span(wait)) for wait in row],
+            [
+                Bar(0, "no job to compare") if wait is None else Bar(round(88 * wait / longest_s, 2), span(wait))
+                for wait in row
+            ],
         )
         for name, row in sorted(waits_s.items(), key=lambda item: -(item[1][0] or 0))
     ]

@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from collections.abc import Iterable
 
 
 class Curve:
@@ -26,6 +27,16 @@ class Curve:
         """In value-milliseconds."""
         start, end = (self._area_from(bisect_right(self._times_ms, at) - 1, at) for at in (start_ms, end_ms))
         return end - start
+
+    def less_one_from(self, moments_ms: Iterable[int]) -> "Curve":
+        """Lower by one from each of these moments on."""
+        if not (moments := sorted(moments_ms)):
+            return self
+        lowered = Curve()
+        for time_ms in sorted({*self._times_ms, *moments}):
+            step = bisect_right(self._times_ms, time_ms) - 1
+            lowered.set(time_ms, (self._values[step] if step >= 0 else 0) - bisect_right(moments, time_ms))
+        return lowered
 
     def peak(self) -> float:
         return max(self._values, default=0)

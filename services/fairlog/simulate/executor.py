@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from heapq import heappop, heappush
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
-from fairlog.engine.state import State
-from fairlog.engine.workloads import Attempt, Workload
+from fairlog.simulate.live import Live
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import Outcome, RemainingPods
 
@@ -30,52 +29,45 @@ class Course(Struct, frozen=True, gc=False):
     stop_ms: int | None = None
 
 
-class _Due(NamedTuple):
-    time_ms: int
-    step: int
-    uid: int
-    attempt: int
-    resize: int = 0
+_Due = tuple[int, int, int, int, int]  # the time, the step, the uid, the attempt, and which resize
 
 
 class Executor:
-    """`course_of` is None for a workload whose reports come from elsewhere."""
+    """`live` is by uid. `course_of` is None for a workload whose reports come from elsewhere."""
 
-    def __init__(self, state: State, course_of: Callable[[Workload], Course | None]) -> None:
-        self._state = state
+    def __init__(self, live: dict[int, Live], course_of: Callable[[Live], Course | None]) -> None:
+        self._live = live
         self._course_of = course_of
         self._due: list[_Due] = []
 
-    def admitted(self, uid: int) -> None:
-        workload = self._state.by_uid.get(uid)
-        if workload is None or workload.attempt is None or (course := self._course_of(workload)) is None:
+    def admitted(self, uid: int, now_ms: int) -> None:
+        live = self._live.get(uid)
+        if live is None or live.holding is None or (course := self._course_of(live)) is None:
             return
-        admitted_ms = workload.attempt.admitted_ms
-        if course.start_ms is not None and workload.attempt.started_ms is None:
-            self._plan(workload, admitted_ms + course.start_ms, _START)
+        if course.start_ms is not None and not live.has_started:
+            self._plan(live, max(now_ms, live.since_ms + course.start_ms), _START)
         for index, (after_ms, _) in enumerate(course.resizes):
-            self._plan(workload, admitted_ms + after_ms, _RESIZE, index)
+            self._plan(live, max(now_ms, live.since_ms + after_ms), _RESIZE, index)
         if course.length_ms is not None:
-            is_at_limit = course.ending != "lost" and course.length_ms == (workload.max_runtime_s or 0) * 1000
-            self._plan(workload, admitted_ms + course.length_ms, _AT_LIMIT if is_at_limit else _END)
+            is_at_limit = course.ending != "lost" and course.length_ms == (live.arrival.max_runtime_s or 0) * 1000
+            self._plan(live, max(now_ms, live.since_ms + course.length_ms), _AT_LIMIT if is_at_limit else _END)
 
-    def evicted(self, uid: int) -> None:
-        workload = self._state.by_uid.get(uid)
-        attempt = workload and workload.attempt
-        if workload and attempt and attempt.eviction and (course := self._course_of(workload)):
-            stop_ms = attempt.grace_end_ms if course.stop_ms is None else self._state.time_ms + course.stop_ms
-            self._plan(workload, min(stop_ms, attempt.grace_end_ms), _RELEASE)
+    def evicted(self, uid: int, now_ms: int) -> None:
+        live = self._live.get(uid)
+        if live and live.holding and live.grace_end_ms is not None and (course := self._course_of(live)):
+            stop_ms = live.grace_end_ms if course.stop_ms is None else min(now_ms + course.stop_ms, live.grace_end_ms)
+            self._plan(live, max(now_ms, stop_ms), _RELEASE)
 
     def next_ms(self) -> int | None:
         due = self._due
-        while due and self._attempt(due[0]) is None:
+        while due and self._still_running(due[0]) is None:
             heappop(due)
-        return due[0].time_ms if due else None
+        return due[0][0] if due else None
 
     def take(self) -> ev.AnyEvent | None:
         """The report that is due at `next_ms`, if it still has anything to say."""
         first = heappop(self._due)
-        if first.step != _AT_LIMIT:
+        if first[1] != _AT_LIMIT:
             return self._report(first)
         together = {first: None}
         while self._due and self._due[0][:2] == first[:2]:
@@ -83,37 +75,38 @@ class Executor:
         reports = tuple(filter(None, map(self._report, together)))
         return reports[0] if len(reports) == 1 else ev.Batch(events=reports)
 
-    def _plan(self, workload: Workload, time_ms: int, step: int, resize: int = 0) -> None:
-        heappush(self._due, _Due(max(time_ms, self._state.time_ms), step, workload.uid, workload.attempts, resize))
+    def _plan(self, live: Live, time_ms: int, step: int, resize: int = 0) -> None:
+        heappush(self._due, (time_ms, step, live.uid, live.attempt, resize))
 
-    def _attempt(self, due: _Due) -> Attempt | None:
-        workload = self._state.by_uid.get(due.uid)
-        return workload.attempt if workload is not None and workload.attempts == due.attempt else None
+    def _still_running(self, due: _Due) -> Live | None:
+        live = self._live.get(due[2])
+        return live if live is not None and live.attempt == due[3] and live.holding is not None else None
 
     def _report(self, due: _Due) -> ev.SingleEvent | None:
-        if (attempt := self._attempt(due)) is None or (course := self._course_of(attempt.workload)) is None:
+        if (live := self._still_running(due)) is None or (course := self._course_of(live)) is None:
             return None
-        namespace, name = attempt.workload.namespace, attempt.workload.name
-        if due.step == _START:
+        _, step, _, _, resize = due
+        namespace, name = live.arrival.namespace, live.arrival.name
+        if step == _START:
             return ev.WorkloadStarted(namespace=namespace, name=name)
-        if due.step == _RELEASE:
+        if step == _RELEASE:
             return ev.WorkloadReleased(namespace=namespace, name=name)
-        if due.step == _RESIZE:
-            remaining = _remaining(attempt, course.resizes[due.resize][1])
+        if step == _RESIZE:
+            remaining = _remaining(live, course.resizes[resize][1])
             return ev.WorkloadResized(namespace=namespace, name=name, pod_sets=remaining) if remaining else None
         if course.ending == "lost":
             return ev.WorkloadLost(namespace=namespace, name=name, avoid_nodes=course.avoid_nodes)
         return ev.WorkloadFinished(namespace=namespace, name=name, outcome=course.ending)
 
 
-def _remaining(attempt: Attempt, recorded: tuple[RemainingPods, ...]) -> tuple[RemainingPods, ...]:
+def _remaining(live: Live, recorded: tuple[RemainingPods, ...]) -> tuple[RemainingPods, ...]:
     """The recorded counts, on the nodes that this attempt has."""
-    wanted = {pods.name: pods.count for pods in recorded}
+    wanted, placed = {pods.name: pods.count for pods in recorded}, {each.name: each.nodes for each in live.assignments}
     remaining = []
-    for pods, assignment in zip(attempt.shape.pod_sets, attempt.assignments, strict=True):
+    for pods in (pods for pods in live.arrival.pod_sets if pods.count):
         count = left = min(pods.count, wanted.get(pods.name, pods.count))
         nodes = {}
-        for node, there in assignment.nodes.items():
+        for node, there in placed[pods.name].items():
             nodes[node] = min(there, left)
             left -= nodes[node]
         remaining.append(RemainingPods(name=pods.name, count=count, nodes=nodes))

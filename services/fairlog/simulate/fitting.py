@@ -6,12 +6,12 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from fairlog.engine.catalog import Catalog
-from fairlog.engine.shapes import Amounts
 from fairlog.errors import InputError
-from fairlog.formats.traces.jobs import Job, RowError, Trace
-from fairlog.simulate.capacity import capacity_of
+from fairlog.formats.traces.jobs import Amounts, Job, RowError, Trace
+from fairlog.simulate.gpu_types import GpuTypes
 from fairlog.simulate.policy import Policy
+from fairlog.simulate.setup import Setup
+from fairlog.simulate.wording import some
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import FlavorQuota, PodSet, ResourceQuota
 from fairlog_schemas.quantity import Quantity
@@ -26,21 +26,31 @@ class Fit:
     """`capacity` is the machine's size as the user gave it, and `queue` is for jobs that match no other."""
 
     def __init__(self, trace: Trace, policy: Policy, capacity: Amounts, queue: str | None) -> None:
+        self.policy = policy
         self.notes: list[str] = []
         self.configuration = list(policy.objects().values())
-        given = policy.checked(self.configuration).state.catalog
-        self._spreads_pods = given.settings.nodes and bool(given.nodes)
+        given = policy.checked(self.configuration)
+        self._spreads_pods = bool(given.nodes)
         self.configuration += map(policy.overridden, self._missing(given, trace, policy, capacity))
-        self._catalog = policy.checked(self.configuration).state.catalog
+        self.setup = policy.checked(self.configuration)
         self._ways = self._ways_in()
         self._fallback = self._fallback_way(policy, queue)
         self._names = self._resource_names(trace, policy, is_sized=bool(capacity))
-        self._pod_sets: dict[tuple[int, int], tuple[PodSet, ...]] = {}
+        self._gpu_types = self._gpu_types_of(trace)
+        self._pod_sets: dict[tuple[int, int, tuple[str, ...]], tuple[PodSet, ...]] = {}
+
+    def opening(self) -> ev.Batch:
+        """What the pool is told before the first job."""
+        return ev.Batch(events=tuple(map(self._gpu_types.marked, self.configuration)))
 
     def submission(self, job: Job, name: str) -> ev.WorkloadSubmitted:
         """Raise RowError if the policy has no place for the job."""
         namespace, queue = self._way(job)
-        key = (id(job.requests), job.pods)  # the trace keeps these alive, and jobs of one size share them
+        key = (
+            id(job.requests),
+            job.pods,
+            job.gpu_types,
+        )  # the trace keeps the requests alive, and like jobs share them
         pod_sets = self._pod_sets.get(key) or self._pod_sets.setdefault(key, self._pods(job))
         return ev.WorkloadSubmitted(
             namespace=namespace,
@@ -53,9 +63,9 @@ class Fit:
             pod_sets=pod_sets,
         )
 
-    def _missing(self, given: Catalog, trace: Trace, policy: Policy, capacity: Amounts) -> Iterator[ev.ConfigEvent]:
-        has_queues = bool(given.rules or _cluster_queues(given))
-        has_size = self._spreads_pods or (not given.settings.nodes and bool(capacity_of(given)))
+    def _missing(self, given: Setup, trace: Trace, policy: Policy, capacity: Amounts) -> Iterator[ev.ConfigEvent]:
+        has_queues = given.has_rules or bool(given.cluster_queues)
+        has_size = self._spreads_pods or (not given.settings.nodes and bool(given.capacity()))
         if capacity and self._spreads_pods:
             raise InputError(f"{policy.name} has nodes, which give the size; leave out --capacity")
         if capacity or not has_size:
@@ -84,10 +94,10 @@ class Fit:
 
     def _ways_in(self) -> dict[str, _Way]:
         """By the name of a LocalQueue, else of a ClusterQueue. A ClusterQueue that has no LocalQueue gets one."""
-        local_queues = [queue for _, queue in sorted(self._catalog.local_queues.items(), reverse=True)]
+        local_queues = self.setup.local_queues[::-1]
         ways = {queue.cluster_queue: (queue.namespace, queue.name) for queue in local_queues}
-        for name in _cluster_queues(self._catalog):
-            if self._catalog.rules:  # they decide, and may or may not heed the name
+        for name in self.setup.cluster_queues:
+            if self.setup.has_rules:  # they decide, and may or may not heed the name
                 ways.setdefault(name, ("default", name))
             elif name not in ways:
                 self.configuration.append(ev.LocalQueueSet(namespace=_NAMESPACE, name=name, cluster_queue=name))
@@ -96,25 +106,25 @@ class Fit:
         return leaves | ways | {queue.name: (queue.namespace, queue.name) for queue in local_queues}
 
     def _fallback_way(self, policy: Policy, queue: str | None) -> _Way | None:
-        if queue is not None and self._catalog.rules:
+        if queue is not None and self.setup.has_rules:
             return "default", queue
         if queue is not None and queue not in self._ways:
             raise InputError(f"{policy.name} has no queue {queue!r}; --queue takes {', '.join(sorted(self._ways))}")
-        names = _cluster_queues(self._catalog)
+        names = list(self.setup.cluster_queues)
         return self._ways.get(queue or (names[0] if len(names) == 1 else "default"))
 
     def _way(self, job: Job) -> _Way:
         for name in (job.queue, *job.groups, job.user):
             if name in self._ways:
                 return self._ways[name]
-        if self._fallback is None and not self._catalog.rules:
+        if self._fallback is None and not self.setup.has_rules:
             cause = "the policy has no queue named after its queue, group or user; name one for it with --queue"
             raise RowError(cause, job.queue or next(iter(job.groups), job.user))
         return self._fallback or ("default", job.queue)
 
     def _resource_names(self, trace: Trace, policy: Policy, *, is_sized: bool) -> dict[str, str]:
         """The policy's name for each resource of the trace that it has. `gpu` is also `nvidia.com/gpu`."""
-        known = set(capacity_of(self._catalog))
+        known = set(self.setup.capacity())
         asked = sorted({name for job in trace.jobs for name in job.requests})
         names = {}
         for name in asked:
@@ -129,6 +139,13 @@ class Fit:
             self.notes.append(f"Requests for {', '.join(ignored)} are not counted, since the machine lists none.")
         return names
 
+    def _gpu_types_of(self, trace: Trace) -> GpuTypes:
+        types = sorted({name for job in trace.jobs for name in job.gpu_types}) if "gpu" in self._names else []
+        found = GpuTypes(self.setup, self._names.get("gpu", ""), types)
+        if types and not found.are_told_apart:
+            self.notes.append(f"Any GPU serves any job, since no flavor or node is named or labelled {some(types)}.")
+        return found
+
     def _pods(self, job: Job) -> tuple[PodSet, ...]:
         count = job.pods if self._spreads_pods else 1
         requests = {
@@ -138,11 +155,7 @@ class Fit:
         }
         if not requests:
             raise RowError("it asks for none of the resources that the policy has")
-        return (PodSet(count=count, requests=requests),)
-
-
-def _cluster_queues(catalog: Catalog) -> list[str]:
-    return sorted(name for kind, name in catalog.queues if kind == "cluster_queue")
+        return (PodSet(count=count, requests=requests, node_affinity=self._gpu_types.affinity(job.gpu_types)),)
 
 
 def _written(amounts: Amounts) -> str:

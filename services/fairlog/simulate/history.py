@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairlog.engine.applying.decisions import FAILED_ATTEMPTS
 from fairlog.engine.pool import Pool
 from fairlog.formats.traces.jobs import Omissions
 from fairlog.simulate.executor import Course
-from fairlog.simulate.recorder import Outcomes, Recorder
+from fairlog.simulate.live import FAILURES
+from fairlog.simulate.outcomes import Outcomes
+from fairlog.simulate.policy import Policy
+from fairlog.simulate.recorder import Recorder
+from fairlog.simulate.setup import configuration_of
 from fairlog.simulate.virtual import events_in, job_named, name_of_job
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
@@ -64,9 +67,14 @@ class _Running:
 
 
 class History(NamedTuple):
-    """Jobs are numbered from 0, and `steps[0]` is seq 1. `stop_ms` is how long evicted work usually took to stop."""
+    """Jobs are numbered from 0, and `steps[0]` is seq 1. `stop_ms` is how long evicted work usually took to stop.
 
-    pool: Pool
+    `today` is the configuration at the end, and `timer_ms` is when a tick was due then.
+    """
+
+    pool: str
+    today: list[ev.ConfigEvent]
+    timer_ms: int | None
     steps: list[Step]
     jobs: list[PastJob]
     stop_ms: int | None
@@ -122,9 +130,10 @@ class HistoryReader:
     def close(self) -> History:
         for job, running in self._running.items():
             self._jobs[job].courses += (running.course(None),)
-        outcomes = self._recorder.close(len(self._jobs), cut_at_ms=self.pool.time_ms)
+        outcomes = self._recorder.close(len(self._jobs), Policy("today").empty_pool(), cut_at_ms=self.pool.time_ms)
         stop_ms = median_low(self._stops_ms) if self._stops_ms else None
-        return History(self.pool, self._steps, self._jobs, stop_ms, outcomes, self._left_out)
+        today, timer_ms = configuration_of(self.pool), self.pool.next_timer_ms()
+        return History(self.pool.name, today, timer_ms, self._steps, self._jobs, stop_ms, outcomes, self._left_out)
 
     def _take(self, event: Any) -> tuple[ev.SingleEvent, bool]:
         """The event as a rerun sends it, and whether it answers an admission."""
@@ -162,7 +171,7 @@ class HistoryReader:
                 self._running[number].evicted_ms = now_ms
             elif isinstance(decision, dc.Released):
                 running = self._running.pop(number)
-                if decision.reason in FAILED_ATTEMPTS:
+                if decision.reason in FAILURES:
                     job.courses += (running.course(now_ms - running.admitted_ms, "lost"),)
                 else:
                     released[number] = running

@@ -12,6 +12,7 @@ from fairlog.errors import InputError
 from fairlog.formats.fields import Warn
 from fairlog.formats.files import name_of_file, read_statements
 from fairlog.formats.statements import Statement
+from fairlog.simulate.setup import Setup, configuration_of
 from fairlog.simulate.virtual import events_in
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Rejected
@@ -43,9 +44,13 @@ class Policy:
         is_overridden = self.strategy is not None and isinstance(event, ev.ClusterQueueSet)
         return replace(event, strategy=self.strategy) if is_overridden else event
 
-    def checked(self, events: Iterable[ev.ConfigEvent]) -> Pool:
-        """A pool with this configuration, or an InputError if the engine refuses it."""
-        pool, batch = Pool(ev.DEFAULT_POOL), ev.Batch(events=tuple(events))
+    def empty_pool(self) -> Pool:
+        """Every pool that decides anything in a study is made here."""
+        return Pool(ev.DEFAULT_POOL)
+
+    def checked(self, events: Iterable[ev.ConfigEvent]) -> Setup:
+        """What a pool makes of this configuration, or an InputError if the engine refuses it."""
+        pool, batch = self.empty_pool(), ev.Batch(events=tuple(events))
         refusal = pool.decide(Record(pool.name, b"{}", batch), 0)[0].refusal
         if isinstance(refusal, Rejected):
             place, _, problem = refusal.message.partition("].")
@@ -53,7 +58,7 @@ class Policy:
             where = batch.events[int(index)] if index.isdigit() else None
             said = f"{key_of(where)}: {problem}" if isinstance(where, ev.ConfigEvent) else refusal.message
             raise InputError(f"{self.name}: {said}")
-        return pool
+        return Setup(configuration_of(pool))
 
 
 def read_policy(path: str, pool: str | None, warn: Warn) -> Policy:

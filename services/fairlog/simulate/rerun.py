@@ -8,29 +8,30 @@ what it really touches.
 from msgspec.structs import replace
 
 from fairlog.configuration.objects import Key, key_of, object_of, objects_of
-from fairlog.engine.workloads import Workload
+from fairlog.formats.traces.jobs import Omissions
 from fairlog.simulate.executor import Course
 from fairlog.simulate.history import History, Step, Turns, turns_of
+from fairlog.simulate.live import Live
+from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.policy import Policy
-from fairlog.simulate.recorder import Outcomes
+from fairlog.simulate.setup import NODE_EVENTS, Setup
 from fairlog.simulate.trace_run import Advance
 from fairlog.simulate.virtual import VirtualPool, Watch, job_named, name_of_job
+from fairlog.simulate.wording import counted
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.ledger import Entry
 
 Pins = dict[Key, ev.ConfigEvent]
-_NODE_EVENTS = (ev.NodeSet, ev.NodeDeleted, ev.NodeCordoned, ev.NodeUncordoned)
 
 
 def pins_of(history: History, policy: Policy, *, only_changes: bool) -> Pins:
     """The objects that hold from the start. With `only_changes`, one that is as it is today keeps its history."""
-    catalog = history.pool.state.catalog
-    today = objects_of(catalog.events())
-    pins = policy.objects(catalog.settings)
+    settings, today = Setup(history.today).settings, objects_of(history.today)
+    pins = policy.objects(settings)
     kept = [event for key, event in today.items() if key not in pins]
-    is_on_nodes = getattr(pins.get(key_of(ev.PoolSet()), catalog.settings), "nodes", False)
-    kept = [event for event in kept if is_on_nodes or not isinstance(event, _NODE_EVENTS)]
+    is_on_nodes = getattr(pins.get(key_of(ev.PoolSet()), settings), "nodes", False)
+    kept = [event for event in kept if is_on_nodes or not isinstance(event, NODE_EVENTS)]
     policy.checked(sorted([*kept, *pins.values()], key=lambda event: not isinstance(event, ev.PoolSet)))
     return {key: event for key, event in pins.items() if not only_changes or object_of(event) != today.get(key)}
 
@@ -40,12 +41,12 @@ class Rerun:
         self._history = history
         self._policy = policy
         self._pins = pins
-        self._virtual = VirtualPool(self._course_of, watch)
-        self._state = self._virtual.pool.state
-        self._left_out = self._virtual.recorder.outcomes.left_out
+        self._virtual = VirtualPool(policy.empty_pool(), self._course_of, watch)
+        self._recorder = self._virtual.recorder
+        self._refusals = Omissions()  # of what is no job
         self._modelled: set[int] = set()
         self._seqs: list[int] = []  # for each recorded entry, the seq at which the rerun came to it
-        self._has_pinned_nodes = False
+        self._has_nodes = self._has_pinned_nodes = False
 
     def run(self, advance: Advance = lambda _: None) -> Outcomes:
         """It ends when history does, since nobody knows what would have arrived after that."""
@@ -57,8 +58,11 @@ class Rerun:
             self._seqs.append(virtual.pool.seq + 1)
             self._play(step, seq)
             advance(1)
-        self._run_until(steps[-1].time_ms + 1, self._history.pool.next_timer_ms())
-        return virtual.recorder.close(len(self._history.jobs), cut_at_ms=steps[-1].time_ms)
+        self._run_until(steps[-1].time_ms + 1, self._history.timer_ms)
+        outcomes = self._recorder.close(len(self._history.jobs), self._policy.empty_pool(), cut_at_ms=steps[-1].time_ms)
+        for each in self._refusals.listed():
+            outcomes.notes.append(f"{counted(each.count, 'time')}, first at {each.first}, {each.cause}.")
+        return outcomes
 
     def _run_until(self, time_ms: int, recorded_timer_ms: int | None) -> None:
         while entry := self._virtual.step(time_ms, ticks_before_ms=recorded_timer_ms):
@@ -66,13 +70,13 @@ class Rerun:
 
     def _pin(self, time_ms: int, *, nodes: bool) -> list[Entry]:
         """Nodes can be set only once the pool has them switched on."""
-        events: list[ev.SingleEvent] = [pin for pin in self._pins.values() if isinstance(pin, _NODE_EVENTS) == nodes]
+        events: list[ev.SingleEvent] = [pin for pin in self._pins.values() if isinstance(pin, NODE_EVENTS) == nodes]
         return self._send(events, time_ms, "the policy")
 
     def _play(self, step: Step, seq: int) -> None:
         events = [self._adapted(event, index in step.reports) for index, event in enumerate(step.events)]
         entries = []
-        if not self._has_pinned_nodes and self._state.catalog.settings.nodes:
+        if not self._has_pinned_nodes and self._has_nodes:
             self._has_pinned_nodes = True
             entries += self._pin(step.time_ms, nodes=True)
         kept = [event for event in events if event is not None]
@@ -82,7 +86,7 @@ class Rerun:
     def _adapted(self, event: ev.SingleEvent, is_report: bool) -> ev.SingleEvent | None:
         if isinstance(event, ev.WorkloadReport):
             is_modelled = job_named(event.name) in self._modelled
-            is_live = f"{event.namespace}/{event.name}" in self._state.workloads
+            is_live = (event.namespace, event.name) in self._recorder.named
             return None if is_modelled and (is_report or not is_live) else event
         if isinstance(event, ev.ClockTicked):
             if event.late_from is None:
@@ -99,13 +103,15 @@ class Rerun:
             return []
         entry = self._virtual.send(ev.Batch(events=tuple(events)) if is_batch else events[0], time_ms, late=late)
         if not isinstance(refusal := entry.refusal, Rejected):
+            self._has_nodes |= any(isinstance(event, ev.PoolSet) and event.nodes for event in events)
             return [entry]
         if is_batch:  # one event that this policy refuses must not take the others with it
             return [each for event in events for each in self._send([event], time_ms, place, is_batch=False, late=late)]
         if isinstance(event := events[0], ev.WorkloadEvent):
             self._take_over(job_named(event.name))
         if not isinstance(event, ev.WorkloadReport):
-            self._left_out.add(f"the policy refuses a {ev.type_of(event)} ({refusal.reason})", place)
+            omissions = self._recorder.outcomes.left_out if isinstance(event, ev.WorkloadArrival) else self._refusals
+            omissions.add(f"the policy refuses a {ev.type_of(event)} ({refusal.reason})", place)
         return []
 
     def _compare(self, entries: list[Entry], recorded: Turns) -> None:
@@ -119,18 +125,18 @@ class Rerun:
         if job not in self._modelled:
             self._modelled.add(job)
             namespace = self._history.jobs[job].name.partition("/")[0]
-            if workload := self._state.workloads.get(f"{namespace}/{name_of_job(job)}"):
-                self._virtual.executor.admitted(workload.uid)
-                self._virtual.executor.evicted(workload.uid)
+            if live := self._recorder.named.get((namespace, name_of_job(job))):
+                self._virtual.executor.admitted(live.uid, self._virtual.pool.time_ms)
+                self._virtual.executor.evicted(live.uid, self._virtual.pool.time_ms)
 
-    def _course_of(self, workload: Workload) -> Course | None:
+    def _course_of(self, live: Live) -> Course | None:
         """A job that never ran to its end has no known run time, and runs until something stops it."""
-        if (number := job_named(workload.key)) not in self._modelled:
+        if live.job not in self._modelled:
             return None
-        job = self._history.jobs[number]
+        job = self._history.jobs[live.job]
         course = Course(None, 0)
-        if workload.failures < len(job.courses):
-            course = job.courses[workload.failures]
+        if live.failures < len(job.courses):
+            course = job.courses[live.failures]
         elif job.courses and job.courses[-1].ending != "lost":
             course = job.courses[-1]
         return replace(course, stop_ms=self._history.stop_ms if job.stop_ms is None else job.stop_ms)

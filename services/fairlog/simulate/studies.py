@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from contextlib import aclosing
 from statistics import fmean
+from unicodedata import normalize
 
 from fairlog.audit.source import Origin, no_pool, read_lines
 from fairlog.engine.pool import Pool
-from fairlog.engine.shapes import Amounts
 from fairlog.errors import InputError
-from fairlog.formats.traces.jobs import Trace
+from fairlog.formats.traces.jobs import Amounts, Trace
 from fairlog.simulate.fitting import Fit
 from fairlog.simulate.history import History, HistoryReader
+from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.policy import Policy
-from fairlog.simulate.report import Report, Study, first_that_divides, summarise
+from fairlog.simulate.prices import Prices
+from fairlog.simulate.report import Report, Study
 from fairlog.simulate.rerun import Rerun, pins_of
+from fairlog.simulate.summary import Owned, Summary, first_that_divides, team_of
 from fairlog.simulate.trace_run import Advance, overruns, run_trace
 from fairlog.simulate.wording import counted, some, span
 
 AS_IT_WAS = "as it was"
+TEAMS_OF_A_TRACE, TEAMS_OF_A_HISTORY = ("group", "queue", "user"), ("queue", "group", "user")
+Runs = Sequence[tuple[str, Outcomes]]
 
 
 def study_trace(
@@ -27,23 +32,25 @@ def study_trace(
     capacity: Amounts | None = None,
     queue: str | None = None,
     by: str | None = None,
+    prices: Prices | None = None,
     advance: Advance = lambda _: None,
 ) -> Study:
     fits = [Fit(trace, policy, capacity or {}, queue) for policy in policies]  # so that a bad one fails at once
     runs = [(policy.name, run_trace(trace, fit, advance)) for policy, fit in zip(policies, fits, strict=True)]
-    by = by or first_that_divides(trace.jobs, ("group", "queue", "user"))
-    summaries = summarise(runs, trace.jobs, by)
+    return study_of_trace(trace, runs, by or first_that_divides(trace.jobs, TEAMS_OF_A_TRACE), prices)
+
+
+def study_of_trace(trace: Trace, runs: Runs, by: str, prices: Prices | None) -> Study:
+    summaries = Summary(trace.jobs, by, prices).runs(runs, lambda job: trace.place(trace.jobs[job].line))
     if not any(run.jobs for run in summaries):
         omission = summaries[0].left_out[0]
-        raise InputError(
-            f"no job of {trace.name} can run under {policies[0].name}: {omission.cause} ({omission.first})"
-        )
+        raise InputError(f"no job of {trace.name} can run under {runs[0][0]}: {omission.cause} ({omission.first})")
     report = Report(
         source=trace.name,
         jobs=len(trace.jobs),
         by=by,
         left_out=trace.left_out.listed(),
-        notes=[*trace.notes, *_remarks_on(trace)],
+        notes=[*trace.notes, *_remarks_on(trace), *_look_alikes(trace.jobs)],
         runs=summaries,
     )
     return Study(report, [outcomes for _, outcomes in runs])
@@ -56,6 +63,17 @@ def _remarks_on(trace: Trace) -> list[str]:
     if waits_ms := [max(0, job.start_ms - job.submit_ms) for job in trace.jobs if job.start_ms is not None]:
         remarks.append(f"Under the trace's own scheduler, the mean wait was {span(fmean(waits_ms) / 1000)}.")
     return remarks
+
+
+def _look_alikes(jobs: Sequence[Owned]) -> list[str]:
+    notes = []
+    for by in TEAMS_OF_A_HISTORY:
+        alike: dict[str, list[str]] = {}
+        for name in sorted({team_of(job, by) for job in jobs}):
+            alike.setdefault(normalize("NFKC", name).casefold().strip(" ."), []).append(ascii(name))
+        if found := [" and ".join(names) for names in alike.values() if len(names) > 1]:
+            notes.append(f"These {by}s are counted apart, though their names look alike: {some(found)}.")
+    return notes
 
 
 async def read_history(origin: Origin, pool: str) -> History:
@@ -80,6 +98,7 @@ def study_history(
     *,
     is_whatif: bool,
     by: str | None = None,
+    prices: Prices | None = None,
     advance: Advance = lambda _: None,
 ) -> Study:
     """A what-if puts what really happened first, and changes only the objects that differ from today's."""
@@ -92,8 +111,11 @@ def study_history(
         elif is_whatif and policy.statements and policy.strategy is None:
             outcomes.notes.append("It is the same as today's configuration.")
         runs.append((policy.name, outcomes))
-    by = by or first_that_divides(history.jobs, ("queue", "group", "user"))
-    notes = []
+    return study_of_history(history, runs, by or first_that_divides(history.jobs, TEAMS_OF_A_HISTORY), prices)
+
+
+def study_of_history(history: History, runs: Runs, by: str, prices: Prices | None) -> Study:
+    notes = _look_alikes(history.jobs)
     if history.outcomes.start_ms == history.outcomes.end_ms:
         notes.append("All of this history happens at one moment, so nothing waits for any time. Give events a `time`.")
     if unknown := sum(not job.courses or job.courses[-1].length_ms is None for job in history.jobs):
@@ -101,11 +123,11 @@ def study_history(
             f"{counted(unknown, 'job')} had not run to the end. In a rerun they run until something stops them."
         )
     report = Report(
-        source=f"pool {history.pool.name}, to seq {history.pool.seq}",
+        source=f"pool {history.pool}, to seq {len(history.steps)}",
         jobs=len(history.jobs),
         by=by,
         left_out=history.left_out.listed(),
         notes=notes,
-        runs=summarise(runs, history.jobs, by),
+        runs=Summary(history.jobs, by, prices).runs(runs, lambda job: f"seq {history.jobs[job].seq}"),
     )
     return Study(report, [outcomes for _, outcomes in runs])

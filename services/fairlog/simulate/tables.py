@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fairlog.simulate.report import Change, JobChange, Report, Run, Team
+from fairlog.simulate.prices import unit_of
+from fairlog.simulate.report import JobChange, Report, Run, Team, TeamChange
 from fairlog.simulate.wording import counted, signed_span, span
 
 Row = list[str | None]
 _WAITS = {"Mean wait": "mean", "Median wait": "median", "95% waited at most": "p95", "Longest wait": "max"}
-_IN_BYTES = ("memory", "ephemeral-storage")
 
 
 class Table(NamedTuple):
@@ -24,21 +24,25 @@ def headline(report: Report) -> str:
 def figures(report: Report) -> Table:
     """A column for each run. A row that none of them has is dropped."""
     runs = report.runs
-    listed: list[Row] = [["Jobs", *(f"{run.jobs:,}" for run in runs)]]
+    same = [run.same_jobs for run in runs]
+    listed: list[Row] = [["Jobs", *(f"{report.jobs:,}" for _ in runs)]]
+    if any(run.cannot_run for run in runs):
+        listed.append(["Cannot run", *(f"{run.cannot_run:,}" for run in runs)])
+        listed.append(["Waits are those of", *(counted(each.jobs, "job") for each in same)])
     for title, figure in _WAITS.items():
-        listed.append([title, *(span(getattr(run.wait_s, figure)) if run.wait_s else None for run in runs)])
-    listed.append(["Bounded slowdown", *(_decimal(run.bounded_slowdown) for run in runs)])
+        listed.append([title, *(span(getattr(each.wait_s, figure)) if each.wait_s else None for each in same)])
+    listed.append(["Bounded slowdown", *(_decimal(each.bounded_slowdown) for each in same)])
     for name in sorted({name for run in runs for name in run.utilisation}):
         shares = (run.utilisation.get(name) for run in runs)
         listed.append([f"Utilisation of {name}", *(None if share is None else f"{share:.1%}" for share in shares)])
-    listed.append([f"Fairness by {report.by}", *(_decimal(run.fairness) for run in runs)])
+    listed.append([f"Fairness by {report.by}", *(_decimal(each.fairness) for each in same)])
     listed.append(["Most waiting at once", *(f"{run.most_waiting:,}" for run in runs)])
     if any(run.still_waiting for run in runs):
         listed.append(["Waiting at the end", *(f"{run.still_waiting:,}" for run in runs)])
     listed.append(["Evictions", *(f"{sum(run.evictions.values()):,}" for run in runs)])
     for name in sorted({name for run in runs for name in run.lost_hours}):
-        unit, size = (f"{name} Gi", 2**30) if name in _IN_BYTES else (name, 1)
-        listed.append([f"Lost {unit}-hours", *(f"{run.lost_hours.get(name, 0) / size:,.1f}" for run in runs)])
+        listed.append([f"Lost {unit_of(name)[0]}-hours", *(_hours(run.lost_hours, name) for run in runs)])
+    listed.append(["Cost", *(_decimal(run.cost) for run in runs)])
     return Table(["", *(run.policy for run in runs)], [row for row in listed if any(row[1:])])
 
 
@@ -58,33 +62,63 @@ def teams(report: Report) -> Table:
     return Table([report.by, "jobs", "mean wait", "95% at most", "slowdown", "evictions"], rows)
 
 
+def use(report: Report) -> Table:
+    """A row for each team in each run, from the team that held most. Only a comparison names the runs."""
+    names, is_priced = sorted({name for run in report.runs for name in run.hours}), report.runs[0].cost is not None
+    runs = [(run.policy, {team.name: team for team in run.teams}) for run in report.runs]
+    totals = {name: max(run.hours.get(name, 0) for run in report.runs) or 1 for name in names}
+
+    def size(team: Team) -> float:
+        return team.cost or max((hours / totals[name] for name, hours in team.hours.items()), default=0)
+
+    ranked = sorted((team for run in report.runs for team in run.teams), key=size, reverse=True)
+    rows: list[Row] = []
+    for name in dict.fromkeys(team.name for team in ranked):
+        for policy, listed in runs:
+            hours, cost = (team.hours, team.cost) if (team := listed.get(name)) else ({}, 0)
+            cells = [*(_hours(hours, each) for each in names), *[_decimal(cost)] * is_priced]
+            rows.append([name, *[policy] * (len(runs) > 1), *cells])
+    measures = [*(f"{unit_of(name)[0]}-hours" for name in names), *["cost"] * is_priced]
+    return Table([report.by, *["under"] * (len(runs) > 1), *measures], rows)
+
+
 def verdict(report: Report, run: Run) -> str:
-    change, against = run.change, f'Under {run.policy}, compared with "{report.runs[0].policy}"'
-    if change is None:
-        return f"{against}: no job ran under both."
-    if not change.sooner and not change.later:
-        return f"{against}: every job waits just as long."
-    return f"{against}: {change.sooner:,} wait less, {change.later:,} longer and {change.same:,} just as long."
+    """Its counts add up to the report's jobs."""
+    lost, won = sum(team.no_longer_run for team in run.team_changes), sum(team.newly_run for team in run.team_changes)
+    counts = {"can no longer run": lost, "can now run": won, "can run under neither": run.cannot_run - lost}
+    parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+    if (change := run.change) and (change.sooner or change.later):
+        parts.append(f"{change.sooner:,} wait less, {change.later:,} longer and {change.same:,} just as long")
+    elif change:
+        parts.append(f"{change.same:,} wait just as long" if parts else "every job waits just as long")
+    return f'Under {run.policy}, compared with "{report.runs[0].policy}": {", ".join(parts)}.'
 
 
 def gains_and_losses(report: Report, run: Run) -> Table:
-    """The teams that the policy touches, from the greatest gain to the greatest loss."""
-    before = {team.name: team for team in report.runs[0].teams}
-    changed = [(team.change, team) for team in run.teams if team.change and (team.change.sooner or team.change.later)]
-    changed.sort(key=lambda pair: pair[0].mean_wait_s)
-    rows = [_team_change(before[team.name], team, change) for change, team in changed]
-    return Table([report.by, "", "mean wait", "was", "change", "wait less", "wait longer", "evictions"], rows)
+    """The teams that the policy touches: those that lose jobs, and then from the greatest gain to the greatest loss."""
+    touched = [
+        team
+        for team in run.team_changes
+        if team.no_longer_run or team.newly_run or (team.change and (team.change.sooner or team.change.later))
+    ]
+    touched.sort(key=lambda team: (-team.no_longer_run, -team.newly_run, team.change.mean_wait_s if team.change else 0))
+    headers = [report.by, "", "can no longer run", "can now run"]
+    headers += ["mean wait", "was", "change", "wait less", "wait longer", "evictions"]
+    rows = [_team_change(team) for team in touched]
+    kept = [index for index in range(len(headers)) if index not in (2, 3) or any(row[index] != "0" for row in rows)]
+    return Table([headers[index] for index in kept], [[row[index] for index in kept] for row in rows])
 
 
-def _team_change(before: Team, team: Team, change: Change) -> Row:
+def _team_change(team: TeamChange) -> Row:
+    change = team.change
+    loss = team.no_longer_run or -team.newly_run or (change.mean_wait_s if change else 0)
     return [
         team.name,
-        "gains" if change.mean_wait_s < 0 else "loses" if change.mean_wait_s > 0 else "even",
-        span(team.wait_s.mean),
-        span(before.wait_s.mean),
-        signed_span(change.mean_wait_s),
-        f"{change.sooner:,}",
-        f"{change.later:,}",
+        "gains" if loss < 0 else "loses" if loss > 0 else "even",
+        f"{team.no_longer_run:,}",
+        f"{team.newly_run:,}",
+        *(None if wait_s is None else span(wait_s) for wait_s in (team.mean_wait_s, team.mean_wait_before_s)),
+        *([signed_span(change.mean_wait_s), f"{change.sooner:,}", f"{change.later:,}"] if change else [None] * 3),
         f"{team.evictions:,}",
     ]
 
@@ -94,12 +128,15 @@ def job_changes(report: Report, changes: list[JobChange]) -> Table:
     return Table(["job", report.by, "wait", "was"], rows)
 
 
-def left_out(report: Report) -> Table:
-    rows: list[Row] = [[f"{each.count:,}", each.cause, each.first] for each in report.left_out]
+def omissions(report: Report) -> list[Table]:
+    """What the heading counts as left out, and then what the figures count as unable to run."""
+    left_out: list[Row] = [[f"{each.count:,}", each.cause, each.first] for each in report.left_out]
+    cannot_run: list[Row] = []
     for run in report.runs:
         under = f"under {run.policy}, " if len(report.runs) > 1 else ""
-        rows += [[f"{each.count:,}", under + each.cause, each.first] for each in run.left_out]
-    return Table(["left out", "because", "first at"], rows)
+        cannot_run += [[f"{each.count:,}", under + each.cause, each.first] for each in run.left_out]
+    listed = {"left out": left_out, "cannot run": cannot_run}
+    return [Table([title, "because", "first at"], rows) for title, rows in listed.items() if rows]
 
 
 def notes(report: Report) -> Iterator[str]:
@@ -107,6 +144,10 @@ def notes(report: Report) -> Iterator[str]:
     shared = [note for note in report.runs[0].notes if all(note in run.notes for run in report.runs)]
     yield from shared
     yield from (f"{run.policy}: {note}" for run in report.runs for note in run.notes if note not in shared)
+
+
+def _hours(hours: dict[str, float], resource: str) -> str:
+    return f"{hours.get(resource, 0) / unit_of(resource)[1]:,.1f}"
 
 
 def _decimal(figure: float | None) -> str | None:

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 
-from fairlog.engine.deciding.backfill import could_ever_fit
-from fairlog.engine.routes import why_out_of_line
-from fairlog.engine.state import State
-from fairlog.engine.workloads import Workload
 from fairlog.formats.traces.jobs import Job, RowError, Trace
 from fairlog.simulate.executor import Course
 from fairlog.simulate.fitting import Fit
-from fairlog.simulate.recorder import Outcomes
-from fairlog.simulate.virtual import VirtualPool, Watch, job_named, name_of_job
+from fairlog.simulate.live import Live
+from fairlog.simulate.outcomes import Outcomes
+from fairlog.simulate.virtual import VirtualPool, Watch, name_of_job
 from fairlog_schemas.decisions import Rejected
-from fairlog_schemas.events import Batch
 
 Advance = Callable[[int], object]
 _DAY_MS = 86_400_000
@@ -21,15 +17,16 @@ _DAY_MS = 86_400_000
 def run_trace(trace: Trace, fit: Fit, advance: Advance = lambda _: None, watch: Watch | None = None) -> Outcomes:
     """Arrivals go before all else that happens at their moment."""
     jobs = trace.jobs
+    # A start at the moment of admission matters only to a timeout, and is a third of all events.
+    start_ms = None if fit.setup.settings.start_timeout_s is None else 0
 
-    def course_of(workload: Workload) -> Course:
-        # A start at the moment of admission matters only to a timeout, and is a third of all events.
-        confirms = virtual.pool.state.catalog.settings.start_timeout_s is not None
-        return Course(_length_ms(jobs[job_named(workload.key)]), 0 if confirms else None)
+    def course_of(live: Live) -> Course:
+        return Course(_length_ms(jobs[live.job]), start_ms)
 
-    virtual = VirtualPool(course_of, watch)
+    virtual = VirtualPool(fit.policy.empty_pool(), course_of, watch)
     outcomes = virtual.recorder.outcomes
-    virtual.send(Batch(events=tuple(fit.configuration)), jobs[0].submit_ms)
+    outcomes.make_room(len(jobs))
+    virtual.send(fit.opening(), jobs[0].submit_ms)
     for number, job in enumerate(jobs):
         while virtual.step(job.submit_ms):
             pass
@@ -38,17 +35,22 @@ def run_trace(trace: Trace, fit: Fit, advance: Advance = lambda _: None, watch: 
             if isinstance(refusal, Rejected):
                 raise RowError(f"the policy refuses it ({refusal.reason})", refusal.message)
         except RowError as error:
-            outcomes.left_out.add(error.cause, f"line {job.line}" + (f": {error.value}" if error.value else ""))
+            outcomes.left_out.add(error.cause, trace.place(job.line) + (f": {error.value}" if error.value else ""))
         advance(1)
     # Jobs start over when they are evicted, so a policy can keep some from ever ending.
     patience_ms = _DAY_MS + 2 * max(map(_length_ms, jobs))
     while virtual.step(outcomes.end_ms + patience_ms):
-        pass
-    for workload in virtual.pool.state.by_uid.values():
-        place = f"line {jobs[job_named(workload.key)].line}"
-        outcomes.left_out.add(_why_unfinished(virtual.pool.state, workload), place)
+        advance(0)
+    virtual.recorder.close(len(jobs), fit.policy.empty_pool())
+    for live in virtual.recorder.live.values():
+        cause = (
+            "it was evicted each time before it could finish"
+            if live.attempt
+            else "it is behind a job that cannot start"
+        )
+        outcomes.left_out.add(cause, trace.place(jobs[live.job].line))
     outcomes.notes += fit.notes
-    return virtual.recorder.close(len(jobs))
+    return outcomes
 
 
 def overruns(trace: Trace) -> int:
@@ -57,13 +59,3 @@ def overruns(trace: Trace) -> int:
 
 def _length_ms(job: Job) -> int:
     return job.run_ms if job.limit_s is None else min(job.run_ms, job.limit_s * 1000)
-
-
-def _why_unfinished(state: State, workload: Workload) -> str:
-    if workload.attempts:
-        return "it was evicted each time before it could finish"
-    if workload.line is None:
-        return f"it never got into a line ({why_out_of_line(workload)})"
-    if not could_ever_fit(state, workload.line, workload):
-        return "it is larger than its queue or the nodes could ever admit"
-    return "it never started: a limit or a stopped queue holds it, or it is behind a job that cannot start"

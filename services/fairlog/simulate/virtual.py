@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.workloads import Workload
 from fairlog.simulate.executor import Course, Executor
+from fairlog.simulate.live import Live
 from fairlog.simulate.recorder import Recorder
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
@@ -26,28 +26,29 @@ def job_named(name: str) -> int:
 
 
 def events_in(event: ev.AnyEvent) -> tuple[ev.SingleEvent, ...]:
-    return event.events if isinstance(event, ev.Batch) else (event,)
+    return event.events if type(event) is ev.Batch else (event,)
 
 
 class VirtualPool:
     """`watch` is shown each entry and its line."""
 
-    def __init__(self, course_of: Callable[[Workload], Course | None], watch: Watch | None = None) -> None:
-        self.pool = Pool(ev.DEFAULT_POOL)
-        self.executor = Executor(self.pool.state, course_of)
-        self.recorder = Recorder(self.pool, lambda event, _: job_named(event.name))
+    def __init__(self, pool: Pool, course_of: Callable[[Live], Course | None], watch: Watch | None = None) -> None:
+        self.pool = pool
+        self.recorder = Recorder(pool, lambda event, _: job_named(event.name))
+        self.executor = Executor(self.recorder.live, course_of)
         self._watch = watch
 
     def send(self, event: ev.AnyEvent, time_ms: int, *, late: bool = False) -> Entry:
         self.recorder.before(time_ms)
-        entry, line = self.pool.decide(Record(self.pool.name, encode(event), event), time_ms, late=late)
+        written = b"{}" if self._watch is None else encode(event)  # only the entry's line holds it
+        entry, line = self.pool.decide(Record(self.pool.name, written, event), time_ms, late=late)
         if entry.refusal is None:
             self.recorder.after(events_in(event), entry.decisions)
         for decision in entry.decisions:
-            if isinstance(decision, dc.Admitted):
-                self.executor.admitted(decision.uid)
-            elif isinstance(decision, dc.Evicted):
-                self.executor.evicted(decision.uid)
+            if type(decision) is dc.Admitted:
+                self.executor.admitted(decision.uid, self.pool.time_ms)
+            elif type(decision) is dc.Evicted:
+                self.executor.evicted(decision.uid, self.pool.time_ms)
         if self._watch is not None:
             self._watch(entry, line)
         return entry
