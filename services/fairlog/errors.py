@@ -6,6 +6,10 @@ class FairlogError(Exception):
 
     exit_status = 1
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Unpickled without `__init__`, whose arguments a subclass may have changed."""
+        return type(self).__new__, (type(self),), {"args": self.args, **vars(self)}
+
 
 class InputError(FairlogError):
     """A file or an argument cannot be used."""

@@ -23,7 +23,7 @@ async def test_events_that_were_kept_back_are_never_said_to_be_stored(stack_env,
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(backend, "_PATIENCE_S", 2)
     write_identity(tmp_path / "identity.yaml", "https://login.invalid")
-    opened = backend.open_backend(Settings.from_environment(), Identities(tmp_path / "identity.yaml"), Rates(100))
+    opened = backend.open_backend(Settings.from_environment(), Identities(tmp_path / "identity.yaml"), Rates(100), 60)
     headers, events = {"Authorization": f"Bearer {token_of('owner')}"}, [work("a"), about("a", "cancelled")]
     async with opened as shared, Browser(Server(make_app(shared)), headers=headers) as http:
         response = await http.post("/v1/events", json=[{"type": "pool.set"}, *events])

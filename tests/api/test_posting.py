@@ -119,3 +119,21 @@ def test_over_tls_and_without_its_servers_it_says_what_is_down_and_limits_each_c
         assert (reason_of(refused), refused.headers["Retry-After"]) == ((429, "too_many_requests"), "1")
         assert Visitor(api, "p", "other").get("/v1/me").is_success
     assert api.child.stop() == 0
+
+
+def test_a_key_that_comes_again_with_another_event_is_refused(as_user):
+    owner, key = as_user("owner"), {"Idempotency-Key": "run-17"}
+    first = owner.post(work("a", payload={"x": 1, "y": 2}), key).json()
+    reordered = dict(reversed(work("a", payload={"y": 2, "x": 1}).items()))
+    assert owner.post(reordered, key).json()["decisions"] == [{"type": "duplicate", "of": first["seq"]}]
+    for other in (work("b"), work("a", payload={"x": 1, "y": 3}), {"type": "batch", "events": [work("b")]}):
+        refusal = owner.post(other, key)
+        assert reason_of(refusal) == (422, "idempotency_key_reused")
+        assert f"seq {first['seq']};" in refusal.json()["detail"]
+
+    many = [work("c"), about("a", "cancelled"), work("d")]
+    owner.post(many, key)
+    owner.send(about("a", "released"), work("a"))  # so the API ties the same cancellation to another uid
+    verdicts = owner.post([*many[:2], work("e"), work("f")], key).json()["items"]
+    assert [verdict["status"] for verdict in verdicts] == [200, 200, 422, 200]
+    assert set(owner.states(state="live")) == {"a", "c", "d", "f"}

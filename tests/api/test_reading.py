@@ -1,6 +1,8 @@
+import asyncio
 import json
 from itertools import islice
 
+import httpx
 import pytest
 
 from tests.api.system import Visitor, about, reason_of, team, work
@@ -94,3 +96,11 @@ def test_any_moment_of_a_long_ledger_is_found_among_other_pools_entries(anyone):
     for count in (2399, 1700, 1, 1000, 1701, 2400, 993):
         assert anyone.read("workloads", at=start + count, limit=1)["total"] == count
         assert [entry["seq"] - start for entry in anyone.ledger(after=start + count, limit=2)] == [count + 1, count + 2]
+
+
+async def test_many_reads_at_once_are_all_served(anyone):
+    routes = ["workloads", "queues", "nodes", "config"] * 45 + ["queues?at=2", "usage", "extent"] * 5
+    limits = httpx.Limits(max_connections=None)
+    async with httpx.AsyncClient(base_url=anyone.api.url, trust_env=False, timeout=120, limits=limits) as http:
+        responses = await asyncio.gather(*(http.get(f"/v1/pools/{anyone.pool}/{route}") for route in routes))
+    assert {response.status_code for response in responses} == {200}

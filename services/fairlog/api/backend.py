@@ -1,4 +1,4 @@
-"""What all requests share: connections, which are made when first needed, and threads for long work."""
+"""What all requests share: connections, which are made when first needed, and processes for costly work."""
 
 import asyncio
 import os
@@ -8,34 +8,39 @@ from typing import Generic, TypeVar
 
 from fairlog import client
 from fairlog.api.identity import Identities
-from fairlog.api.lanes import Lane
-from fairlog.api.past import Past
 from fairlog.api.rates import Rates
+from fairlog.api.workers import Workers
 from fairlog.errors import UnavailableError
 from fairlog.log import connection
 from fairlog.log.names import home_partition
 from fairlog.log.topics import count_partitions
-from fairlog.readmodel.reader import NODES, NoSuchPoolError
-from fairlog.readmodel.redis_reader import SILENT_AFTER_S, RedisReader
+from fairlog.readmodel.reader import ViewNotReadyError
+from fairlog.readmodel.redis_reader import RedisReader
 from fairlog.settings import Settings
 
 T = TypeVar("T")
 _PATIENCE_S = 15
+_SHORT_PATIENCE_S = 3  # a busy projector writes every two seconds
 
 
 class Backend:
     """Nothing here outlives its use as a cache, so any instance can answer any request."""
 
-    def __init__(self, settings: Settings, identities: Identities, rates: Rates, reader: RedisReader) -> None:
+    def __init__(
+        self, settings: Settings, identities: Identities, rates: Rates, reader: RedisReader, read_timeout_s: int
+    ) -> None:
         self.settings = settings
         self.identities = identities
         self.rates = rates
         self.reader = reader
         self.closing = AsyncExitStack()
         self.stopping = asyncio.Event()
-        self.scans = self.closing.enter_context(Lane("scan", threads=2))
-        self.present = Past(settings, self.closing.enter_context(Lane("present")))
-        self.past = Past(settings, self.closing.enter_context(Lane("past")))
+        self.scans = Workers(settings, read_timeout_s, size=4, share=2)  # whole ledgers, and rehearsals
+        self.lookups = Workers(settings, read_timeout_s, size=3, share=2)  # an engine at one moment
+        self.for_senders = Workers(settings, read_timeout_s, size=1, share=1)  # so that no reader holds up a report
+        for workers in (self.scans, self.lookups, self.for_senders):
+            self.closing.push_async_callback(workers.close)
+        self._view_patience_s = _PATIENCE_S
         self.client = _Lazy(self.closing, lambda: client.connect(os.environ, patience_s=_PATIENCE_S)).get
         self.kafka = _Lazy(self.closing, lambda: connection.connect(settings)).get
 
@@ -47,34 +52,38 @@ class Backend:
         answers = await asyncio.gather(ask_kafka(), self.reader.progress(), return_exceptions=True)
         return [name for name, answer in zip(("Kafka", "Redis"), answers, strict=True) if isinstance(answer, Exception)]
 
-    async def shows(self, pool: str) -> bool:
-        try:
-            await self.reader.rows(pool, NODES, "")
-        except NoSuchPoolError:
-            return False
-        return True
-
-    async def wait_for_the_view(self, pool: str) -> None:
-        """Return once it shows every entry that was committed before this call, whoever sent its event."""
+    async def view_catches_up(self, pool: str) -> bool:
+        """Whether it soon shows every entry that was committed before this call, whoever sent its event."""
         kafka = await self.kafka()
         partition = home_partition(pool, await count_partitions(kafka, kafka.names.ledger, create=True))
         ends = await kafka.end_offsets(kafka.names.ledger, [partition])
-        progress = await self.reader.progress()
-        if progress.log is None:
-            raise progress.not_ready()
-        await self.reader.wait_for_offsets(progress.log, ends, _PATIENCE_S)
+        with suppress(UnavailableError, TimeoutError):
+            async with asyncio.timeout(_SHORT_PATIENCE_S):
+                progress = await self.reader.progress()
+                if progress.log and progress.is_written:
+                    await self.reader.wait_for_offsets(progress.log, ends, _SHORT_PATIENCE_S)
+                    return True
+        return False
 
     async def let_the_view_reach(self, pool: str, seq: int) -> None:
-        """A verdict stands without the view, whose answers then say that they are stale."""
-        with suppress(UnavailableError):
-            if min((await self.reader.progress()).silent_s.values(), default=SILENT_AFTER_S) < SILENT_AFTER_S:
-                await self.reader.wait_for_seq(pool, seq, _PATIENCE_S)
+        """A verdict stands without the view. Once a wait for it has been in vain, the next ones are short."""
+        try:
+            async with asyncio.timeout(self._view_patience_s):
+                while (await self.reader.progress()).is_written:
+                    with suppress(ViewNotReadyError):
+                        await self.reader.wait_for_seq(pool, seq, 1)
+                        self._view_patience_s = _PATIENCE_S
+                        return
+        except (UnavailableError, TimeoutError):
+            self._view_patience_s = _SHORT_PATIENCE_S
 
 
 @asynccontextmanager
-async def open_backend(settings: Settings, identities: Identities, rates: Rates) -> AsyncIterator[Backend]:
+async def open_backend(
+    settings: Settings, identities: Identities, rates: Rates, read_timeout_s: int
+) -> AsyncIterator[Backend]:
     async with RedisReader.open(settings) as reader:
-        backend = Backend(settings, identities, rates, reader)
+        backend = Backend(settings, identities, rates, reader, read_timeout_s)
         async with backend.closing:
             yield backend
 

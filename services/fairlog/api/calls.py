@@ -2,23 +2,26 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ParamSpec
 
 import msgspec
 from aiohttp import web
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from fairlog.api.backend import Backend
+from fairlog.api.engines import Engines
 from fairlog.api.rights import Rights
+from fairlog.api.workers import Question, decode_page
 from fairlog.audit.moments import Moment, read_moment
 from fairlog.audit.source import check_pool_name
 from fairlog.errors import InputError
 from fairlog.readmodel.memory import MemoryReader
-from fairlog.readmodel.reader import Reader
+from fairlog.readmodel.reader import Page, Reader, V
 from fairlog.remote.wire import Caller
 from fairlog_schemas.diagnosis import show, suggest
 
-T = TypeVar("T")
+P = ParamSpec("P")
+PageQuestion = Callable[[Reader], Awaitable[Page[Any]]]
 Seq = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
@@ -49,11 +52,29 @@ class Call:
     def rights(self, pool: str | None = None) -> Rights:
         return Rights(self.caller, self.backend.reader, pool or self.pool)
 
-    async def read(self, query: AtQuery, question: Callable[[Reader], Awaitable[T]]) -> T:
-        """From the view, or from the pool as it was."""
+    async def read(self, query: AtQuery, view: type[V], question: PageQuestion) -> Page[V]:
+        """From the view, or from the pool as it was. `question` is pickled, so it cannot be a lambda."""
         if (moment := query.moment) is None:
             return await question(self.backend.reader)
-        return await self.backend.past.ask(self.pool, moment, lambda viewed: question(MemoryReader([viewed])))
+        return decode_page(view, await self.look_up(self.pool, moment, _read_at, self.pool, moment, question))
+
+    async def look_up(
+        self, pool: str, at: Moment | None, question: Question[P], *arguments: P.args, **named: P.kwargs
+    ) -> Raw:
+        """In a worker: for what is quick once the pool's engine is at that moment."""
+        return await self.backend.lookups.ask(self._who(pool), (pool, at is None), question, *arguments, **named)
+
+    async def scan(self, pool: str | None, question: Question[P], *arguments: P.args, **named: P.kwargs) -> Raw:
+        """In a worker: for what reads a whole ledger, or decides on a copy of the pool."""
+        return await self.backend.scans.ask(self._who(pool), (pool, question), question, *arguments, **named)
+
+    def _who(self, pool: str | None) -> str | None:
+        """Without identities, callers cannot be told apart, so it is the pools that take turns."""
+        return self.caller.user or pool
+
+
+async def _read_at(engines: Engines, pool: str, at: Moment, question: PageQuestion) -> Page[Any]:
+    return await question(MemoryReader([await engines.viewed(pool, at)]))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.records import Record, UnreadableRecordError, read_record
 
 Fields = dict[str, Any]
+NOBODYS_UID = 2**63 - 1
 _LONGEST_ID = 1024
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _LIST = msgspec.json.Decoder(list[dict[str, Raw]])
@@ -23,12 +24,16 @@ _LIST = msgspec.json.Decoder(list[dict[str, Raw]])
 
 @dataclass(frozen=True)
 class Draft:
-    """`fields` is what will be sent. `parts` is the event, or each in a batch, with the fields that are its own."""
+    """`fields` is what will be sent. `parts` is the event, or each in a batch, with the fields that are its own.
+
+    It `is_keyed` if its id is the request's Idempotency-Key.
+    """
 
     pool: str
     fields: Fields
     parts: list[tuple[ev.SingleEvent, Fields]]
     is_batch: bool
+    is_keyed: bool
 
 
 def draft_of(json: bytes, caller: Caller, key: str | None) -> Draft:
@@ -37,16 +42,16 @@ def draft_of(json: bytes, caller: Caller, key: str | None) -> Draft:
     fields = _given(_FIELDS.decode(record.json))
     if isinstance(event, ev.Batch):
         fields["events"] = [_given(inner) for inner in _LIST.decode(fields["events"])]
-    if key is not None:
-        fields.setdefault("id", key)
+    if is_keyed := key is not None and "id" not in fields:
+        fields["id"] = key
     record, event = _read(encode(fields))  # again, as what is checked must be what is sent, whatever keys were repeated
     _stamp(event, fields, caller)
     if isinstance(event, ev.Batch):
         parts = list(zip(event.events, fields["events"], strict=True))
         for inner, inner_fields in parts:
             _stamp(inner, inner_fields, caller)
-        return Draft(record.pool, fields, parts, is_batch=True)
-    return Draft(record.pool, fields, [(event, fields)], is_batch=False)
+        return Draft(record.pool, fields, parts, is_batch=True, is_keyed=is_keyed)
+    return Draft(record.pool, fields, [(event, fields)], is_batch=False, is_keyed=is_keyed)
 
 
 def require_valid(draft: Draft) -> None:

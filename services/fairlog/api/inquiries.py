@@ -1,25 +1,26 @@
 """The routes that show what `fairlog explain`, `history` and `usage` show."""
 
 import time
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, TypeVar, get_args
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, get_args
 
-from msgspec import Meta
+from msgspec import Meta, Raw
 
 from fairlog.api.calls import AtQuery, Call, Route
+from fairlog.api.engines import Engines
 from fairlog.audit import history as story
 from fairlog.audit import usage as hours
-from fairlog.audit.moments import read_time_ms
+from fairlog.audit.moments import Moment, read_time_ms
 from fairlog.audit.periods import Every
-from fairlog.audit.source import Origin, no_pool
+from fairlog.audit.source import no_pool
 from fairlog.audit.subjects import SubjectKind
 from fairlog.errors import InputError
 from fairlog.explain.asking import ask, explain_named
 from fairlog.explain.results import Explanation
 from fairlog.readmodel.reader import Freshness, NoSuchPoolError, NotFoundError
-from fairlog.readmodel.viewed import ViewedPool
 
-T = TypeVar("T")
+MOST_USAGE_ROWS = 100_000
 Time = Annotated[str, Meta(description="An RFC 3339 time, or a date in UTC.")]
 _DIMENSIONS: tuple[hours.Dimension, ...] = get_args(hours.Dimension)
 _DIMENSION = f"({'|'.join(_DIMENSIONS)})"
@@ -51,20 +52,24 @@ class UsageQuery(AtQuery, frozen=True, kw_only=True):
     resource: str | None = None
 
 
-async def explanation(call: Call, query: ExplanationQuery) -> Explanation:
+async def explanation(call: Call, query: ExplanationQuery) -> Raw:
     """Why a workload waits and what would start it, or where it runs, or who evicted it."""
-    backend, pool, at = call.backend, call.pool, query.moment
-    if query.timeline:
-        return await _scan(call, lambda log: ask(log, pool, query.workload, at=at, timeline=True, quick=query.quick))
-
-    async def explain(viewed: ViewedPool) -> Explanation:
-        now_ms = (at.time_ms or 0) if at else _now_ms()
-        return explain_named(viewed, query.workload, quick=query.quick, now_ms=now_ms)
-
-    return await (backend.past if at else backend.present).ask(pool, at, explain)
+    if query.quick and not query.timeline:
+        return await call.look_up(call.pool, query.moment, _explanation, call.pool, query)
+    return await call.scan(call.pool, _timeline if query.timeline else _explanation, call.pool, query)
 
 
-async def history(call: Call, query: HistoryQuery) -> story.History:
+async def _explanation(engines: Engines, pool: str, query: ExplanationQuery) -> Explanation:
+    viewed = await engines.viewed(pool, at := query.moment)
+    return explain_named(viewed, query.workload, quick=query.quick, now_ms=(at.time_ms or 0) if at else _now_ms())
+
+
+async def _timeline(engines: Engines, pool: str, query: ExplanationQuery) -> Explanation:
+    with _naming_a_missing(pool):
+        return await ask(engines.origin, pool, query.workload, at=query.moment, timeline=True, quick=query.quick)
+
+
+async def history(call: Call, query: HistoryQuery) -> Raw:
     """The story of a workload, queue, node or user, or of the pool's configuration."""
     if (query.name is None) != (query.kind == "config"):
         raise InputError("every kind but config needs a name; give both `kind` and `name`, or neither")
@@ -78,10 +83,15 @@ async def history(call: Call, query: HistoryQuery) -> story.History:
         changes_only=query.changes,
         limit=query.limit,
     )
-    return await _scan(call, lambda log: story.history(log, wanted))
+    return await call.scan(call.pool, _history, wanted)
 
 
-async def usage(call: Call, query: UsageQuery) -> hours.Usage:
+async def _history(engines: Engines, wanted: story.HistoryQuery) -> story.History:
+    with _naming_a_missing(wanted.pool):
+        return await story.history(engines.origin, wanted)
+
+
+async def usage(call: Call, query: UsageQuery) -> Raw:
     """Resource-hours, in all or for each period."""
     ends_ms = (_time_ms(query.until), await _moment_ms(call, query))
     wanted = hours.UsageQuery(
@@ -92,27 +102,35 @@ async def usage(call: Call, query: UsageQuery) -> hours.Usage:
         since_ms=_time_ms(query.since),
         until_ms=min((end_ms for end_ms in ends_ms if end_ms is not None), default=None),
         every=query.every,
+        most_rows=MOST_USAGE_ROWS,
     )
-    return await _scan(call, lambda log: hours.usage(log, wanted, _now_ms()))
+    return await call.scan(call.pool, _usage, wanted)
 
 
-async def _scan(call: Call, question: Callable[[Origin], Coroutine[Any, Any, T]]) -> T:
-    """Of the pool's whole ledger. A pool that is not there gets the answer that other routes give."""
+async def _usage(engines: Engines, wanted: hours.UsageQuery) -> hours.Usage:
+    with _naming_a_missing(wanted.pool):
+        return await hours.usage(engines.origin, wanted, _now_ms())
+
+
+@contextmanager
+def _naming_a_missing(pool: str) -> Iterator[None]:
+    """A pool that is not in the ledger gets the answer that other routes give."""
     try:
-        return await call.backend.scans.run(lambda: question(Origin(settings=call.backend.settings)))
+        yield
     except NotFoundError as error:
-        if error.args == no_pool(call.pool).args:
-            raise NoSuchPoolError(call.pool, Freshness()) from None
+        if error.args == no_pool(pool).args:
+            raise NoSuchPoolError(pool, Freshness()) from None
         raise
 
 
 async def _moment_ms(call: Call, query: AtQuery) -> int | None:
-    async def time_of(viewed: ViewedPool) -> int:
-        return viewed.pool.time_ms
-
     if (at := query.moment) is None:
         return None
-    return await call.backend.past.ask(call.pool, at, time_of) if at.time_ms is None else at.time_ms
+    return int(bytes(await call.look_up(call.pool, at, _time_at, call.pool, at))) if at.time_ms is None else at.time_ms
+
+
+async def _time_at(engines: Engines, pool: str, at: Moment) -> int:
+    return (await engines.viewed(pool, at)).pool.time_ms
 
 
 def _time_ms(text: str | None) -> int | None:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from operator import methodcaller
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, Raw
 from msgspec.structs import asdict, replace
 
 from fairlog.api.calls import AtQuery, Call, Query, Route
+from fairlog.api.engines import Engines
 from fairlog.api.hiding import shown_workloads
 from fairlog.api.problems import forbidden
 from fairlog.audit.moments import Moment
@@ -30,6 +32,7 @@ from fairlog.readmodel.states import STATE_WORDS, read_states
 from fairlog.readmodel.status import SystemStatus, system_status
 from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
 from fairlog.remote.wire import Caller, Extent, Point
+from fairlog_schemas.codec import decoder
 from fairlog_schemas.events import ConfigEvent
 from fairlog_schemas.ledger import decode_entry
 from fairlog_schemas.times import parse_time
@@ -87,9 +90,14 @@ async def pools(call: Call, query: AtQuery) -> Page[PoolView]:
             earlier.append(pool)
             continue
         at = Moment(seq=min(moment.seq, pool.seq)) if moment.seq else moment
-        with suppress(NotFoundError):
-            earlier += (await call.backend.past.ask(pool.name, at, lambda then: MemoryReader([then]).pools())).items
+        earlier += decoder(list[PoolView]).decode(await call.look_up(pool.name, at, _summary_at, pool.name, at))
     return replace(page, items=earlier, total=len(earlier))
+
+
+async def _summary_at(engines: Engines, pool: str, at: Moment) -> list[PoolView]:
+    with suppress(NotFoundError):
+        return (await MemoryReader([await engines.viewed(pool, at)]).pools()).items
+    return []
 
 
 async def extent(call: Call, _: Query) -> Extent:
@@ -102,23 +110,23 @@ async def extent(call: Call, _: Query) -> Extent:
     raise NoSuchPoolError(pool, last)
 
 
-async def queues(call: Call, query: AtQuery) -> Page[QueueView | LocalQueueView]:
+async def queues(call: Call, query: AtQuery) -> Page[Any]:
     """ClusterQueues, cohorts and LocalQueues."""
-    return await call.read(query, lambda reader: reader.queues(call.pool))
+    return await call.read(query, Raw, methodcaller("queues", call.pool))
 
 
-async def config(call: Call, query: PresentQuery) -> Page[ConfigEvent]:
+async def config(call: Call, query: PresentQuery) -> Page[Any]:
     """The events that would recreate the configuration."""
     if query.current:
         await wait_for_the_present(call.backend.settings, call.backend.reader, call.pool)
-    return await call.read(query, lambda reader: reader.config(call.pool))
+    return await call.read(query, Raw, methodcaller("config", call.pool))
 
 
 async def workloads(call: Call, query: WorkloadsQuery) -> Page[WorkloadView]:
     """One page of the workloads that are live or ended lately, by state and then by name."""
     filters = {name: value for name, value in asdict(query).items() if name not in ("at", "state")}
     wanted = WorkloadQuery(**filters, states=read_states(() if query.state is None else (query.state,)))
-    page = await call.read(query, lambda reader: reader.workloads(call.pool, wanted))
+    page = await call.read(query, WorkloadView, methodcaller("workloads", call.pool, wanted))
     return replace(page, items=await shown_workloads(call.rights(), page.items))
 
 
@@ -131,7 +139,7 @@ async def dead(call: Call, query: DeadQuery) -> DeadRecords:
 
 def _table_route(table: Table[V], key: Callable[[V], str], summary: str) -> Route:
     async def rows(call: Call, query: RowsQuery) -> Page[V]:
-        page = await call.read(query, lambda reader: reader.rows(call.pool, table, query.name))
+        page = await call.read(query, table.view, methodcaller("rows", call.pool, table, query.name))
         found = [row for row in page.items if key(row).startswith(query.prefix)]
         rest = [row for row in found if query.after is None or key(row) > query.after]
         shown = rest[: query.limit]

@@ -31,7 +31,10 @@ _CLOUDEVENT = {
     },
 }
 _HEADERS = {
-    "post_events": ("Idempotency-Key", "The `id` of an event that has none. A repeat is answered as a duplicate."),
+    "post_events": (
+        "Idempotency-Key",
+        "The `id` of an event that has none. A repeat is a duplicate, and another event gets 422.",
+    ),
     "stream": ("Last-Event-ID", "The seq after which to go on."),
 }
 _QUEUES = Page[QueueView | LocalQueueView]  # msgspec describes no union of structs without a tag

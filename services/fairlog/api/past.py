@@ -1,13 +1,11 @@
 """A pool's engine at any moment, quickly. All that is kept is a cache of the ledger, and bounded."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from fairlog.api.lanes import Lane
 from fairlog.audit.moments import Moment
 from fairlog.audit.replica import ViewedReplica
 from fairlog.audit.source import check_pool_name
@@ -18,7 +16,6 @@ from fairlog.readmodel.snapshot import PackedPool, pack_pool
 from fairlog.readmodel.viewed import ViewedPool
 from fairlog.settings import Settings
 
-T = TypeVar("T")
 _MOST_OBJECTS = 200_000  # in all engines together, though four of any size always fit
 _CHECKPOINT_BYTES = 128 * 1024 * 1024
 _FEWEST_ENTRIES_BETWEEN_CHECKPOINTS = 1000
@@ -41,22 +38,14 @@ class _Cursor:
 class Past:
     """Forward, an engine goes on from where it was last asked. Backward, it starts from the nearest checkpoint."""
 
-    def __init__(self, settings: Settings, lane: Lane) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lane = lane  # of one thread, which alone touches the caches
         self._cursors: LRUCache[tuple[str, str], _Cursor] = LRUCache(_MOST_OBJECTS, _objects)
         self._checkpoints: LRUCache[_Place, PackedPool] = LRUCache(_CHECKPOINT_BYTES, _size_bytes)
 
-    async def ask(self, pool: str, at: Moment | None, question: Callable[[ViewedPool], Awaitable[T]]) -> T:
-        """Without `at`, at the ledger's end. `question` runs in another thread, and must not change the pool."""
+    async def viewed(self, pool: str, at: Moment | None) -> ViewedPool:
+        """Without `at`, at the ledger's end. Ask for one at a time."""
         check_pool_name(pool)
-
-        async def work() -> T:
-            return await question(await self._viewed(pool, at))
-
-        return await self._lane.run(work)
-
-    async def _viewed(self, pool: str, at: Moment | None) -> ViewedPool:
         async with connect(self._settings) as kafka:
             if (log := await read_log(kafka)) is None:
                 raise NoSuchPoolError(pool, Freshness())

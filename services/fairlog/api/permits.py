@@ -1,26 +1,35 @@
 """Checking that a caller may send an event, and tying the event to the workload that was checked."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fairlog.api.calls import Call
-from fairlog.api.drafts import Draft, Fields
+from fairlog.api.drafts import NOBODYS_UID, Draft, Fields
 from fairlog.api.problems import ProblemError, forbidden
 from fairlog.api.rights import Rights
+from fairlog.api.witness import Name, Witness
 from fairlog.errors import UnavailableError
-from fairlog.readmodel.reader import NoSuchPoolError, WorkloadQuery
-from fairlog.readmodel.views import WorkloadView
+from fairlog.readmodel.reader import NODES, NoSuchPoolError
 from fairlog_schemas import events as ev
-
-NOBODYS_UID = 2**63 - 1
 
 
 class Permits:
     """Checks against each pool as it was when first asked about, or later."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, drafts: Iterable[Draft]) -> None:
         self._call = call
+        names: defaultdict[str, list[Name]] = defaultdict(list)
+        for draft in drafts:
+            names[draft.pool] += [
+                (one.namespace, one.name) for one, _ in draft.parts if isinstance(one, ev.WorkloadReport)
+            ]
+        self._witnesses = {pool: Witness(call.caller.user, call.backend, pool, some) for pool, some in names.items()}
         self._rights: dict[str, Rights] = {}
-        self._caught_up: set[str] = set()
+
+    def rights(self, pool: str) -> Rights:
+        """Unlike the call's own, they do not depend on Redis."""
+        return Rights(self._call.caller, self._witnesses[pool], pool)
 
     async def require(self, draft: Draft) -> None:
         if self._call.caller.admin:
@@ -29,7 +38,7 @@ class Permits:
             raise forbidden("an empty batch is for administrators; put an event in it")
         if draft.pool not in self._rights:
             await self._require_pool(draft.pool)
-        rights = self._rights.setdefault(draft.pool, self._call.rights(draft.pool))
+        rights = self._rights.setdefault(draft.pool, self.rights(draft.pool))
         submitted: dict[tuple[str, str], ev.WorkloadArrival] = {}
         for index, (event, fields) in enumerate(draft.parts):
             try:
@@ -46,34 +55,28 @@ class Permits:
 
     async def _require_pool(self, pool: str) -> None:
         """A pool's first event makes it for ever, even if that is a typo. Work is taken while the view is down."""
-        backend = self._call.backend
         with suppress(UnavailableError):
-            if not await backend.shows(pool):
-                await backend.wait_for_the_view(pool)
-                if not await backend.shows(pool):
-                    detail = f'there is no pool "{pool}", and only an administrator may begin one; check `pool`'
-                    raise ProblemError(404, "no_such_pool", detail)
+            try:
+                await self._call.backend.reader.rows(pool, NODES, "")
+            except NoSuchPoolError:
+                await self._require_new_pool(pool)
+
+    async def _require_new_pool(self, pool: str) -> None:
+        try:
+            await self._witnesses[pool].rows(pool, NODES, "")
+        except NoSuchPoolError:
+            detail = f'there is no pool "{pool}", and only an administrator may begin one; check `pool`'
+            raise ProblemError(404, "no_such_pool", detail) from None
 
     async def _pin(self, rights: Rights, pool: str, event: ev.WorkloadReport, fields: Fields) -> None:
         """With a `uid`, the event cannot reach a workload that takes the name after this check.
 
         One that can reach no workload is still sent, since only the scheduler knows whether it is a repeat.
         """
-        view = await self._workload(pool, event)
+        view = await self._witnesses[pool].workload((event.namespace, event.name))
         if view is None or (event.uid or 0) > view.uid:
             fields["uid"] = NOBODYS_UID
             return
         fields["uid"] = event.uid or view.uid
         if fields["uid"] == view.uid and view.ended is None:
             await rights.require_report(event, view.user, view.executor, view.cluster_queue)
-
-    async def _workload(self, pool: str, event: ev.WorkloadEvent) -> WorkloadView | None:
-        backend = self._call.backend
-        if pool not in self._caught_up:
-            await backend.wait_for_the_view(pool)
-            self._caught_up.add(pool)
-        try:
-            page = await backend.reader.workloads(pool, WorkloadQuery(namespace=event.namespace, name=event.name))
-        except NoSuchPoolError:
-            return None
-        return page.items[0] if page.items else None

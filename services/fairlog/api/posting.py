@@ -12,6 +12,7 @@ from fairlog.api.drafts import Draft, draft_of, require_valid
 from fairlog.api.hiding import shown_entry
 from fairlog.api.permits import Permits
 from fairlog.api.problems import ProblemError, problem, problem_of, problem_response
+from fairlog.api.repeats import reused_keys
 from fairlog.errors import InputError, UnavailableError
 from fairlog.log.publisher import NoVerdictError
 from fairlog.remote.wire import NOT_SENT, Caller, Problem, Verdict, Verdicts
@@ -93,7 +94,7 @@ def _names(draft: Draft, kind: type[ev.WorkloadEvent]) -> list[tuple[str, str, s
 
 
 async def _send(call: Call, drafts: dict[int, Draft], verdicts: dict[int, Verdict]) -> None:
-    permits, allowed = Permits(call), {}
+    permits, allowed = Permits(call, drafts.values()), {}
     for index, draft in drafts.items():
         try:
             await permits.require(draft)
@@ -106,12 +107,17 @@ async def _send(call: Call, drafts: dict[int, Draft], verdicts: dict[int, Verdic
     entries = await (await call.backend.client()).send(allowed.values())
     last_seqs = {entry.pool: entry.seq for entry in entries}
     await asyncio.gather(*(call.backend.let_the_view_reach(pool, seq) for pool, seq in last_seqs.items()))
-    rights = {pool: call.rights(pool) for pool in last_seqs}
-    for index, entry in zip(allowed, entries, strict=True):
-        verdicts[index] = _verdict(entry, await shown_entry(rights[entry.pool], encode(entry)))
+    rights = {pool: permits.rights(pool) for pool in last_seqs}
+    sent = {index: (drafts[index], entry) for index, entry in zip(allowed, entries, strict=True)}
+    first_uses = await reused_keys(call.backend.settings, sent)
+    for index, (_, entry) in sent.items():
+        verdicts[index] = _verdict(entry, await shown_entry(rights[entry.pool], encode(entry)), first_uses.get(index))
 
 
-def _verdict(entry: Entry, shown: bytes) -> Verdict:
+def _verdict(entry: Entry, shown: bytes, key_first_used: int | None) -> Verdict:
+    if key_first_used:
+        detail = f"the Idempotency-Key was used for another event, at seq {key_first_used}; give this one a new key"
+        return Verdict(status=422, reason="idempotency_key_reused", detail=detail, entry=Raw(shown))
     if isinstance(refusal := entry.refusal, Rejected):
         status = _STATUS_OF_REASON.get(refusal.reason, 422)
         return Verdict(status=status, reason=refusal.reason, detail=refusal.message, entry=Raw(shown))

@@ -15,12 +15,19 @@ from fairlog.remote.wire import NO_ENTRY, PROBLEM_TYPE, Problem
 from fairlog_schemas.codec import encode
 
 logger = structlog.get_logger()
+
+
+class TookTooLongError(UnavailableError):
+    """A costly question was stopped."""
+
+
 _KINDS: tuple[tuple[type[FairlogError], int, str], ...] = (  # the first that fits
     (NoSuchPoolError, 404, "no_such_pool"),
     (NotFoundError, 404, "not_found"),
     (InputError, 400, "bad_request"),
     (NoVerdictError, 504, "no_verdict"),
     (ViewNotReadyError, 503, "view_not_ready"),
+    (TookTooLongError, 503, "took_too_long"),
     (UnavailableError, 503, "unavailable"),
     (FairlogError, 500, "internal_error"),
 )

@@ -1,10 +1,11 @@
 """What a caller may do to a workload, and whose payloads they may see."""
 
 from contextlib import suppress
+from typing import Protocol
 
 from fairlog.api.problems import forbidden
 from fairlog.engine.routes import is_listed
-from fairlog.readmodel.reader import CONFIG, QUEUES, NoSuchPoolError, Reader
+from fairlog.readmodel.reader import CONFIG, QUEUES, NoSuchPoolError, Page, Table, V
 from fairlog.readmodel.views import WorkloadView
 from fairlog.remote.wire import Caller
 from fairlog_schemas import events as ev
@@ -13,10 +14,14 @@ from fairlog_schemas.diagnosis import show
 _MANAGING = (ev.WorkloadUpdated, ev.WorkloadCancelled)
 
 
+class Rows(Protocol):
+    async def rows(self, pool: str, table: Table[V], key: str | None = None) -> Page[V]: ...
+
+
 class Rights:
     """One caller's, in one pool. Present ACLs count, also for the past. It keeps what it reads, so keep it briefly."""
 
-    def __init__(self, caller: Caller, reader: Reader, pool: str) -> None:
+    def __init__(self, caller: Caller, reader: Rows, pool: str) -> None:
         self.caller = caller
         self._reader = reader
         self._pool = pool

@@ -6,9 +6,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from fairlog.api.calls import Call, Query, Route
+from fairlog.api.engines import Engines
 from fairlog.audit.findings import Verification
-from fairlog.audit.source import Origin
 from fairlog.audit.verify import verify
+from fairlog_schemas.codec import decoder
 
 _WITHHELD = "what differs may hold anyone's payload, so only an administrator is shown it; ask one to verify"
 
@@ -20,11 +21,14 @@ class VerificationQuery(Query, frozen=True, kw_only=True):
 
 async def verification(call: Call, query: VerificationQuery) -> Verification:
     """Decide every event again, and compare with the ledger, the events and the view. It reads the whole log."""
-    origin, heads = Origin(settings=call.backend.settings), () if query.heads is None else query.heads.split(",")
-    found = await call.backend.scans.run(lambda: verify(origin, pool=query.pool, heads=heads))
+    found = decoder(Verification).decode(await call.scan(query.pool, _verify, query))
     if found.difference is None or found.difference.check == "head" or call.caller.admin:
         return found
     return replace(found, difference=replace(found.difference, message=_WITHHELD))
+
+
+async def _verify(engines: Engines, query: VerificationQuery) -> Verification:
+    return await verify(engines.origin, pool=query.pool, heads=() if query.heads is None else query.heads.split(","))
 
 
 ROUTES = (Route("/v1/verification", verification, VerificationQuery, Verification),)

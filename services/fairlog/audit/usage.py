@@ -34,6 +34,7 @@ class UsageQuery(Struct, frozen=True, kw_only=True):
     since_ms: int | None = None
     until_ms: int | None = None
     every: Every | None = None
+    most_rows: int | None = None
 
     def __post_init__(self) -> None:
         if self.since_ms is not None and self.until_ms is not None and self.since_ms >= self.until_ms:
@@ -125,6 +126,9 @@ class Meter:
                             total.whole += held
                             total.preempted += held * (reason == "preempted")
                             total.running += held * running
+                    if query.most_rows and len(self._sums) > query.most_rows:
+                        cure = "ask for less time, longer steps, one resource, or fewer names to group by"
+                        raise InputError(f"that is more than {query.most_rows:,} rows; {cure}")
 
     def _pieces(self, span: Span) -> Iterable[tuple[int | None, int]]:
         query = self._query

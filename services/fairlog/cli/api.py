@@ -1,7 +1,5 @@
 """`fairlog api`."""
 
-import gc
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +27,15 @@ _CLEANUP_S = 20  # ample to answer the requests under way
     metavar="N",
     help="The most requests a second from one caller.",
 )
+@click.option(
+    "--read-timeout",
+    "read_timeout_s",
+    type=click.IntRange(1, 10**6),
+    default=120,
+    show_default=True,
+    metavar="SECONDS",
+    help="The longest that one costly question, such as usage or explain, is worked on.",
+)
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate chain, in PEM.")
 @click.option("--tls-key", type=_FILE, help="Its private key, unless that file holds it too.")
 def api(**options: Any) -> None:
@@ -38,7 +45,5 @@ def api(**options: Any) -> None:
     """
     from fairlog.api.service import Options, run_api
 
-    gc.set_threshold(50_000)  # the engines that it keeps are large, and a collection stops every thread
-    sys.setswitchinterval(0.001)  # so that a thread that replays a ledger soon lets requests through
     settings = Settings.from_environment()
     run_service("api", lambda _: run_api(settings, Options(**options)), cleanup_s=_CLEANUP_S)

@@ -61,6 +61,10 @@ class Table(Struct, Generic[V], frozen=True):
     name: str
     view: type[V]
 
+    def __reduce__(self) -> str:
+        """Pickled as the name of its constant below, so that it is the same object in another process."""
+        return self.name.upper()
+
 
 QUEUES = Table("queues", QueueView)  # key: kind/name; only `Reader.queues` fills in sums and loans
 LOCAL_QUEUES = Table("local_queues", LocalQueueView)  # key: namespace/name

@@ -74,6 +74,11 @@ class Progress(Struct, frozen=True):
     def whole(self) -> bool:
         return self.log is not None and len(self.ready) == self.partitions
 
+    @property
+    def is_written(self) -> bool:
+        """Whether any projector has written lately."""
+        return min(self.silent_s.values(), default=SILENT_AFTER_S) < SILENT_AFTER_S
+
     def freshness(self, partitions: list[int], pool: PoolView | None = None) -> Freshness:
         positions = [self.positions[partition] for partition in partitions]
         silent_s = max(self.silent_s.get(partition, 0) for partition in partitions)
@@ -86,7 +91,7 @@ class Progress(Struct, frozen=True):
         )
 
     def not_ready(self) -> ViewNotReadyError:
-        if min(self.silent_s.values(), default=SILENT_AFTER_S) >= SILENT_AFTER_S:
+        if not self.is_written:
             return ViewNotReadyError("Redis lacks the view, and no projector is building it; run `fairlog projector`")
         return ViewNotReadyError("the view is being rebuilt from the ledger; try again soon, or see `fairlog status`")
 

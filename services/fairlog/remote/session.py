@@ -35,6 +35,7 @@ _ERRORS: dict[str, type[FairlogError]] = {
     "bad_request": InputError,
     "no_verdict": UndecidedError,
     "not_found": NotFoundError,
+    "took_too_long": UnavailableError,
     "too_many_requests": TooOftenError,
     "unavailable": UnavailableError,
     "view_not_ready": ViewNotReadyError,
