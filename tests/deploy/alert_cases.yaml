@@ -6,6 +6,9 @@ healthy:
   fairlog_projector_lag{partition="0"}: 5x200
   fairlog_projector_lag{partition="1"}: 0x200
   fairlog_dead_records_total: 7x200
+  fairlog_scheduler_stopped{partition="0"}: 0x200
+  fairlog_topic_problems: 0x200
+  fairlog_retimed_events_total: 0x200
   fairlog_api_request_seconds_count{route="/v1/events",status="200"}: 0+100x200
   fairlog_api_request_seconds_count{route="/v1/events",status="504"}: 0+1x200
   fairlog_kubernetes_backlog: 2x200
@@ -28,6 +31,15 @@ cases:
   - name: a partition without a scheduler
     series: {'fairlog_scheduler_lag{partition="1"}': ""}
     firing: ['{alertname="FairlogPartitionUndecided",partition="1"}']
+  - name: a partition stops
+    series: {'fairlog_scheduler_stopped{partition="0"}': 0x29 1}
+    firing: ['{alertname="FairlogPartitionStopped",partition="0"}']
+  - name: retention is set
+    series: {fairlog_topic_problems: 0x29 1}
+    firing: ['{alertname="FairlogHistoryAtRisk"}']
+  - name: a stamp from the future
+    series: {fairlog_retimed_events_total: 0x25 1x5}
+    firing: ['{alertname="FairlogClockWrong"}']
   - name: no projector
     series: {'fairlog_projector_lag{partition="0"}': "", 'fairlog_projector_lag{partition="1"}': ""}
     firing: ['{alertname="FairlogProjectorsDown"}']

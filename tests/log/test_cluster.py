@@ -26,9 +26,14 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
-def cluster(local_programs, tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("kafka")
+
+
+@pytest.fixture(scope="module")
+def cluster(local_programs, folder):
     short_memory = {"quota.window.num": "3"}  # so a throttle is over in seconds
-    with KafkaCluster(tmp_path_factory.mktemp("kafka"), 2, properties=short_memory) as running:
+    with KafkaCluster(folder, 2, properties=short_memory) as running:
         yield running
 
 
@@ -103,6 +108,20 @@ def test_readers_follow_a_preferred_leader_election(settings):
 
     asyncio.run(read_across_an_election())
     assert asked[-1] == placement(settings, topic)[0].leader != asked[0]
+
+
+def test_a_batch_that_rots_on_disk_ends_the_export_of_its_partition_there(settings, spawn, fairlog, folder):
+    scheduler = start(spawn)
+    for events in ([{"type": "pool.set"}], [submitted("default", "a")]):
+        verdicts(settings, events)
+    scheduler.stop()
+    for segment in folder.glob(f"*/data/{Names(settings).ledger}-0/*.log"):
+        with segment.open("r+b") as file:
+            file.seek(-100, os.SEEK_END)  # before the last marker
+            file.write(b"rot")
+    export = fairlog("ledger")
+    assert (export.returncode, export.stdout.count("\n")) == (1, 1)
+    assert "is corrupt on its leader's disk at offset 2" in export.stderr
 
 
 def test_a_server_without_metadata_v10_is_refused_in_one_line(cluster, offline):

@@ -176,6 +176,16 @@ async def test_a_policy_violation_is_told_at_once_in_the_clusters_words(settings
         await opened(replace(settings, partitions=20_000))
 
 
+async def test_no_writer_makes_the_broker_create_a_topic_with_its_defaults(settings, monkeypatch):
+    monkeypatch.setattr("fairlog.log.writer.TIMEOUT_S", 2)
+    topic = Names(settings).positions
+    async with connect(settings) as kafka:
+        with pytest.raises(UnavailableError):
+            async with open_writer(settings) as writer:
+                await writer.write({(topic, 0): [(b"key", b"value", ())]})
+        assert await kafka.describe([topic]) == {}
+
+
 def test_more_partitions_are_refused_even_if_every_topic_and_the_setting_agree(settings):
     asyncio.run(opened(settings))
     client, names = admin(settings), Names(settings)

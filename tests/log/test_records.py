@@ -65,6 +65,14 @@ def test_a_record_has_the_offset_of_its_place_whatever_number_its_producer_gave_
     assert [(record.offset, record.value) for record in records] == [(1, b"0"), (2, b"2")]
 
 
+def test_a_lenient_joiner_finds_each_whole_entry_among_foreign_records():
+    first, second, _ = entry_messages("p", long := b"x" * 2 * PART_BYTES + b"y")
+    parts = entry_messages("p", long)
+    messages = [second, first, parts[0], (None, b"foreign", ()), *parts[1:], (None, b"short", ())]
+    records = [PlainRecord(offset, 0, *message) for offset, message in enumerate(messages)]
+    assert [line for line, _ in Joiner(lenient=True).join(records)] == [second[1], b"foreign", long, b"short"]
+
+
 def stored(*lines):
     messages = [message for line in lines for message in entry_messages("p", line)]
     return [PlainRecord(offset, 0, *message) for offset, message in enumerate(messages)]

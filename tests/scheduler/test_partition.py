@@ -7,14 +7,17 @@ import pytest
 from structlog.testing import capture_logs
 
 from fairlog.engine.pool import Effort, Pool
+from fairlog.log.arrivals import may_be_schedulers_time
 from fairlog.log.batches import PlainRecord
 from fairlog.scheduler.partition import SLICE_MS, Partition, Place, read_ahead
 from fairlog.scheduler.pools import StuckPoolError
 from fairlog_schemas.decisions import Admitted, PassFailed, Rejected
+from fairlog_schemas.times import parse_time
 from tests.log.helpers import pool_on
 from tests.scheduler.helpers import assert_equals_a_replay, churn, finished, kinds, setup, submitted
 
 HOUR_MS = 3_600_000
+YEAR_MS = 8760 * HOUR_MS
 POOL, STRAY = pool_on(0, 2), pool_on(1, 2)
 
 
@@ -70,6 +73,18 @@ class Bench:
                 self.send(*(tick for _, tick in transaction.ticks))
             self.broker_ms += 100
 
+    def send_stamped(self, error_ms, *events):
+        self.broker_ms += error_ms
+        self.send(*events)
+        self.broker_ms -= error_ms
+
+    def assert_times_verify(self):
+        before_ms = 0
+        for entry in self.entries:
+            time_ms, stamp_ms = parse_time(entry["time"]), self.events[entry["source"]["offset"]].timestamp
+            assert time_ms == max(before_ms, stamp_ms) or may_be_schedulers_time(time_ms, before_ms, stamp_ms)
+            before_ms = time_ms
+
     def evictions(self):
         return [d["workload"] for entry in self.entries for d in entry["decisions"] if d["type"] == "evicted"]
 
@@ -102,6 +117,56 @@ def test_a_wrong_clock_neither_floods_the_log_nor_delays_a_timer_nor_makes_event
     assert len(bench.ticks) <= 2
     assert not any(entry.get("late") for entry in bench.entries)
     assert sum("far ahead" in log["event"] for log in logs) == (clock_error_ms == -HOUR_MS)
+
+
+@pytest.mark.parametrize("error_ms", [121_000, YEAR_MS, 2**62])
+def test_a_stamp_far_ahead_moves_no_time_and_no_timer(error_ms):
+    bench = Bench()
+    bench.send(*setup(POOL), submitted(POOL, "a", max_runtime_s=10))
+    bench.run()
+    bench.send_stamped(error_ms, submitted(POOL, "b"), b"junk")
+    bench.run(9_800)
+    assert (bench.ticks, parse_time(bench.entries[-1]["time"]) < bench.now_ms) == ([], True)
+    bench.run(400)
+    assert bench.evictions() == ["default/a"]
+    bench.assert_times_verify()
+
+
+def test_a_broker_that_was_a_year_behind_for_one_tick_delays_its_timer_by_a_minute():
+    bench = Bench()
+    bench.send(*setup(POOL), submitted(POOL, "a", max_runtime_s=1))
+    while not bench.ticks:
+        bench.run()
+    bench.events[-1] = bench.ticks[0]._replace(timestamp=bench.broker_ms - YEAR_MS)
+    bench.run(61_000)
+    assert (len(bench.ticks), bench.evictions()) == (2, ["default/a"])
+
+
+def test_a_pool_that_is_ahead_keeps_time_from_there_through_a_restart():
+    bench = Bench(YEAR_MS)
+    bench.send_stamped(YEAR_MS, *setup(POOL), submitted(POOL, "a", max_runtime_s=600))
+    bench.run()
+    bench.clock_error_ms = 0
+    for _ in range(2):
+        bench.restart()
+        bench.run(290_000)
+    assert not bench.evictions()
+    bench.run(80_000)  # the restart forgot the time since the last tick
+    assert bench.evictions() == ["default/a"]
+    assert len(bench.ticks) <= 12
+    assert_equals_a_replay(bench.lines)
+    bench.assert_times_verify()
+
+
+def test_a_schedulers_clock_that_jumps_back_and_forth_takes_no_pool_with_it():
+    bench = Bench()
+    bench.send(*setup(POOL, eviction_grace_s=1), submitted(POOL, "a", max_runtime_s=600))
+    for number, bench.clock_error_ms in enumerate([0, -YEAR_MS, -HOUR_MS, YEAR_MS, -YEAR_MS, 0]):
+        bench.send(submitted(POOL, f"brief-{number}", max_runtime_s=1))
+        bench.run(10_000)
+        assert bench.evictions()[number:] == [f"default/brief-{number}"]
+        assert bench.broker_ms - 15_000 < parse_time(bench.entries[-1]["time"]) <= bench.broker_ms
+    bench.assert_times_verify()
 
 
 @pytest.mark.parametrize("how", ["restarted", "paused", "restarted twice"])

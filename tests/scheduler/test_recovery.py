@@ -21,16 +21,7 @@ from tests.scheduler.live import (
 )
 from tests.support.certificates import make_security
 from tests.support.commands import Cli, Spawner
-from tests.support.servers import delete_topics
 from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def elsewhere(stack_env, kafka):
-    """Other topics, with another number of partitions."""
-    env = {"FAIRLOG_TOPIC_PREFIX": "new-" + stack_env["FAIRLOG_TOPIC_PREFIX"], "FAIRLOG_PARTITIONS": "7"}
-    yield env
-    delete_topics(kafka, env["FAIRLOG_TOPIC_PREFIX"])
 
 
 def test_an_export_restores_to_more_partitions_and_goes_on(elsewhere, settings, spawn, fairlog, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, nullconte
 from functools import partial
 from unittest.mock import patch
 
-from fairlog.log import connection, entries, group, reader, snapshots, topics, writer
+from fairlog.log import connection, entries, group, reader, snapshots, stops, topics, writer
 from fairlog.projector import metrics as projector_metrics
 from fairlog.projector import partition as projector_partition
 from fairlog.readmodel import connection as redis_connection
@@ -55,6 +55,9 @@ def _replacements(world):
         (writer.open_writer, open_writer),
         (topics.open_log, lambda _: ask(lambda: world.log)),
         (topics.read_log, lambda _: ask(lambda: world.log)),
+        (topics.read_topic_ids, lambda _: ask(dict)),
+        (topics.unsafe_settings, lambda _: ask(list)),
+        (stops.note_stop, lambda *_: ask(list)),
         (group.describe_group, lambda _, role: ask(world.groups[role].describe)),
         (group.Membership, partial(SimulatedMembership, world)),
         (redis_connection.connect, connect_to_redis),

@@ -45,6 +45,7 @@ SECTIONS = {
         "executor": "Run admitted commands as processes on this machine",
         "kubernetes": "Run a Kubernetes cluster's Jobs",
         "restore": "Fill an empty broker from an exported ledger",
+        "salvage": "Save what is sound of a damaged log",
     },
 }
 

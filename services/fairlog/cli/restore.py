@@ -33,13 +33,13 @@ def restore(file: Path) -> None:
         """A scheduler must be able to open what is written."""
         (pools.get(pool) or pools.setdefault(pool, Pool(pool))).apply(line)
 
-    heads = check_export(_lines(file, "checking"), str(file), accept)
+    heads = check_export(export_lines(file, "checking"), str(file), accept)
     pools.clear()
-    done = asyncio.run(restore_ledger(settings, lambda: _lines(file, "writing"), heads))
+    done = asyncio.run(restore_ledger(settings, lambda: export_lines(file, "writing"), heads))
     note(f"restored {done.entries:,} entries of {done.pools:,} pools to {done.partitions} partitions")
 
 
-def _lines(file: Path, title: str) -> Iterator[bytes]:
+def export_lines(file: Path, title: str) -> Iterator[bytes]:
     """An editor's byte order mark and line ends are no part of an entry."""
     bar = tqdm(None, title, file.stat().st_size, unit="B", unit_scale=True, delay=1, leave=False, disable=None)
     with bar, file.open("rb") as stream:

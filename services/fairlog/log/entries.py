@@ -50,9 +50,13 @@ def entry_messages(pool: str, line: bytes) -> list[Message]:
 
 
 class Joiner:
-    """Turns one partition's records into lines. With `anywhere`, they may begin in the middle of an entry."""
+    """Turns one partition's records into lines. With `anywhere`, they may begin in the middle of an entry.
 
-    def __init__(self, *, anywhere: bool = False) -> None:
+    A `lenient` one raises nothing: a record that is out of place becomes a line, which the chain will refuse.
+    """
+
+    def __init__(self, *, anywhere: bool = False, lenient: bool = False) -> None:
+        self._is_lenient = lenient
         self._parts: list[bytes] = []
         self._count = b""
         self._skipping = anywhere
@@ -70,10 +74,16 @@ class Joiner:
                 lines.append((record.value or b"", record.offset + 1))
                 continue
             number, _, count = (part or b"").partition(b"/")
+            if number == b"1" and self._is_lenient:
+                self._parts = []
             if number != b"%d" % (len(self._parts) + 1) or (self._parts and count != self._count):
-                if self._skipping and not self._parts:
-                    continue
-                raise DamagedLedgerError(f"a part of an entry is missing before offset {record.offset} of the ledger")
+                if self._is_lenient:
+                    lines.append((record.value or b"", record.offset + 1))
+                elif self._parts or not self._skipping:
+                    raise DamagedLedgerError(
+                        f"a part of an entry is missing before offset {record.offset} of the ledger"
+                    )
+                continue
             self._parts.append(record.value or b"")
             self._count = count
             if number == count:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, read_link
 from fairlog.log.names import home_partition
-from fairlog.log.reader import WAIT_MS, Fetched, Reader
+from fairlog.log.reader import REPAIR, WAIT_MS, Fetched, LostOffsetError, Reader
 from fairlog.log.topics import count_partitions
 from fairlog.service.patience import Patience
 from fairlog.settings import Settings
@@ -105,34 +105,78 @@ class LedgerReader:
 
 
 def damage_before(partition: int, next_offset: int, cause: Exception) -> DamagedLedgerError:
-    return DamagedLedgerError(
-        f"the ledger is damaged at offset {next_offset - 1} of partition {partition}: {cause}; only schedulers may "
-        "write to it, and `fairlog restore` fills new topics from a backup"
-    )
+    return _damaged([_damage_at(partition, next_offset - 1, cause)])
+
+
+def _damage_at(partition: int, offset: int, cause: object) -> str:
+    return f"the ledger is damaged at offset {offset} of partition {partition}: {cause}"
+
+
+def _damaged(damage: list[str]) -> DamagedLedgerError:
+    return DamagedLedgerError(f"{'; '.join(damage)}; only schedulers may write to it. {REPAIR}")
+
+
+async def read_sound(
+    kafka: Kafka,
+    partition: int,
+    report: Callable[[str], object],
+    *,
+    pool: str | None = None,
+    chain: Chain | None = None,
+) -> AsyncIterator[list[LedgerLine]]:
+    """The entries that follow from their pool's last, to the partition's end. `report` hears once of any others.
+
+    Entries that `chain` already holds are passed over.
+    """
+    topic, chain, key = kafka.names.ledger, chain or Chain(), pool and pool.encode()
+    joiner, known = Joiner(lenient=True), {name: head.seq for name, head in chain.heads.items()}
+    start = (await kafka.start_offsets(topic, [partition]))[partition]
+    first_damage = _damage_at(partition, 0, f"all before offset {start} is deleted") if start else None
+    left_out = 0
+    ends = await kafka.end_offsets(topic, [partition])
+    try:
+        async for fetched in Reader(kafka, topic, {partition: start}).read_to(ends, _OPEN_TRANSACTION_PATIENCE_S):
+            lines = []
+            for line, after in joiner.join(one for one in fetched.records if not key or one.key == key):
+                try:
+                    link = read_link(line)
+                    if not 0 < link.seq <= known.get(link.pool, 0):
+                        chain.add(link, line)
+                        lines.append(LedgerLine(link.pool, link.seq, line, partition, after, link.source))
+                except DamagedLedgerError as error:
+                    first_damage, left_out = first_damage or _damage_at(partition, after - 1, error), left_out + 1
+            if lines:
+                yield lines
+    except LostOffsetError as error:
+        report(error.loss)
+    if first_damage:
+        report(f"{first_damage} (records left out: {left_out:,})")
 
 
 async def read_ledger(
     settings: Settings,
     *,
     pool: str | None = None,
-    offsets: Mapping[int, int] | None = None,
     follow: bool = False,
     warn: Callable[[str], object] = lambda _: None,
 ) -> AsyncGenerator[list[LedgerLine], None]:
-    """The entries of one pool or of all, a list at a time. A partition that `offsets` leaves out starts at 0.
+    """The entries of one pool or of all, a list at a time.
 
-    Once it follows, it waits out any outage, and tells `warn` when one begins and ends.
+    Damage is raised after all that is sound. If it follows, it stops at damage, waits out any outage, and tells `warn`
+    when one begins and ends.
     """
     async with connect(settings) as kafka:
         count = await count_partitions(kafka, kafka.names.ledger)
         partitions = range(count) if pool is None else [home_partition(pool, count)]
-        starts = {partition: (offsets or {}).get(partition, 0) for partition in partitions}
         if follow:
-            reader = LedgerReader(kafka, starts, pool=pool)
+            reader = LedgerReader(kafka, dict.fromkeys(partitions, 0), pool=pool)
             patience = Patience(None, lambda out: warn(f"{out}. Waiting until it is back" if out else "Kafka is back"))
             while True:
                 if lines := await patience.ride_out(reader.read):
                     yield lines
-        for partition, offset in starts.items():  # one by one, so that the same ledger always prints the same
-            async for lines in LedgerReader(kafka, {partition: offset}, pool=pool).read_to_end():
+        damage: list[str] = []
+        for partition in partitions:  # one by one, so that the same ledger always prints the same
+            async for lines in read_sound(kafka, partition, damage.append, pool=pool):
                 yield lines
+        if damage:
+            raise _damaged(damage)

@@ -5,12 +5,10 @@ from typing import Literal
 
 from fairlog.log.internals import murmur2
 from fairlog.settings import Settings
-from fairlog_schemas.records import MAX_RECORD_BYTES
 
 Role = Literal["scheduler", "projector"]
 
 FORWARDED_HEADER = "fairlog-forwarded-from"
-LARGEST_READ_BYTES = 4 * MAX_RECORD_BYTES  # compression lets in more, but finding its pool could take seconds
 
 
 class Names:
@@ -30,6 +28,11 @@ class Names:
 
     def transactional_id(self, partition: int) -> str:
         return f"{self._prefix}.scheduler.{partition}"
+
+
+def forwarded_mark(partition: int, offset: int) -> tuple[str, bytes]:
+    """The header of a copy, which names its original."""
+    return FORWARDED_HEADER, b"%d/%d" % (partition, offset)
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ from fairlog.log.connection import Kafka, raise_for
 from fairlog.log.internals import FetchRequest
 
 T = TypeVar("T")
+REPAIR = "`fairlog salvage` saves what is sound, and `fairlog restore` fills new topics with it"
 WAIT_MS = 500
 _PARTITION_BYTES = 512 * 1024  # a larger batch still comes whole
 _FETCH_BYTES = 4 * 1024 * 1024
@@ -23,6 +24,10 @@ _READ_COMMITTED = 1
 
 class LostOffsetError(FairlogError):
     """The partition does not hold the offset that was asked for, or not as it was written."""
+
+    def __init__(self, loss: str) -> None:
+        super().__init__(f"{loss}; {REPAIR}")
+        self.loss = loss
 
 
 class Fetched(NamedTuple):
@@ -121,15 +126,24 @@ class Reader:
             loss = f"is corrupt on its leader's disk at offset {offset}"
         else:
             return Fetched(partition, records, next_offset, committed_end, end)
-        raise LostOffsetError(
-            f"partition {partition} of {self._topic} {loss}; `fairlog restore` fills new topics from a backup"
-        )
+        raise LostOffsetError(f"partition {partition} of {self._topic} {loss}")
 
 
 async def read_range(kafka: Kafka, topic: str, partition: int, start: int, end: int) -> list[Stored]:
     """The committed records from `start` to before `end`."""
     fetches = Reader(kafka, topic, {partition: start}).read_to({partition: end}, patience_s=0)
     return [record async for fetched in fetches for record in fetched.records if record.offset < end]
+
+
+async def read_records(
+    kafka: Kafka, topic: str, partition: int, start: int = 0, patience_s: float | None = None
+) -> AsyncGenerator[Stored, None]:
+    """Those that the partition still has, from `start` to its present end."""
+    start = max(start, (await kafka.start_offsets(topic, [partition]))[partition])
+    ends = await kafka.end_offsets(topic, [partition])
+    async for fetched in Reader(kafka, topic, {partition: start}).read_to(ends, patience_s):
+        for record in fetched.records:
+            yield record
 
 
 async def find_last(

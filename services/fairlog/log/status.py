@@ -1,13 +1,15 @@
 """Who is running, and how far behind the schedulers are."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
-from fairlog.log.connection import Kafka, connect
+from fairlog.log.connection import Kafka, RefusedError, connect
 from fairlog.log.group import Group, describe_group
 from fairlog.log.positions import read_position
-from fairlog.log.reader import read_range
-from fairlog.log.topics import no_topic_error, read_log
+from fairlog.log.reader import LostOffsetError, read_range
+from fairlog.log.stops import read_stops
+from fairlog.log.topics import Log, lost_heads, no_topic_error, read_log, unsafe_settings
 from fairlog.settings import Settings
 
 _COUNTED_EXACTLY = 1000
@@ -29,6 +31,7 @@ class LogStatus:
     schedulers: Group
     projectors: Group
     partitions: tuple[PartitionStatus, ...]
+    problems: tuple[str, ...] = ()  # unsafe topics and stopped partitions
 
 
 async def read_status(settings: Settings) -> LogStatus:
@@ -47,15 +50,26 @@ async def read_status(settings: Settings) -> LogStatus:
             await describe_group(kafka, "scheduler"),
             await describe_group(kafka, "projector"),
             tuple(PartitionStatus(p, lags[p], held_back.get(p, 0), ledger_ends[p]) for p in partitions),
+            await _problems(kafka, log),
         )
+
+
+async def _problems(kafka: Kafka, log: Log) -> tuple[str, ...]:
+    problems = await lost_heads(kafka, log)
+    with suppress(RefusedError):  # whoever only looks need not have DescribeConfigs
+        problems += await unsafe_settings(kafka)
+    stops = await read_stops(kafka, log.id)
+    return (*problems, *(f"a {stop.role} has stopped partition {stop.partition}: {stop.cause}" for stop in stops))
 
 
 async def _lag(kafka: Kafka, log_id: str, partition: int, end: int) -> int:
     """Transaction markers take offsets too, so a small lag is counted record by record."""
-    position = await read_position(kafka, log_id, partition) if end else 0
-    if end - position > _COUNTED_EXACTLY:
-        return end - position
-    return len(await read_range(kafka, kafka.names.events, partition, position, end))
+    position = 0
+    with suppress(LostOffsetError):  # its scheduler tells of that
+        position = await read_position(kafka, log_id, partition) if end else 0
+        if end - position <= _COUNTED_EXACTLY:
+            return len(await read_range(kafka, kafka.names.events, partition, position, end))
+    return end - position
 
 
 async def _held_back(kafka: Kafka, committed_ends: dict[int, int]) -> dict[int, int]:

@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from typing import TypeVar
+from uuid import uuid4
 
 import msgspec
 from aiokafka import errors
@@ -13,10 +16,11 @@ from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, RefusedError, Topic, raise_for
 from fairlog.log.internals import CreateTopicsRequest, DescribeConfigsRequest
 from fairlog.log.names import Names
-from fairlog.log.reader import read_range
+from fairlog.log.reader import REPAIR, read_records
 from fairlog.log.writer import open_writer
 from fairlog.service.patience import Patience
 
+T = TypeVar("T")
 _RECORD_BYTES = 1_048_588  # Kafka's default, which holds the largest event
 _TOPIC_RESOURCE = 2
 _NEW_TOPIC_PATIENCE_S = 60
@@ -27,7 +31,6 @@ _COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(50 * 1024 * 1024
 # A hosted cluster may keep these to itself. What it has chosen is then checked like any other setting.
 _DISPENSABLE = {"segment.bytes", "unclean.leader.election.enable", "min.insync.replicas"}
 _REFUSALS = (errors.PolicyViolationError.errno, errors.InvalidConfigurationError.errno)
-_START_OVER = "export the ledger with `fairlog ledger`, and `fairlog restore` it under another FAIRLOG_TOPIC_PREFIX"
 
 
 class UnsafeTopicError(FairlogError):
@@ -65,12 +68,12 @@ async def open_log(kafka: Kafka) -> Log:
 
 async def _open_log(kafka: Kafka) -> Log:
     topics = await _make_missing(kafka)
-    await _check_settings(kafka)
-    if log := await read_log(kafka):
-        return log
-    _check_partitions(kafka.names, topics, len(topics[kafka.names.events].leaders))
-    await write_note(kafka, restoring=False)
-    if log := await read_log(kafka):
+    if problems := await unsafe_settings(kafka):
+        raise UnsafeTopicError(". Also, ".join(problems))
+    if not (log := await read_log(kafka)):
+        _check_partitions(kafka.names, topics, len(topics[kafka.names.events].leaders))
+        await write_note(kafka, restoring=False)
+    if log := log or await read_log(kafka):
         return log
     raise UnavailableError("Kafka does not show the topics that it has made; check its brokers")
 
@@ -79,11 +82,40 @@ async def read_log(kafka: Kafka) -> Log | None:
     """The log as it stands, or None if it is yet to be made. Nothing is written."""
     names = kafka.names
     topics = await kafka.describe(list(_required(names)))
-    if len(topics) < len(_required(names)) or not (notes := await _read_notes(kafka, topics)):
+    if names.ledger not in topics or not (notes := await _read_notes(kafka, topics)):
         return None
+    if any(note.ledger != topics[names.ledger].id for note in notes):
+        raise UnsafeTopicError(
+            f"topic {names.ledger} was deleted, so every event would be decided a second time; {REPAIR}"
+        )
     _check_partitions(names, topics, notes[0].partitions)
+    return _log_of(notes)
+
+
+async def find_log(kafka: Kafka) -> Log | None:
+    """The log that the events topic began, whatever has become of its other topics."""
+    notes = await _read_notes(kafka, await kafka.describe([kafka.names.events, kafka.names.meta]))
+    return _log_of(notes) if notes else None
+
+
+def _log_of(notes: list[_Note]) -> Log:
     log_id = sha256(f"{notes[0].events}{notes[0].ledger}".encode()).hexdigest()[:16]
     return Log(log_id, notes[0].partitions, notes[-1].restoring, sum(note.restoring for note in notes))
+
+
+async def read_topic_ids(kafka: Kafka) -> dict[str, str]:
+    """They change when any of the topics is deleted or made again."""
+    return {name: topic.id for name, topic in (await kafka.describe(list(_wanted(kafka.names)))).items()}
+
+
+async def lost_heads(kafka: Kafka, log: Log) -> list[str]:
+    """A service that starts from a snapshot does not notice."""
+    starts = await kafka.start_offsets(kafka.names.ledger, range(log.partitions))
+    return [
+        f"partition {partition} of {kafka.names.ledger} has lost all before offset {start}; {REPAIR}"
+        for partition, start in sorted(starts.items())
+        if start
+    ]
 
 
 async def count_partitions(kafka: Kafka, topic: str, *, create: bool = False) -> int:
@@ -102,9 +134,23 @@ def no_topic_error(topic: str) -> UnavailableError:
 async def write_note(kafka: Kafka, *, restoring: bool) -> None:
     names = kafka.names
     topics = await _make_missing(kafka)
-    note = _Note(topics[names.events].id, topics[names.ledger].id, len(topics[names.events].leaders), restoring)
+    events = topics[names.events]
+    await write_meta(kafka, _Note(events.id, topics[names.ledger].id, len(events.leaders), restoring))
+
+
+async def write_meta(kafka: Kafka, record: msgspec.Struct) -> None:
+    key = uuid4().hex.encode()  # should the topic be compacted by mistake, it still takes the record and keeps it
     async with open_writer(kafka.settings) as writer:
-        await writer.write({(names.meta, 0): [(None, msgspec.json.encode(note), ())]})
+        await writer.write({(kafka.names.meta, 0): [(key, msgspec.json.encode(record), ())]})
+
+
+async def read_meta(kafka: Kafka, kind: type[T]) -> list[T]:
+    """The meta topic's records of one kind."""
+    found = []
+    async for record in read_records(kafka, kafka.names.meta, 0, patience_s=0):
+        with suppress(msgspec.DecodeError):
+            found.append(msgspec.json.decode(record.value or b"", type=kind))
+    return found
 
 
 def _required(names: Names) -> dict[str, dict[str, str]]:
@@ -174,13 +220,15 @@ async def _create(kafka: Kafka, missing: Mapping[str, Mapping[str, str]], presen
     )
 
 
-async def _check_settings(kafka: Kafka) -> None:
+async def unsafe_settings(kafka: Kafka) -> list[str]:
+    """Each with the command that mends it."""
     required = _required(kafka.names)
 
     async def attempt() -> dict[str, dict[str, str]]:
         response = await kafka.ask(DescribeConfigsRequest([(_TOPIC_RESOURCE, name, None) for name in required]))
         for code, _, _, name, _ in response.resources:
-            raise_for(code, name)
+            if (code, name) != (errors.UnknownTopicOrPartitionError.errno, kafka.names.positions):  # it is made again
+                raise_for(code, name)
         return {name: {entry[0]: entry[1] for entry in entries} for *_, name, entries in response.resources}
 
     problems = []
@@ -192,8 +240,7 @@ async def _check_settings(kafka: Kafka) -> None:
                 f"topic {name} could lose or reorder history, as it has {has}; run `kafka-configs.sh "
                 f"--bootstrap-server {kafka.settings.kafka} --alter --topic {name} --add-config {cure}`"
             )
-    if problems:
-        raise UnsafeTopicError(". Also, ".join(problems))
+    return problems
 
 
 def _wrong_settings(
@@ -207,28 +254,15 @@ def _wrong_settings(
 
 def _check_partitions(names: Names, topics: Mapping[str, Topic], partitions: int) -> None:
     for name in (names.events, names.ledger, names.positions):
-        if (count := len(topics[name].leaders)) != partitions:
+        if name in topics and (count := len(topics[name].leaders)) != partitions:
+            cure = "delete it, and it is made again" if name == names.positions else REPAIR
             raise UnsafeTopicError(
                 f"topic {name} has {count} partitions, but the log began with {partitions}, and pools cannot move "
-                f"between partitions; {_START_OVER}"
+                f"between partitions; {cure}"
             )
 
 
 async def _read_notes(kafka: Kafka, topics: Mapping[str, Topic]) -> list[_Note]:
-    names = kafka.names
-    start = (await kafka.start_offsets(names.meta, [0]))[0]
-    end = (await kafka.end_offsets(names.meta, [0]))[0]
-    ours = []
-    for record in await read_range(kafka, names.meta, 0, start, end):
-        try:
-            note = msgspec.json.decode(record.value or b"", type=_Note)
-        except msgspec.DecodeError:
-            continue
-        if note.events == topics[names.events].id:
-            if note.ledger != topics[names.ledger].id:
-                raise UnsafeTopicError(
-                    f"topic {names.ledger} was deleted, so every event would be decided a second time; "
-                    "`fairlog restore` a backup under another FAIRLOG_TOPIC_PREFIX"
-                )
-            ours.append(note)
-    return ours
+    if kafka.names.events not in topics or kafka.names.meta not in topics:
+        return []
+    return [note for note in await read_meta(kafka, _Note) if note.events == topics[kafka.names.events].id]

@@ -12,6 +12,7 @@ from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import DamagedLedgerError
 from fairlog.log.group import Membership
 from fairlog.log.reader import LostOffsetError
+from fairlog.log.stops import Stop, note_stop
 from fairlog.log.topics import open_log
 from fairlog.projector.metrics import Metrics, exported_metrics
 from fairlog.projector.partition import PULSE_S, PartitionProjector, Shared
@@ -101,15 +102,24 @@ class _Projector:
     async def _project_partition(self, shared: Shared, partition: int) -> None:
         """A damaged ledger or a bug stops this partition alone. Other errors, as of newer rules, end the process."""
         async with AsyncExitStack() as stack:
+            kafka = await self._connect(stack)
+
+            async def note(cause: str | None) -> None:
+                stop = Stop(shared.log.id, "projector", partition, cause)
+                await self._kafka_outage.ride_out(lambda: note_stop(kafka, stop))
+
             try:
-                await PartitionProjector(shared, await self._connect(stack), partition).run()
+                await note(None)
+                await PartitionProjector(shared, kafka, partition).run()
             except (DamagedLedgerError, LostOffsetError) as error:
                 await shared.confirm(partition)  # new topics look just like damage
-                await self._halt(partition, str(error))
+                await note(cause := str(error))
+                await self._halt(partition, cause)
             except (FairlogError, _LogReplacedError):
                 raise
             except Exception as error:
-                await self._halt(partition, f"a bug ({error!r}); please report it", bug=error)
+                await note(cause := f"a bug ({error!r}); please report it")
+                await self._halt(partition, cause, bug=error)
 
     async def _halt(self, partition: int, cause: str, bug: Exception | None = None) -> None:
         subject = f"partition {partition}"

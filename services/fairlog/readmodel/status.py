@@ -97,6 +97,7 @@ def _view_state(log: LogStatus | None, progress: Progress | None, lags: tuple[Pa
 
 
 def _log_problems(log: LogStatus) -> Iterator[str]:
+    yield from log.problems
     if log.restoring:
         yield "a restore has begun and not ended; wait for `fairlog restore`, or run it again"
     groups: dict[str, Group] = {"scheduler": log.schedulers, "projector": log.projectors}

@@ -9,13 +9,14 @@ import structlog
 from fairlog.log.connection import Kafka
 from fairlog.log.entries import entry_messages
 from fairlog.log.ledger import LedgerLine, LedgerReader
-from fairlog.log.names import FORWARDED_HEADER
-from fairlog.log.positions import position_message, read_stored_position
+from fairlog.log.names import forwarded_mark
+from fairlog.log.positions import position_message, read_stored_position, trace_position
 from fairlog.log.reader import Fetched, Reader
 from fairlog.log.snapshots import Snapshot, SnapshotStore
-from fairlog.log.writer import Destination, Message, Writer
+from fairlog.log.writer import Destination, FencedError, Message, Writer
 from fairlog.scheduler import metrics
 from fairlog.scheduler.partition import SNAPSHOT_VERSION, Place, Transaction
+from fairlog_schemas.ledger import Source
 
 logger = structlog.get_logger()
 
@@ -29,6 +30,8 @@ class KafkaPartitionLog:
         self._writer = writer
         self._events = Reader(kafka, kafka.names.events, {})
         self._snapshots = SnapshotStore(kafka, "scheduler", place.partition, place.log, SNAPSHOT_VERSION)
+        self._ledger_end = 0  # all before it was read or written by us
+        self._markers_due = 0  # our last commit's comes next
 
     async def load_snapshot(self) -> Snapshot | None:
         return await self._snapshots.load()
@@ -36,11 +39,36 @@ class KafkaPartitionLog:
     async def save_snapshot(self, snapshot: Snapshot) -> None:
         await self._snapshots.save(snapshot)
 
-    def read_ledger(self, offset: int) -> AsyncIterator[list[LedgerLine]]:
-        return LedgerReader(self._kafka, {self._place.partition: offset}).read_to_end(patience_s=None)
+    async def read_ledger(self, offset: int) -> AsyncIterator[list[LedgerLine]]:
+        reader = LedgerReader(self._kafka, {self._place.partition: offset})
+        async for lines in reader.read_to_end(patience_s=None):
+            yield lines
+        self._ledger_end = reader.offsets[self._place.partition]
 
-    async def stored_position(self) -> int:
-        return await read_stored_position(self._kafka, self._place.log, self._place.partition)
+    async def stored_position(self, in_ledger: int) -> int:
+        place = self._place
+        if stored := await read_stored_position(self._kafka, place.log, place.partition):
+            return stored
+        traced = await trace_position(self._kafka, Source(place.log, place.partition, in_ledger), place.partitions)
+        if traced > in_ledger:
+            logger.warning("the stored position was lost, and is made again", position=traced)
+            await self.commit(Transaction(position=traced))
+        return traced
+
+    async def check_ledger(self) -> None:
+        ends = await self._kafka.end_offsets(self._kafka.names.ledger, [self._place.partition])
+        await self._expect_no_record_before(ends[self._place.partition])
+
+    async def _expect_no_record_before(self, end: int) -> None:
+        """The next session reads what is there, and so finds out whether it is an entry or damage."""
+        start, partition = self._ledger_end, self._place.partition
+        if end > start + self._markers_due:
+            reader = Reader(self._kafka, self._kafka.names.ledger, {partition: start})
+            async for fetched in reader.read_to({partition: end}):
+                if any(record.offset < end for record in fetched.records):
+                    raise FencedError("someone else has written to the ledger")
+        if end > start:
+            self._ledger_end, self._markers_due = end, 0
 
     async def fetch(self, offset: int) -> Fetched:
         self._events.offsets[self._place.partition] = offset
@@ -54,8 +82,13 @@ class KafkaPartitionLog:
         if dead := transaction.dead:
             first = dead[0]
             logger.warning("dead records; see `fairlog get dead`", count=len(dead), first=first.source.offset)
-        in_ledger = offsets.get((self._kafka.names.ledger, self._place.partition))
-        return in_ledger[-1].stop if in_ledger else None
+        if not (in_ledger := offsets.get((self._kafka.names.ledger, self._place.partition))):
+            return None
+        for batch in in_ledger:
+            await self._expect_no_record_before(batch.start)
+            self._ledger_end, self._markers_due = batch.stop, 0
+        self._markers_due = 1
+        return self._ledger_end
 
     def _messages(self, transaction: Transaction) -> dict[Destination, list[Message]]:
         names, partition = self._kafka.names, self._place.partition
@@ -64,7 +97,7 @@ class KafkaPartitionLog:
         for pool, line in transaction.entries:
             ledger += entry_messages(pool, line)
         for forward in transaction.forwards:
-            origin = [(FORWARDED_HEADER, b"%d/%d" % (partition, forward.offset))]
+            origin = [forwarded_mark(partition, forward.offset)]
             messages[names.events, forward.home].append((forward.pool.encode(), forward.event, origin))
         messages[names.events, partition] += ((pool.encode(), tick, ()) for pool, tick in transaction.ticks)
         messages[names.dead, 0] += ((None, msgspec.json.encode(dead), ()) for dead in transaction.dead)

@@ -11,6 +11,9 @@ from fairlog_schemas.decisions import Admitted, Evicted, PassFailed, Rejected
 
 _LAG = Gauge("fairlog_scheduler_lag", "Offsets of the events topic that are not yet decided", ["partition"])
 _HELD_BACK = Gauge("fairlog_scheduler_held_back", "Offsets behind a producer's open transaction", ["partition"])
+_STOPPED = Gauge("fairlog_scheduler_stopped", "1 while damage or a bug stops the partition", ["partition"])
+TOPIC_PROBLEMS = Gauge("fairlog_topic_problems", "Settings that could lose history, and partitions that have lost some")
+_RETIMED = Counter("fairlog_retimed_events", "Events that did not count at their stamp, as a clock is far off")
 _EVENTS = Counter("fairlog_events", "Events that were written to the ledger", ["pool"])
 _ADMISSIONS = Counter("fairlog_admissions", "Attempts that were admitted", ["pool"])
 _EVICTIONS = Counter("fairlog_evictions", "Attempts that were evicted", ["pool", "reason"])
@@ -34,6 +37,7 @@ def count_committed(transaction: Transaction) -> None:
             _FAILURES.labels(pool).inc(count)
     _FORWARDED.inc(len(transaction.forwards))
     _DEAD.inc(len(transaction.dead))
+    _RETIMED.inc(transaction.retimed)
 
 
 def measure_lag(offset: int, fetched: Fetched) -> None:
@@ -41,8 +45,12 @@ def measure_lag(offset: int, fetched: Fetched) -> None:
     _HELD_BACK.labels(fetched.partition).set(fetched.end - fetched.committed_end)
 
 
+def show_stopped(partition: int, is_stopped: bool) -> None:
+    _STOPPED.labels(partition).set(is_stopped)
+
+
 def forget(partition: int) -> None:
     """Its next owner reports it."""
-    for gauge in (_LAG, _HELD_BACK):
+    for gauge in (_LAG, _HELD_BACK, _STOPPED):
         with suppress(KeyError):
             gauge.remove(str(partition))

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from fairlog.engine.pool import RULES
+from fairlog.log.arrivals import MOST_LEAD_MS, event_in
 from fairlog.log.batches import Stored
 from fairlog.log.dead import DeadRecord
-from fairlog.log.names import LARGEST_READ_BYTES, home_partition
+from fairlog.log.names import home_partition
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES, Pools
 from fairlog.scheduler.ticks import ACTOR, Ticks
-from fairlog_schemas.cloudevents import from_kafka
 from fairlog_schemas.decisions import Admitted, AnyDecision, Evicted, PassFailed, Rejected
 from fairlog_schemas.events import ClockTicked
 from fairlog_schemas.ledger import FORMAT, Entry, Source
-from fairlog_schemas.records import MAX_RECORD_BYTES, Record, UnreadableRecordError, read_record
+from fairlog_schemas.records import Record
 from fairlog_schemas.times import format_time
 
 SNAPSHOT_VERSION = f"1.{FORMAT}.{RULES}"
@@ -50,6 +50,7 @@ class Transaction(msgspec.Struct):
     dead: list[DeadRecord] = []
     ticks: list[tuple[str, bytes]] = []
     position: int | None = None
+    retimed: int = 0  # entries whose time is not their event's stamp
     size_bytes: int = 0
 
     def __bool__(self) -> bool:
@@ -101,7 +102,7 @@ class Partition:
 
         The engine is slowed by whatever runs between two events, so all that can wait is done after the last.
         """
-        place, pending, now_ms = self.place, self.pending, clock_ms()
+        place, pending, clocks, now_ms = self.place, self.pending, self.ticks.clocks, clock_ms()
         decided: list[tuple[Entry, bytes]] = []
         appended_ms, late = None, False
         try:
@@ -110,9 +111,11 @@ class Partition:
                 if stored.timestamp != appended_ms:
                     late = self.ticks.is_late(appended_ms := stored.timestamp, now_ms)
                 if isinstance(record, str) or home_partition(record.pool, place.partitions) != place.partition:
-                    self._pass_on(stored, record, source)
+                    self._pass_on(stored, record, source, now_ms)
                 else:
-                    decided.append(self.pools.decide(record, stored.timestamp, source, late))
+                    time_ms = clocks.time_ms(record.pool, stored.timestamp, now_ms)
+                    pending.retimed += time_ms != stored.timestamp
+                    decided.append(self.pools.decide(record, time_ms, source, late))
                     pending.position = None
                     if type(record.event) is ClockTicked and record.event.actor == ACTOR:
                         self.ticks.came_back(record.pool, stored.timestamp, now_ms, _has_failed(decided[-1][0]))
@@ -124,12 +127,12 @@ class Partition:
         finally:
             pending.add(decided)
             for pool, was_late in {(entry.pool, entry.late) for entry, _ in decided}:
-                self.ticks.decided(pool, was_late)
+                self.ticks.decided(pool, was_late, now_ms)
 
-    def _pass_on(self, stored: Stored, record: Record | str, source: Source) -> None:
+    def _pass_on(self, stored: Stored, record: Record | str, source: Source, now_ms: int) -> None:
         pending = self.pending
         if isinstance(record, str):
-            pending.dead.append(_dead(stored, source, record))
+            pending.dead.append(_dead(stored, source, record, now_ms))
             pending.size_bytes += 2 * _EXCERPT_BYTES
         else:
             home = home_partition(record.pool, self.place.partitions)
@@ -155,9 +158,8 @@ def read_ahead(records: Iterable[Stored]) -> Iterator[Arrival]:
     run: list[Arrival] = []
     size_bytes = 0
     for stored in records:
-        value = from_kafka(stored.value, stored.headers) if stored.headers else stored.value
-        run.append((stored, _read(value)))
-        size_bytes += len(value) if value else _EXCERPT_BYTES
+        run.append((stored, event_in(stored)))
+        size_bytes += len(stored.value or b"") or _EXCERPT_BYTES
         if size_bytes >= _READ_AHEAD_BYTES:
             yield from run
             run, size_bytes = [], 0
@@ -168,22 +170,9 @@ def _has_failed(entry: Entry) -> bool:
     return entry.refusal is not None or any(isinstance(decision, PassFailed) for decision in entry.decisions)
 
 
-def _read(value: bytes | None) -> Record | str:
-    """The record, or why there is none."""
-    if not value:
-        return "it has no value, or is in a batch that cannot be unpacked; send each event as a JSON object"
-    if len(value) > LARGEST_READ_BYTES:
-        return f"it is far above the limit of {MAX_RECORD_BYTES:,} bytes; split the batch or shorten the payload"
-    try:
-        return read_record(value)
-    except UnreadableRecordError as error:
-        return str(error)
-    except Exception as error:
-        return f"reading it failed with {type(error).__name__}; please report this bug"
-
-
-def _dead(stored: Stored, source: Source, cause: str) -> DeadRecord:
+def _dead(stored: Stored, source: Source, cause: str, now_ms: int) -> DeadRecord:
     value = stored.value or b""
     excerpt = value[:_EXCERPT_BYTES].decode(errors="backslashreplace")
     cause = cause[:1000].encode(errors="backslashreplace").decode()
-    return DeadRecord(source, format_time(stored.timestamp), cause, len(value), excerpt)
+    time_ms = now_ms if stored.timestamp > now_ms + MOST_LEAD_MS else stored.timestamp
+    return DeadRecord(source, format_time(time_ms), cause, len(value), excerpt)

@@ -24,6 +24,7 @@ _BACKLOG_COMMIT_EVERY_MS = 150
 _LAST_COMMIT_S = 2
 _CANCEL_AGAIN_S = 0.1
 _LOOK_UP_MS = 1000
+_CHECK_LEDGER_MS = 10_000
 logger = structlog.get_logger()
 
 
@@ -37,8 +38,11 @@ class PartitionLog(Protocol):
     def read_ledger(self, offset: int) -> AsyncIterator[list[LedgerLine]]:
         """Every committed entry from `offset` on."""
 
-    async def stored_position(self) -> int:
-        """The last `Transaction.position` that was committed, or 0."""
+    async def stored_position(self, in_ledger: int) -> int:
+        """The last `Transaction.position` that was committed. It may be less if that is not beyond `in_ledger`."""
+
+    async def check_ledger(self) -> None:
+        """Raise FencedError if anyone else has written to it since it was read. So does `commit`."""
 
     async def fetch(self, offset: int) -> Fetched:
         """Committed events from `offset` on. If there are none, it waits for well under a second."""
@@ -80,7 +84,7 @@ class Session:
         """
         try:
             partition = await self._restore()
-            position, now_ms = await self._log.stored_position(), self._clock_ms()
+            position, now_ms = await self._log.stored_position(partition.position), self._clock_ms()
             partition.start(position, now_ms, after_stop=now_ms - (away_since_ms or now_ms) > STOP_MS)
             await self._work(partition)
         finally:
@@ -153,7 +157,12 @@ class Session:
 
     async def _commit(self, partition: Partition) -> None:
         """Whatever is decided during one commit goes into the next, so batches grow with the load."""
+        checked_ms = drained_ms = self._clock_ms()
         while not self._stopping:
+            if abs(drained_ms - checked_ms) >= _CHECK_LEDGER_MS:
+                checked_ms = drained_ms
+                await self._log.check_ledger()
+                continue
             self._gathered.clear()
             transaction = partition.drain(drained_ms := self._clock_ms())
             self._drained.set()

@@ -3,13 +3,14 @@
 A pool gets a tick when a timer is due, one at a time. After a stop it gets none until the partition has been caught
 up for the pool's `eviction_grace_s`, so that executors can first say what happened meanwhile.
 
-`now_ms` is this machine's clock. Timers and append times are on the broker's.
+`now_ms` is this machine's clock. Append times are on the broker's, and so are timers unless `clocks` says otherwise.
 """
 
 import msgspec
-import structlog
 
 from fairlog.engine.pool import Pool
+from fairlog.log.arrivals import MOST_LEAD_MS
+from fairlog.scheduler.clocks import Clocks
 from fairlog.scheduler.pools import Pools
 from fairlog_schemas.codec import encode
 from fairlog_schemas.events import ClockTicked
@@ -20,8 +21,7 @@ OVERLOAD_MS = 30_000  # an event that waits longer is late even if no scheduler 
 _CURRENT_MS = 1_000
 _GAP_MS = 200  # timers that are closer together share a tick
 _LONGEST_BACKOFF_MS = 300_000
-_FAR_AHEAD_MS = 60_000
-logger = structlog.get_logger()
+_SOUNDING_MS = 60_000  # between the ticks that are sent only because a clock is far off
 
 
 class _Pace(msgspec.Struct):
@@ -39,10 +39,11 @@ class Ticks:
         self._paces: dict[str, _Pace] = {}
         self._changed = set(pools.names)
         self._recovering = {name for name in pools.names if after_stop or pools[name].late_from is not None}
-        self._warned: set[str] = set()
+        self.clocks = Clocks(pools)
+        self._measure_leads(now_ms)
         self._broker_lead_ms = 0  # never more than the true lead once a tick has come back, so no tick is early
         self._seen_ms = self._returned_ms = now_ms
-        self._caught_up_ms = 0
+        self._caught_up_ms = self._sounded_ms = 0
         self.is_caught_up = False  # at some moment since the start or the last stop
 
     def is_late(self, appended_ms: int, now_ms: int) -> bool:
@@ -51,8 +52,9 @@ class Ticks:
         waited_ms = min(now_ms + self._broker_lead_ms - appended_ms, now_ms - self._caught_up_ms)
         return waited_ms > (OVERLOAD_MS if self.is_caught_up or self._is_first_start else STOP_MS)
 
-    def decided(self, name: str, late: bool) -> None:
+    def decided(self, name: str, late: bool, now_ms: int) -> None:
         self._changed.add(name)
+        self.clocks.measure(name, now_ms)
         if late:
             self._recovering.add(name)
 
@@ -60,7 +62,7 @@ class Ticks:
         """A scheduler's tick has been decided."""
         pace, pool = self._pace(name), self._pools[name]
         if pace.in_flight:
-            self._broker_lead_ms = appended_ms - now_ms
+            self._broker_lead_ms, self._sounded_ms = _believed(appended_ms - now_ms), now_ms
         pace.in_flight = False
         timer_ms = _timer_ms(pool)
         pace.failures = pace.failures + 1 if failed or (timer_ms is not None and timer_ms <= pool.time_ms) else 0
@@ -71,8 +73,8 @@ class Ticks:
         """All that a fetch brought has been decided."""
         self._notice_a_stop(now_ms)
         if last_appended_ms is not None:
-            self._broker_lead_ms = max(self._broker_lead_ms, last_appended_ms - now_ms)
-            at_end = at_end or now_ms + self._broker_lead_ms - last_appended_ms < _CURRENT_MS
+            self._broker_lead_ms = max(self._broker_lead_ms, _believed(last_appended_ms - now_ms))
+            at_end = at_end or 0 <= now_ms + self._broker_lead_ms - last_appended_ms < _CURRENT_MS
         if at_end and asked_ms >= self._returned_ms:  # an answer from before a pause says nothing of now
             self._catch_up(asked_ms, now_ms)
 
@@ -89,18 +91,26 @@ class Ticks:
 
     def _due_times(self, now_ms: int) -> list[tuple[str, int]]:
         self._notice_a_stop(now_ms)
-        self._refresh(now_ms)
+        self._refresh()
         due_times = []
         for name, timer_ms in self._timers.items() if self.is_caught_up else ():
             pace = self._pace(name)
             if not pace.in_flight and name not in self._recovering:
-                is_past = timer_ms <= self._pools[name].time_ms
-                due_times.append((name, max(pace.not_before_ms, 0 if is_past else timer_ms - self._broker_lead_ms)))
+                due_times.append((name, max(pace.not_before_ms, self._on_our_clock(name, timer_ms))))
         return due_times
+
+    def _on_our_clock(self, name: str, timer_ms: int) -> int:
+        if timer_ms <= self._pools[name].time_ms:
+            return 0
+        if lead_ms := self.clocks.leads_ms.get(name):
+            return timer_ms - lead_ms
+        if self._broker_lead_ms < -MOST_LEAD_MS:  # it may have been set right since, which only a tick would tell
+            return min(timer_ms - self._broker_lead_ms, max(timer_ms, self._sounded_ms + _SOUNDING_MS))
+        return timer_ms - self._broker_lead_ms
 
     def _catch_up(self, asked_ms: int, now_ms: int) -> None:
         if not self.is_caught_up:
-            self._refresh(now_ms)
+            self._refresh()
             overdue_ms = now_ms + self._broker_lead_ms - (OVERLOAD_MS if self._is_first_start else STOP_MS)
             self._recovering.update(name for name, timer_ms in self._timers.items() if timer_ms < overdue_ms)
         for name in self._recovering:
@@ -114,27 +124,43 @@ class Ticks:
             self.is_caught_up = self._is_first_start = False
             self._returned_ms = now_ms
             self._recovering.update(self._pools.names)
-        self._returned_ms = min(self._returned_ms, now_ms)  # the clock may be set back
+        if abs(now_ms - self._seen_ms) > STOP_MS:
+            self._measure_leads(now_ms)
+        if now_ms < self._seen_ms:  # the clock was set back
+            self._set_back(self._seen_ms - now_ms)
         self._seen_ms = now_ms
 
-    def _refresh(self, now_ms: int) -> None:
+    def _measure_leads(self, now_ms: int) -> None:
+        self._changed.update(self._pools.names)
+        for name in self._pools.names:
+            self.clocks.measure(name, now_ms)
+
+    def _set_back(self, step_ms: int) -> None:
+        self._returned_ms -= step_ms
+        self._sounded_ms -= step_ms
+        self._caught_up_ms -= step_ms
+        self._broker_lead_ms = _believed(self._broker_lead_ms + step_ms)
+        for pace in self._paces.values():
+            pace.not_before_ms -= step_ms
+
+    def _refresh(self) -> None:
         for name in self._changed:
             pool = self._pools[name]
-            if (timer_ms := _timer_ms(pool)) is None:
+            timers = [_timer_ms(pool)]
+            if name in self.clocks.leads_ms:  # its next owner knows only of the time that is in the ledger
+                timers.append(pool.time_ms + _SOUNDING_MS)
+            if (timer_ms := min((each for each in timers if each is not None), default=None)) is None:
                 self._timers.pop(name, None)
             else:
                 self._timers[name] = timer_ms
-            if pool.time_ms - now_ms > _FAR_AHEAD_MS and name not in self._warned:
-                self._warned.add(name)
-                logger.warning(
-                    "the log's time is far ahead of this machine's clock, so timers may fire late; check both clocks",
-                    pool=name,
-                    ahead_s=(pool.time_ms - now_ms) // 1000,
-                )
         self._changed.clear()
 
     def _pace(self, name: str) -> _Pace:
         return self._paces.get(name) or self._paces.setdefault(name, _Pace())
+
+
+def _believed(lead_ms: int) -> int:
+    return lead_ms if lead_ms <= MOST_LEAD_MS else 0
 
 
 def _timer_ms(pool: Pool) -> int | None:

@@ -20,6 +20,30 @@ groups:
           description: Run `fairlog status`, and search the schedulers' logs for `this partition is stopped`.
           docs: docs/operations.md#when-something-fails
 
+      - alert: FairlogPartitionStopped
+        expr: max by (partition) (fairlog_scheduler_stopped) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Damage or a bug has stopped the pools of partition {{ $labels.partition }}.
+          description: Run `fairlog status`, which names the cause. Its events wait in Kafka, so do not send them again.
+          docs: docs/operations.md#repairing-a-damaged-ledger
+
+      - alert: FairlogHistoryAtRisk
+        expr: max(fairlog_topic_problems) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A topic has a setting that could lose history, or has lost some.
+          description: Run `fairlog status`, and the command that it prints. Until then no scheduler or projector can start.
+          docs: docs/operations.md#when-something-fails
+
+      - alert: FairlogClockWrong
+        expr: sum(increase(fairlog_retimed_events_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A broker, a scheduler or a pool is minutes ahead of the others.
+          description: Search the schedulers' logs for `far ahead`, and set the wrong clock right.
+          docs: docs/operations.md#clocks
+
       - alert: FairlogProjectorsDown
         expr: absent(fairlog_projector_lag)
         for: 5m

@@ -4,16 +4,16 @@ from collections import deque
 from typing import Self
 
 from fairlog.audit.findings import DifferenceError, SourceCounts
+from fairlog.log.arrivals import event_in, may_be_schedulers_time
 from fairlog.log.batches import Stored
 from fairlog.log.connection import Kafka
-from fairlog.log.names import FORWARDED_HEADER, LARGEST_READ_BYTES, home_partition
+from fairlog.log.names import forwarded_mark, home_partition
 from fairlog.log.positions import read_stored_position
 from fairlog.log.reader import Reader
 from fairlog.log.topics import Log
-from fairlog_schemas.cloudevents import from_kafka
 from fairlog_schemas.ledger import Entry, Source
-from fairlog_schemas.records import Record, read_record
-from fairlog_schemas.times import format_time
+from fairlog_schemas.records import Record
+from fairlog_schemas.times import format_time, parse_time
 
 PATIENCE_S = 3.0  # a commit shows within moments; a transaction that stays open hides what follows it
 
@@ -62,6 +62,7 @@ class EventCheck:
         self._homes: dict[int, tuple[_Cursor, int]] = {}  # where forwarded copies are sought, and up to which offset
         self._stored_position = 0
         self._next_offset = 0
+        self._off_the_stamps: set[str] = set()
 
     @classmethod
     async def open(
@@ -83,9 +84,24 @@ class EventCheck:
         record = _read(stored)
         if record is None or record.json != bytes(entry.event):
             raise _differs(entry, f"its event is not the one at {self._place(stored.offset)}")
-        if entry.time != (time := format_time(max(time_before_ms, stored.timestamp))):
-            raise _differs(entry, f"its time is {entry.time}, but the broker's stamp on its event makes it {time}")
+        self._check_time(entry, time_before_ms, stored.timestamp)
         self._counts.matched += 1
+
+    def _check_time(self, entry: Entry, time_before_ms: int, stamp_ms: int) -> None:
+        try:
+            time_ms = parse_time(entry.time)
+        except ValueError:
+            return  # the auditor tells of that
+        if time_ms == max(time_before_ms, stamp_ms):
+            return
+        if not may_be_schedulers_time(time_ms, time_before_ms, stamp_ms):
+            time = format_time(max(time_before_ms, stamp_ms))
+            raise _differs(entry, f"its time is {entry.time}, but the broker's stamp on its event makes it {time}")
+        if entry.pool not in self._off_the_stamps:
+            self._off_the_stamps.add(entry.pool)
+            self._unchecked.append(
+                f"some times in pool {entry.pool}, first at seq {entry.seq}, are a scheduler's and not the broker's"
+            )
 
     async def finish(self) -> None:
         while stored := await self._cursor.next_before(self._stored_position):
@@ -119,7 +135,7 @@ class EventCheck:
     async def _was_forwarded(self, stored: Stored, record: Record, home: int) -> bool:
         """Copies arrive in the order of their originals, so one pass over each home finds them all."""
         cursor, end = self._homes.get(home) or (_Cursor(self._kafka, home), 0)
-        mark = (FORWARDED_HEADER, b"%d/%d" % (self._partition, stored.offset))
+        mark = forwarded_mark(self._partition, stored.offset)
         for is_stale in (True, False):
             end = end if is_stale else await cursor.end()
             self._homes[home] = (cursor, end)
@@ -136,13 +152,7 @@ class EventCheck:
 
 def _read(stored: Stored) -> Record | None:
     """None for a dead record."""
-    value = from_kafka(stored.value, stored.headers)
-    if not value or len(value) > LARGEST_READ_BYTES:
-        return None
-    try:
-        return read_record(value)
-    except Exception:  # as in a scheduler: whatever stops it from being read, it belongs to no pool
-        return None
+    return None if isinstance(event := event_in(stored), str) else event
 
 
 def _differs(entry: Entry, message: str) -> DifferenceError:
