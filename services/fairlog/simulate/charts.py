@@ -62,7 +62,7 @@ def line_charts(study: Study) -> Iterator[LineChart]:
         return LineChart(title, caption, x_ticks, y_ticks, [_points(values, marks[-1]) for values in series])
 
     for name in sorted({name for run in study.report.runs for name in run.utilisation}):
-        yield chart(f"Utilisation of {name}", _percent_used(name), 100, "%")
+        yield chart(f"Utilisation of {name}", _percent_used(study, name), 100, "%")
     yield chart("Jobs waiting", lambda run, start, end: run.waiting.area(start, end) / (end - start), 1, "")
 
 
@@ -86,10 +86,12 @@ def waits_by_team(study: Study) -> BarChart:
     return BarChart(f"Mean wait by {study.report.by}", caption, rows)
 
 
-def _percent_used(name: str) -> _Reading:
+def _percent_used(study: Study, name: str) -> _Reading:
+    used = {run: run.used(name) for run in study.outcomes}
+
     def reading(run: Outcomes, start_ms: int, end_ms: int) -> float:
         available = run.capacity[name].area(start_ms, end_ms)
-        return round(100 * run.used[name].area(start_ms, end_ms) / available, 2) if available > 0 else 0
+        return round(100 * used[run].area(start_ms, end_ms) / available, 2) if available > 0 else 0
 
     return reading
 

@@ -101,12 +101,12 @@ class Executor:
 
 def _remaining(live: Live, recorded: tuple[RemainingPods, ...]) -> tuple[RemainingPods, ...]:
     """The recorded counts, on the nodes that this attempt has."""
-    wanted, placed = {pods.name: pods.count for pods in recorded}, {each.name: each.nodes for each in live.assignments}
+    wanted = {pods.name: pods.count for pods in recorded}
     remaining = []
-    for pods in (pods for pods in live.arrival.pod_sets if pods.count):
+    for pods, assignment in zip(live.arrival.pod_sets, live.assignments, strict=True):
         count = left = min(pods.count, wanted.get(pods.name, pods.count))
         nodes = {}
-        for node, there in placed[pods.name].items():
+        for node, there in assignment.nodes.items():
             nodes[node] = min(there, left)
             left -= nodes[node]
         remaining.append(RemainingPods(name=pods.name, count=count, nodes=nodes))

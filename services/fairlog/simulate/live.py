@@ -38,12 +38,10 @@ class Live(Struct, gc=False):
     grace_end_ms: int | None = None
 
     def holding_in(self, queue: str) -> Holding:
-        flavors = {each.name: each.flavors for each in self.assignments}
-        cells = [
-            (flavors.get(pods.name, {}).get(name, NO_FLAVOR), name, amount.milli * pods.count)
-            for pods in self.arrival.pod_sets
-            for name, amount in pods.requests.items()
-        ]
+        cells = []
+        for pods, assignment in zip(self.arrival.pod_sets, self.assignments, strict=True):
+            for name, amount in pods.requests.items():
+                cells.append((assignment.flavors.get(name, NO_FLAVOR), name, amount.milli * pods.count))
         return Holding(queue, tuple(cells))
 
     def update(self, event: ev.WorkloadUpdated) -> None:
@@ -51,7 +49,10 @@ class Live(Struct, gc=False):
         self.arrival = replace(self.arrival, queue=queue, pod_sets=pod_sets)
 
     def resize(self, remaining: tuple[RemainingPods, ...]) -> None:
+        """A pod set with no pods left is dropped."""
         left = {pods.name: pods for pods in remaining}
-        pod_sets = (replace(pods, count=left.get(pods.name, pods).count) for pods in self.arrival.pod_sets)
-        self.arrival = replace(self.arrival, pod_sets=tuple(pod_sets))
-        self.assignments = tuple(replace(each, nodes=left.get(each.name, each).nodes) for each in self.assignments)
+        resized = (replace(pods, count=left.get(pods.name, pods).count) for pods in self.arrival.pod_sets)
+        kept = {pods.name: pods for pods in resized if pods.count}
+        self.arrival = replace(self.arrival, pod_sets=tuple(kept.values()))
+        placed = (each for each in self.assignments if each.name in kept)
+        self.assignments = tuple(replace(each, nodes=left.get(each.name, each).nodes) for each in placed)

@@ -24,7 +24,6 @@ class Outcomes:
         self.evictions: Counter[str] = Counter()
         self.lost_ms: defaultdict[str, float] = defaultdict(float)  # per resource, times its thousandths
         self.still_waiting = 0
-        self.used: defaultdict[str, Curve] = defaultdict(Curve)
         self.capacity: defaultdict[str, Curve] = defaultdict(Curve)
         self.waiting = Curve()
         self.start_ms: int | None = None
@@ -33,7 +32,7 @@ class Outcomes:
         self.stranded = Stranded([], [])
         self.notes: list[str] = []
         self._holdings: dict[Holding, int] = {}
-        self._spells = array("q")  # three numbers each: the job, its holding and the milliseconds
+        self._spells = array("q")  # four numbers each: the job, its holding, its start and its end
 
     def make_room(self, jobs: int) -> None:
         missing = array("d", [nan]) * (jobs - len(self.wait_ms))
@@ -45,10 +44,22 @@ class Outcomes:
             self.make_room(job + 1)
         self.wait_ms[job], self.slowdown[job] = wait_ms, slowdown
 
-    def note_spell(self, job: int, holding: Holding, length_ms: int) -> None:
-        self._spells.extend((job, self._holdings.setdefault(holding, len(self._holdings)), length_ms))
+    def note_spell(self, job: int, holding: Holding, start_ms: int, end_ms: int) -> None:
+        self._spells.extend((job, self._holdings.setdefault(holding, len(self._holdings)), start_ms, end_ms))
 
-    def spells(self) -> Iterator[tuple[int, Holding, int]]:
-        """Each job with what it held and for how many milliseconds, once for each attempt and size."""
-        holdings, numbers = list(self._holdings), iter(self._spells)
-        return ((job, holdings[index], ms) for job, index, ms in zip(numbers, numbers, numbers, strict=True))
+    def spells(self) -> Iterator[tuple[int, Holding, int, int]]:
+        """Each job with what it held, from when and until when, once for each attempt and size."""
+        spells, holdings = self._spells, list(self._holdings)
+        return zip(spells[::4], map(holdings.__getitem__, spells[1::4]), spells[2::4], spells[3::4], strict=True)
+
+    def used(self, resource: str) -> Curve:
+        """Only a chart needs it, so a run does not keep it up to date."""
+        changes: Counter[int] = Counter()
+        for _, holding, start_ms, end_ms in self.spells():
+            amount = sum(amount for _, name, amount in holding.cells if name == resource)
+            changes[start_ms] += amount
+            changes[end_ms] -= amount
+        curve, used = Curve(), 0
+        for time_ms in sorted(changes):
+            curve.set(time_ms, used := used + changes[time_ms])
+        return curve

@@ -21,8 +21,8 @@ def unit_of(resource: str) -> tuple[str, int]:
 def hours_by_team(run: Outcomes, teams: Sequence[str]) -> defaultdict[str, Counter[Cell]]:
     """`teams` has that of each job. The sums are exact, in thousandths times milliseconds."""
     held_ms: Counter[tuple[str, Holding]] = Counter()
-    for job, holding, length_ms in run.spells():
-        held_ms[teams[job], holding] += length_ms
+    for job, holding, start_ms, end_ms in run.spells():
+        held_ms[teams[job], holding] += end_ms - start_ms
     sums: defaultdict[str, Counter[Cell]] = defaultdict(Counter)
     for (team, holding), length_ms in held_ms.items():
         for flavor, resource, amount in holding.cells:

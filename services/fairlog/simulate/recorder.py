@@ -1,6 +1,5 @@
 """Follows a pool's entries, real or simulated: who is live, and what a report needs."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from math import nan
 
@@ -29,7 +28,6 @@ class Recorder:
         self._pool = pool
         self._job_of = job_of
         self._last_uid = self._waiting = 0
-        self._used: defaultdict[str, int] = defaultdict(int)
         self._configured_ms: int | None = None
 
     def before(self, time_ms: int) -> None:
@@ -46,10 +44,11 @@ class Recorder:
         for event in events:
             if type(event) is ev.WorkloadSubmitted or type(event) is ev.WorkloadAdopted:
                 self._arrive(event, now_ms)
+            elif type(event) is ev.WorkloadFinished or type(event) is ev.ClockTicked:
+                continue
             elif isinstance(event, ev.WorkloadReport):
-                if type(event) is not ev.WorkloadFinished:
-                    self._hear(event, self.named[event.namespace, event.name], now_ms)
-            elif type(event) is not ev.ClockTicked:
+                self._hear(event, self.named[event.namespace, event.name], now_ms)
+            else:
                 self._configured_ms = now_ms
         for decision in decisions:
             if type(decision) is dc.Admitted:
@@ -82,7 +81,7 @@ class Recorder:
             for live in self.live.values():
                 outcomes.note_job(live.job, live.waited_ms + (end_ms - live.since_ms) * (live.holding is None))
                 if live.holding is not None:
-                    outcomes.note_spell(live.job, live.holding, end_ms - live.held_since_ms)
+                    outcomes.note_spell(live.job, live.holding, live.held_since_ms, end_ms)
         return outcomes
 
     def _arrive(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted, now_ms: int) -> None:
@@ -109,7 +108,7 @@ class Recorder:
         live.waited_ms += now_ms - live.since_ms
         live.since_ms, live.attempt, live.assignments = now_ms, admission.attempt, admission.pod_sets
         live.has_started, live.grace_end_ms = admission.adopted, None
-        self._hold(live, live.holding_in(admission.cluster_queue), now_ms)
+        live.holding, live.held_since_ms = live.holding_in(admission.cluster_queue), now_ms
 
     def _release(self, live: Live, release: dc.Released, decisions: Sequence[dc.AnyDecision], now_ms: int) -> None:
         self._waiting += 1
@@ -135,13 +134,5 @@ class Recorder:
 
     def _hold(self, live: Live, holding: Holding | None, now_ms: int) -> None:
         if live.holding is not None:
-            self.outcomes.note_spell(live.job, live.holding, now_ms - live.held_since_ms)
-            self._use(live.holding, -1, now_ms)
-        if holding is not None:
-            self._use(holding, 1, now_ms)
+            self.outcomes.note_spell(live.job, live.holding, live.held_since_ms, now_ms)
         live.holding, live.held_since_ms = holding, now_ms
-
-    def _use(self, holding: Holding, sign: int, now_ms: int) -> None:
-        for _, name, amount in holding.cells:
-            used = self._used[name] = self._used[name] + sign * amount
-            self.outcomes.used[name].set(now_ms, used)

@@ -80,6 +80,6 @@ def stranded_among(waiting: Iterable[Live], configuration: list[ev.ConfigEvent],
 def _alone(live: Live) -> ev.WorkloadSubmitted:
     """With only what bears on its admission to an empty pool."""
     wishes: dict[str, Any] = {name: getattr(live.arrival, name) for name in _WISHES}
-    wanted = (asdict(pods) for pods in live.arrival.pod_sets if pods.count)
+    wanted = (asdict(pods) for pods in live.arrival.pod_sets)
     pod_sets = tuple(PodSet(**{name: fields[name] for name in PodSet.__struct_fields__}) for fields in wanted)
     return ev.WorkloadSubmitted(name=_PROBE, pod_sets=pod_sets, **wishes)

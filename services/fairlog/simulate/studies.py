@@ -66,10 +66,10 @@ def _remarks_on(trace: Trace) -> list[str]:
 
 
 def _look_alikes(jobs: Sequence[Owned]) -> list[str]:
-    notes = []
+    notes, owners = [], {(job.queue, job.user, job.groups): job for job in jobs}.values()
     for by in TEAMS_OF_A_HISTORY:
         alike: dict[str, list[str]] = {}
-        for name in sorted({team_of(job, by) for job in jobs}):
+        for name in sorted({team_of(job, by) for job in owners}):
             alike.setdefault(normalize("NFKC", name).casefold().strip(" ."), []).append(ascii(name))
         if found := [" and ".join(names) for names in alike.values() if len(names) > 1]:
             notes.append(f"These {by}s are counted apart, though their names look alike: {some(found)}.")

@@ -106,7 +106,7 @@ class Summary:
             wait_s=own.wait_s,
             bounded_slowdown=own.bounded_slowdown,
             utilisation={
-                name: round(run.used[name].area(start_ms, run.end_ms) / available, 4)
+                name: round(_by_resource(all_held)[name] / available, 4)
                 for name, capacity in sorted(run.capacity.items())
                 if (available := capacity.area(start_ms, run.end_ms))
             },
@@ -148,11 +148,15 @@ class Summary:
         return round(cost, 2) if self._prices else None
 
 
-def _hours(held: Counter[Cell]) -> dict[str, float]:
+def _by_resource(held: Counter[Cell]) -> Counter[str]:
     sums: Counter[str] = Counter()
     for (_, resource), amount in held.items():
         sums[resource] += amount
-    return {resource: round(amount / MILLI_MS_PER_HOUR, 3) for resource, amount in sorted(sums.items())}
+    return sums
+
+
+def _hours(held: Counter[Cell]) -> dict[str, float]:
+    return {resource: round(amount / MILLI_MS_PER_HOUR, 3) for resource, amount in sorted(_by_resource(held).items())}
 
 
 def _evictions(members: list[int], run: Outcomes) -> int:

@@ -32,7 +32,7 @@ def run_trace(trace: Trace, fit: Fit, advance: Advance = lambda _: None, watch: 
             pass
         try:
             refusal = virtual.send(fit.submission(job, name_of_job(number)), job.submit_ms).refusal
-            if isinstance(refusal, Rejected):
+            if type(refusal) is Rejected:
                 raise RowError(f"the policy refuses it ({refusal.reason})", refusal.message)
         except RowError as error:
             outcomes.left_out.add(error.cause, trace.place(job.line) + (f": {error.value}" if error.value else ""))

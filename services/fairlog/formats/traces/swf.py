@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from sys import intern
+from functools import lru_cache
+from math import isnan
 
 from fairlog.formats.traces.jobs import Job, RowError, Trace
 from fairlog.formats.traces.values import LONGEST_S, limit_s, requests_of, run_time_ms
@@ -38,7 +39,7 @@ def _job(text: str, line: int, origin_s: int) -> Job:
         _, submit, wait, run, given, _, _, asked, limit, _, status, user, group, _, queue, _, _, _ = map(float, cells)
     except ValueError:
         raise RowError(f"it is not {_FIELDS} numbers", text) from None
-    if not all(abs(value) <= LONGEST_S for value in (submit, wait, run, given, asked, limit)):
+    if isnan(sum(figures := (submit, wait, run, given, asked, limit))) or max(map(abs, figures)) > LONGEST_S:
         raise RowError(f"a time or a size is above {LONGEST_S:,}", text)
     if status in _PARTS_OF_A_JOB:
         raise RowError("it is a part of a job that has a row of its own")
@@ -60,5 +61,6 @@ def _job(text: str, line: int, origin_s: int) -> Job:
     )
 
 
+@lru_cache(maxsize=4096)
 def _named(prefix: str, number: float) -> str:
-    return intern(f"{prefix}{number:.0f}") if number >= 0 else ""
+    return f"{prefix}{number:.0f}" if number >= 0 else ""
