@@ -32,7 +32,7 @@ def lines(*events):
     return "".join(json.dumps(event) + "\n" for event in events)
 
 
-def test_looking_prints_the_same_as_with_direct_access(run, anyone):
+def test_looking_prints_the_same_as_with_direct_access(run, anyone, tmp_path):
     anyone.send(*NODES, work("done", user="ana"), work("runs", user="ana", payload="a\u2028b"))
     anyone.send(about("done", "finished"))
     (last,) = anyone.send(work("waits", cpu=2))
@@ -42,6 +42,11 @@ def test_looking_prints_the_same_as_with_direct_access(run, anyone):
     others += ["explain waits", "explain runs -o json", f"explain waits --timeline --at {last['seq']}", "explain no"]
     others += ["history workload done", "history config --limit 2", "history user nobody", "get dead", "ledger"]
     others += ["verify -o json", f"verify --head {last['prev']}", f"verify --head {'0' * 64}", "verify --head 12"]
+    (tmp_path / "rates.yaml").write_text("{currency: €, resources: {cpu: 1000.5}}")
+    bill = (
+        f"--by cohort,workload,tag:t --cohort org --every hour --time-zone Asia/Kolkata --rates {tmp_path}/rates.yaml"
+    )
+    others += [f"usage {bill} --until {last['time']} -o json", "history group g", "history queue team --changes"]
     others += [f"usage --by user,queue --every day --until {last['time']} -o {form}" for form in ("table", "json")]
     commands = [f"{command} --pool {anyone.pool}" for command in (*listings, *past, *others)]
     unknown = ("get queues", "get queues --at 1", "explain a", "history config", "usage", "ledger", "verify", "whatif")

@@ -14,6 +14,7 @@ from fairlog_schemas.ledger import NO_PREVIOUS, entry_hash
 from fairlog_schemas.records import read_record
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "ledgers"
+INPUTS = Path(__file__).with_name("inputs")
 EVERYTHING = FIXTURES / "rules-1.jsonl"
 
 

@@ -74,7 +74,7 @@ def test_usage_equals_what_was_held_from_entry_to_entry(seed):
         held = [((each.user, name), milli) for each in running for name, milli in each.attempt.shape.total.items()]
         before_ms = scenario.pool.time_ms
         for meter in meters:
-            meter.follow(line)
+            meter.replica.apply([line], None, meter.note)
     assert +expected
     for meter in meters:
         found = Counter()
@@ -111,7 +111,17 @@ def test_csv_holds_no_formula(tmp_path):
     assert {(row["hours"], row["seconds"]) for row in table} == {("1", "3600")}
 
 
-@pytest.mark.parametrize("arguments", ["--by team", "--since 2026-02-01 --until 2026-01-01", "--since 5"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--by team",
+        "--since 2026-02-01 --until 2026-01-01",
+        "--since 5",
+        "--by tag:",
+        "--time-zone Mars",
+        "--time-zone ../x",
+    ],
+)
 def test_a_bad_question_is_refused(arguments):
     assert run("usage", *arguments.split(), "--from", EVERYTHING).exit_code == 2
 

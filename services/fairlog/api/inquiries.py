@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, get_args
+from datetime import UTC, tzinfo
+from typing import Annotated
 
 from msgspec import Meta, Raw
 
@@ -12,7 +13,8 @@ from fairlog.api.engines import Engines
 from fairlog.audit import history as story
 from fairlog.audit import usage as hours
 from fairlog.audit.moments import Moment, read_time_ms
-from fairlog.audit.periods import Every
+from fairlog.audit.periods import Every, read_zone
+from fairlog.audit.rates import read_rates
 from fairlog.audit.source import no_pool
 from fairlog.audit.subjects import SubjectKind
 from fairlog.errors import InputError
@@ -21,9 +23,8 @@ from fairlog.explain.results import Explanation
 from fairlog.readmodel.reader import Freshness, NoSuchPoolError, NotFoundError
 
 MOST_USAGE_ROWS = 100_000
-Time = Annotated[str, Meta(description="An RFC 3339 time, or a date in UTC.")]
-_DIMENSIONS: tuple[hours.Dimension, ...] = get_args(hours.Dimension)
-_DIMENSION = f"({'|'.join(_DIMENSIONS)})"
+Time = Annotated[str, Meta(description="An RFC 3339 time, or a date: in UTC, unless `time_zone` is given.")]
+_DIMENSION = f"({'|'.join(hours.DIMENSIONS)}|{hours.TAG}[^,]+)"
 
 
 class ExplanationQuery(AtQuery, frozen=True, kw_only=True):
@@ -45,9 +46,12 @@ class UsageQuery(AtQuery, frozen=True, kw_only=True):
     since: Time | None = None
     until: Time | None = None
     every: Annotated[Every, Meta(description="A row for each such period.")] | None = None
+    time_zone: Annotated[str, Meta(description="That of dates and periods, such as Europe/Berlin.")] | None = None
+    rates: Annotated[str, Meta(description='Prices of an hour, such as {"resources": {"gpu": 2.5}}.')] | None = None
     user: str | None = None
     group: str | None = None
     queue: str | None = None
+    cohort: str | None = None
     flavor: str | None = None
     resource: str | None = None
 
@@ -70,7 +74,7 @@ async def _timeline(engines: Engines, pool: str, query: ExplanationQuery) -> Exp
 
 
 async def history(call: Call, query: HistoryQuery) -> Raw:
-    """The story of a workload, queue, node or user, or of the pool's configuration."""
+    """The story of a workload, queue, node, user or group, or of the pool's configuration."""
     if (query.name is None) != (query.kind == "config"):
         raise InputError("every kind but config needs a name; give both `kind` and `name`, or neither")
     name = query.name or ""
@@ -93,13 +97,16 @@ async def _history(engines: Engines, wanted: story.HistoryQuery) -> story.Histor
 
 async def usage(call: Call, query: UsageQuery) -> Raw:
     """Resource-hours, in all or for each period."""
-    ends_ms = (_time_ms(query.until), await _moment_ms(call, query))
+    zone = read_zone(query.time_zone)
+    ends_ms = (_time_ms(query.until, zone), await _moment_ms(call, query))
     wanted = hours.UsageQuery(
         pool=call.pool,
-        by=tuple(dict.fromkeys(one for word in query.by.split(",") for one in _DIMENSIONS if one == word)),
-        only={name: value for name in _DIMENSIONS if (value := getattr(query, name)) is not None},
+        by=hours.read_dimensions([query.by]),
+        only={name: value for name in hours.FILTERS if (value := getattr(query, name)) is not None},
         resource=query.resource,
-        since_ms=_time_ms(query.since),
+        time_zone=query.time_zone,
+        rates=None if query.rates is None else read_rates(query.rates, "rates"),
+        since_ms=_time_ms(query.since, zone),
         until_ms=min((end_ms for end_ms in ends_ms if end_ms is not None), default=None),
         every=query.every,
         most_rows=MOST_USAGE_ROWS,
@@ -133,8 +140,8 @@ async def _time_at(engines: Engines, pool: str, at: Moment) -> int:
     return (await engines.viewed(pool, at)).pool.time_ms
 
 
-def _time_ms(text: str | None) -> int | None:
-    return None if text is None else read_time_ms(text)
+def _time_ms(text: str | None, zone: tzinfo = UTC) -> int | None:
+    return None if text is None else read_time_ms(text, zone)
 
 
 def _now_ms() -> int:

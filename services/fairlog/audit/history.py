@@ -1,4 +1,4 @@
-"""The story of a workload, queue, node or user, or of a pool's configuration."""
+"""The story of a workload, queue, node, user or group, or of a pool's configuration."""
 
 from collections import deque
 from contextlib import aclosing
@@ -7,14 +7,16 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from fairlog.audit.ancestry import Ancestry
+from fairlog.audit.invalid import touches_of_invalid
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, no_pool, read_lines
-from fairlog.audit.subjects import CONFIG, Subject, SubjectKind, Subjects, Touch, of_invalid_event
+from fairlog.audit.subjects import CONFIG, Subject, SubjectKind, Subjects, Touch
 from fairlog.configuration.changes import FieldChange, changed_fields
 from fairlog.errors import InputError
 from fairlog.log.entries import DamagedLedgerError
 from fairlog_schemas.decisions import Admitted, AnyDecision, Rejected
-from fairlog_schemas.events import NO_PAYLOAD
+from fairlog_schemas.events import NO_PAYLOAD, Batch
 from fairlog_schemas.ledger import Entry, decode_entry
 from fairlog_schemas.records import read_record
 from fairlog_schemas.times import parse_time
@@ -57,11 +59,12 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One entry: what was done, and what that caused. It never holds a `payload`.
 
     Of an event about the subject it has all decisions, and of any other only those about the subject. `other_events`
-    counts what it leaves out of a batch.
+    counts what it leaves out of a batch. If it was `rejected`, its changes were asked for and not made.
     """
 
     seq: int
     time: str
+    rejected: bool = False
     actions: list[Action]
     other_events: int = 0
     decisions: list[AnyDecision]
@@ -75,6 +78,14 @@ class History(Struct, frozen=True, kw_only=True):
     earlier: int | None
 
 
+class _Told(NamedTuple):
+    """An entry, with whom each of its events and decisions concerns."""
+
+    entry: Entry
+    touches: list[Touch]
+    decisions: list[tuple[AnyDecision, set[Subject]]]
+
+
 class _Found(NamedTuple):
     entry: Entry
     touches: list[Touch]
@@ -83,40 +94,62 @@ class _Found(NamedTuple):
 
 
 class Storyteller:
-    """Give it a pool's entries from the first on."""
+    """Give it a pool's entries from the first on, and then ask for the `history` once."""
 
     def __init__(self, query: HistoryQuery) -> None:
         self._query = query
         self._subject: Subject = CONFIG if query.kind == "config" else (query.kind, query.name)
         self._subjects = Subjects()
+        self._ancestry = Ancestry(self._subject) if query.kind in ("queue", "user", "group") else None
+        self._of_queues: list[_Told] = []  # only the ledger's end shows which of them bind the subject
         self._found: deque[_Found] = deque(maxlen=query.limit)
         self._total = 0
 
     def follow(self, line: bytes) -> bool:
-        """False once the entry is past the query's moment."""
+        """False once later entries cannot matter."""
         entry = decode_entry(line)
         query, time_ms = self._query, parse_time(entry.time)
-        if query.at and not query.at.includes(entry.seq, time_ms):
+        is_past = bool(query.at and not query.at.includes(entry.seq, time_ms))
+        if is_past and self._ancestry is None:
             return False
-        found = self._concerning(entry)
-        if found and (query.since_ms is None or time_ms >= query.since_ms):
+        told = self._told(entry)
+        if is_past or (query.since_ms is not None and time_ms < query.since_ms):
+            return True
+        if self._ancestry and any(touch.level for touch in told.touches):
+            self._of_queues.append(told)
+        elif found := self._concerning(told):
             self._found.append(found)
             self._total += 1
         return True
 
     def history(self) -> History:
-        items = list(map(_episode, self._found))
-        return History(items=items, total=self._total, earlier=items[0].seq - 1 if self._total > len(items) else None)
+        of_queues = [found for told in self._of_queues if (found := self._concerning(told))]
+        last = sorted([*self._found, *of_queues], key=lambda found: found.entry.seq)[-self._query.limit :]
+        items, total = list(map(_episode, last)), self._total + len(of_queues)
+        return History(items=items, total=total, earlier=items[0].seq - 1 if total > len(items) else None)
 
-    def _concerning(self, entry: Entry) -> _Found | None:
-        record = read_record(bytes(entry.event))
-        if isinstance(record.event, Rejected):
-            touches = [of_invalid_event(record.json)]
-        else:
-            touches = list(self._subjects.of_event(record.event, accepted=entry.refusal is None))
-        about = [(decision, self._subjects.of_decision(decision)) for decision in entry.decisions]
+    def _told(self, entry: Entry) -> _Told:
+        record, accepted = read_record(bytes(entry.event)), entry.refusal is None
+        if isinstance(event := record.event, Rejected):
+            return _Told(entry, touches_of_invalid(record.json), [(each, set()) for each in entry.decisions])
+        touches = list(self._subjects.of_event(event, accepted=accepted))
+        decisions = [(decision, self._subjects.of_decision(decision)) for decision in entry.decisions]
+        if self._ancestry:
+            events = event.events if isinstance(event, Batch) else (event,)
+            for said, subjects in (*((touch.after, touch.subjects) for touch in touches), *decisions):
+                if self._subject in subjects:
+                    self._ancestry.note_own(said)
+            self._ancestry.note(entry.seq, (*events, *entry.decisions) if accepted else ())
+        return _Told(entry, touches, decisions)
+
+    def _concerning(self, told: _Told) -> _Found | None:
+        entry, touches, about = told
         wanted = {self._subject, CONFIG} if self._query.changes_only else {self._subject}
-        own = [touch for touch in touches if wanted <= touch.subjects]
+        own = [
+            touch
+            for touch in touches
+            if wanted <= touch.subjects or (self._ancestry and self._ancestry.is_bound_by(touch, entry.seq))
+        ]
         if not own and not any(wanted <= subjects for _, subjects in about):
             return None
         is_its_doing = bool(own) and all(self._is_its_own(touch) for touch in touches if touch.subjects)
@@ -127,7 +160,7 @@ class Storyteller:
     def _is_its_own(self, touch: Touch) -> bool:
         """What follows when a workload leaves a queue or a node is no part of that queue's or node's story."""
         return self._subject in touch.subjects and (
-            CONFIG in touch.subjects or self._query.kind in ("workload", "user")
+            CONFIG in touch.subjects or self._query.kind in ("workload", "user", "group")
         )
 
 
@@ -160,6 +193,7 @@ def _episode(found: _Found) -> Episode:
     return Episode(
         seq=found.entry.seq,
         time=found.entry.time,
+        rejected=isinstance(found.entry.refusal, Rejected),
         actions=actions,
         other_events=found.other_events,
         decisions=[

@@ -1,6 +1,7 @@
 """A point in a pool's history, as people write it."""
 
 import re
+from datetime import UTC, date, datetime, time, tzinfo
 
 import msgspec
 
@@ -10,7 +11,7 @@ from fairlog_schemas.times import format_time, parse_time
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _WITHOUT_SECONDS = re.compile(r"^(.{11}\d\d:\d\d)(?=[Zz+-])", re.ASCII)
 _SEQ = re.compile(r"\d{1,18}", re.ASCII)
-_HOW_TO_WRITE = "a time with its zone, such as 2026-01-05T09:00:00Z, or a date, which begins at midnight UTC"
+_HOW_TO_WRITE = "a time with its zone, such as 2026-01-05T09:00:00Z, or a date"
 
 
 class Moment(msgspec.Struct, frozen=True):
@@ -33,13 +34,18 @@ def read_moment(text: str) -> Moment:
     return Moment(time_ms=read_time_ms(text, or_else=", or the seq of an entry"))
 
 
-def read_time_ms(text: str, *, or_else: str = "") -> int:
+def read_time_ms(text: str, zone: tzinfo = UTC, *, or_else: str = "") -> int:
+    """A date begins at midnight in the zone."""
     written = text.strip()
     try:
-        return parse_time(
-            f"{written}T00:00:00Z" if _DATE.fullmatch(written) else _WITHOUT_SECONDS.sub(r"\1:00", written)
-        )
-    except ValueError:
+        if _DATE.fullmatch(written):
+            written = format_time(midnight_ms(date.fromisoformat(written), zone))
+        return parse_time(_WITHOUT_SECONDS.sub(r"\1:00", written))
+    except (ValueError, OverflowError):
         from fairlog_schemas.diagnosis import show
 
         raise InputError(f"{show(ascii(text)[1:-1])} is no time; write {_HOW_TO_WRITE}{or_else}") from None
+
+
+def midnight_ms(day: date, zone: tzinfo) -> int:
+    return int(datetime.combine(day, time(), zone).timestamp()) * 1000

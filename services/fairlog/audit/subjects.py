@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
+from fairlog.audit.tree import Level, level_of
+from fairlog.configuration.changes import limits_by_owner
 from fairlog.configuration.objects import Objects, dependent_of, key_of, object_of
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
 
-SubjectKind = Literal["workload", "queue", "node", "user", "config"]
+SubjectKind = Literal["workload", "queue", "node", "user", "group", "config"]
 Subject = tuple[SubjectKind, str]
 CONFIG: Subject = ("config", "")
 _UPDATABLE = ("priority", "active", "queue", "pod_sets")
-_KIND_OF_TYPE: dict[str, SubjectKind] = {
+KIND_OF_TYPE: dict[str, SubjectKind] = {
     "node": "node",
     "cohort": "queue",
     "cluster_queue": "queue",
@@ -24,7 +25,7 @@ _KIND_OF_TYPE: dict[str, SubjectKind] = {
 
 
 class Touch(NamedTuple):
-    """One event, or one of a batch's, with its object before and after."""
+    """One event, or one of a batch's, with its object before and after. `level` is the queue that it changes."""
 
     type: str
     target: str
@@ -33,12 +34,14 @@ class Touch(NamedTuple):
     before: ev.Event | None = None
     after: ev.Event | None = None
     identity: tuple[str, ...] = ()
+    level: Level | None = None
 
 
 @dataclass(slots=True)
 class _Workload:
     key: str
     user: str
+    groups: tuple[str, ...]
     fields: ev.WorkloadUpdated  # what an update may change, as it stands
     cluster_queue: str | None = None
     nodes: frozenset[str] = frozenset()
@@ -50,6 +53,7 @@ class _Workload:
             self.fields.queue and f"{self.fields.namespace}/{self.fields.queue}",
         )
         found: set[Subject] = {("workload", self.key), ("user", self.user)}
+        found.update(("group", name) for name in self.groups)
         found.update(("queue", name) for name in queues if name)
         found.update(("node", name) for name in self.nodes)
         return found
@@ -86,6 +90,8 @@ class Subjects:
         return set()
 
     def _of_workload_decision(self, workload: _Workload, decision: dc.WorkloadDecision) -> set[Subject]:
+        if (group := getattr(decision, "group", None)) and group not in workload.groups:  # `*`, or its application's
+            workload.groups += (group,)
         workload.cluster_queue = getattr(decision, "cluster_queue", None) or workload.cluster_queue
         nodes = frozenset(node for each in getattr(decision, "pod_sets", ()) for node in each.nodes)
         found = workload.subjects()
@@ -132,7 +138,7 @@ class Subjects:
             queue=event.queue,
             pod_sets=event.pod_sets,
         )
-        return _Workload(key, event.user or "", fields)
+        return _Workload(key, event.user or "", event.groups, fields)
 
     def _of_config(self, event: ev.ConfigEvent, accepted: bool) -> Touch:
         key, after = key_of(event), object_of(event)
@@ -145,37 +151,38 @@ class Subjects:
             if is_deletion and (dependent := dependent_of(key)):
                 self._objects.pop(dependent, None)
         is_news = before != after or not accepted or is_deletion  # an inventory feed repeats itself all day
-        found = {CONFIG, *_named_in(event), *_named_in(before)} if is_news else set()
+        found = {CONFIG, *_named_in(event), *_named_in(before), *_limited_anew(before, after)} if is_news else set()
         target = "/".join(filter(None, key.identity))
         if isinstance(event, ev.PoolSet | ev.PoolDeleted):
             before, after = before or ev.PoolSet(), after or ev.PoolSet()
-        return Touch(ev.type_of(event), target, None, found, before, after, key.kind.identity)
+        return Touch(
+            ev.type_of(event),
+            target,
+            None,
+            found,
+            before,
+            after,
+            key.kind.identity,
+            level_of(event) if is_news else None,
+        )
 
 
 def _named_in(event: ev.ConfigEvent | None) -> Iterator[Subject]:
     if event is None:
         return
     name = getattr(event, "name", "")
-    if kind := _KIND_OF_TYPE.get(ev.type_of(event).partition(".")[0]):
+    if kind := KIND_OF_TYPE.get(ev.type_of(event).partition(".")[0]):
         yield kind, name
     if isinstance(event, ev.LocalQueueSet | ev.LocalQueueDeleted):
         yield "queue", f"{event.namespace}/{name}"
     for field in ("cohort", "parent", "cluster_queue"):
         if queue := getattr(event, field, None):
             yield "queue", queue
-    if isinstance(event, ev.LimitsSet):
-        yield from (("user", user) for limit in event.limits for user in limit.users)
 
 
-def of_invalid_event(json: bytes) -> Touch:
-    """Whatever it names, so that the story shows the attempt."""
-    fields = msgspec.json.decode(json, type=dict[str, msgspec.Raw])
-    text = {name: msgspec.json.decode(raw, type=str) for name, raw in fields.items() if bytes(raw).startswith(b'"')}
-    kind, target = text.get("type", "").partition(".")[0], text.get("name", "")
-    found: set[Subject] = {("user", text[field]) for field in ("user", "actor") if field in text}
-    if kind == "workload":
-        target = f"{text.get('namespace', 'default')}/{target}"
-        found.add(("workload", target))
-    elif kind in _KIND_OF_TYPE:
-        found.update({CONFIG, (_KIND_OF_TYPE[kind], target)})
-    return Touch(text.get("type", "event"), target, text.get("actor"), found)
+def _limited_anew(before: ev.ConfigEvent | None, after: ev.ConfigEvent | None) -> Iterator[Subject]:
+    """The users and groups whose own limits differ."""
+    old, new = limits_by_owner(before), limits_by_owner(after)
+    for kind, name in old.keys() | new.keys():
+        if old.get((kind, name)) != new.get((kind, name)):
+            yield ("user" if kind == "user" else "group"), name

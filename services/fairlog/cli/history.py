@@ -1,7 +1,7 @@
 """`fairlog history`."""
 
 import asyncio
-from typing import cast
+from typing import cast, get_args
 
 import click
 
@@ -17,7 +17,7 @@ from fairlog.readmodel.reader import NotFoundError
 
 
 @click.command(cls=PastCommand)
-@click.argument("kind", type=click.Choice(["workload", "queue", "node", "user", "config"], case_sensitive=False))
+@click.argument("kind", type=click.Choice(get_args(SubjectKind), case_sensitive=False))
 @click.argument("name", required=False)
 @click.option("--pool", default="default", show_default=True, help="The pool to look at.")
 @click.option("-n", "--namespace", help="The workload's namespace.  [default: default]")
@@ -39,7 +39,7 @@ def history(
     files: tuple[str, ...],
     output: str,
 ) -> None:
-    """Tell the story of the workload, queue, node or user NAME: who changed what, and what it caused.
+    """Tell the story of the workload, queue, node, user or group NAME: who changed what, and what it caused.
 
     `history config` takes no NAME, and tells of every change to the pool's configuration.
     """

@@ -27,7 +27,7 @@ SECTIONS = {
     },
     "The past": {
         "verify": "Decide everything again, and compare with the ledger",
-        "history": "Tell the story of a workload, queue, node or user",
+        "history": "Tell the story of a workload, queue, node, user or group",
         "usage": "Add up resource-hours",
         "whatif": "Rerun history under other policies",
     },

@@ -1,37 +1,37 @@
 """`fairlog usage`."""
 
 import asyncio
-import csv
-import sys
-from collections.abc import Sequence
-from decimal import Decimal
+from contextlib import ExitStack
+from json import detect_encoding
 from typing import get_args
 
 import click
 
 from fairlog.audit import usage as audit
 from fairlog.audit.moments import read_time_ms
-from fairlog.audit.periods import Every
+from fairlog.audit.periods import Every, read_zone
+from fairlog.audit.rates import Rates, read_rates
 from fairlog.cli.backends import backend_for
-from fairlog.cli.output import echo_json, note, printable, table
+from fairlog.cli.output import echo_json, note
 from fairlog.cli.past import PastCommand, from_option
-from fairlog.errors import InputError
+from fairlog.cli.show.usage import usage_table, write_csv
+from fairlog.formats.files import explained, name_of_file, open_file
 
-_DIMENSIONS: dict[str, audit.Dimension] = {name: name for name in get_args(audit.Dimension)}
-_NUMBERS = ("hours", "preempted_hours", "running_hours", "seconds", "preempted_seconds", "running_seconds")
-_IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
+_CHOICES = f"Any of {', '.join(audit.DIMENSIONS)} and {audit.TAG}NAME"
 
 
 @click.command(cls=PastCommand)
 @click.option("--pool", default="default", show_default=True, help="The pool to look at.")
-@click.option("--by", multiple=True, metavar="WHAT,...", help=f"Any of {', '.join(_DIMENSIONS)}.  [default: user]")
-@click.option("--since", metavar="TIME", help="The period's start: a time, or a date in UTC.")
+@click.option("--by", multiple=True, metavar="WHAT,...", help=f"{_CHOICES}.  [default: user]")
+@click.option("--since", metavar="TIME", help="The period's start: a time, or a date.")
 @click.option("--until", metavar="TIME", help="The period's end, which is not part of it.")
-@click.option("--every", type=click.Choice(get_args(Every)), help="A row for each such period, in UTC.")
+@click.option("--every", type=click.Choice(get_args(Every)), help="A row for each such period.")
+@click.option("--time-zone", metavar="ZONE", help="That of dates and periods, such as Europe/Berlin.  [default: UTC]")
+@click.option("--rates", metavar="FILE", help="Add what it costs, by the prices in this file.")
 @click.option("-u", "--user", help="Only this user's work.")
 @click.option("--group", help="Only what was charged to this group.")
-@click.option("-q", "--queue", help="Only work in this ClusterQueue.")
+@click.option("-q", "--queue", help="Only work in this ClusterQueue, or below this cohort.")
+@click.option("--cohort", help="Only work below this cohort.")
 @click.option("--flavor", help="Only this flavor.")
 @click.option("--resource", help="Only this resource.")
 @from_option
@@ -42,6 +42,8 @@ def usage(
     since: str | None,
     until: str | None,
     every: Every | None,
+    time_zone: str | None,
+    rates: str | None,
     resource: str | None,
     files: tuple[str, ...],
     output: str,
@@ -50,58 +52,34 @@ def usage(
     """Add up resource-hours, from each attempt's admission to its release.
 
     Attempts that still run count up to now or, with --from, up to the last entry. The hours of attempts that were
-    preempted, and of those that still run, are also shown apart.
+    preempted, that still run, or that have not started are also shown apart.
     """
+    zone = read_zone(time_zone)
     query = audit.UsageQuery(
         pool=pool,
-        by=_dimensions(by),
-        only={_DIMENSIONS[name]: value for name, value in only.items() if value is not None},
+        by=audit.read_dimensions(by or ("user",)),
+        only={name: value for name, value in only.items() if value is not None},
         resource=resource,
-        since_ms=None if since is None else read_time_ms(since),
-        until_ms=None if until is None else read_time_ms(until),
+        since_ms=None if since is None else read_time_ms(since, zone),
+        until_ms=None if until is None else read_time_ms(until, zone),
         every=every,
+        time_zone=time_zone,
+        rates=None if rates is None else _rates_in(rates),
     )
     found = asyncio.run(backend_for(files).usage(query))
     labels = (*(["start"] if every else []), *query.by)
     if output == "json":
         echo_json(found)
     elif output == "csv":
-        _write_csv(found.items, labels)
+        write_csv(found, labels)
     elif found.items:
-        titles = [*map(str.upper, labels), "RESOURCE", "HOURS", "OF WHICH PREEMPTED", "STILL RUNNING"]
-        click.echo(table(titles, [_cells(row, labels) for row in found.items]))
+        click.echo(usage_table(found, labels))
         note(f"From {found.since or 'the first entry'} until {found.until}.")
     else:
         note(f"No usage found from {found.since or 'the first entry'} until {found.until}.")
 
 
-def _dimensions(given: tuple[str, ...]) -> tuple[audit.Dimension, ...]:
-    words = dict.fromkeys(word.strip().lower() for text in given or ("user",) for word in text.split(","))
-    for word in words:
-        if word not in _DIMENSIONS:
-            raise InputError(f'usage cannot be added up by "{word}"; choose from {", ".join(_DIMENSIONS)}')
-    return tuple(_DIMENSIONS[word] for word in words)
-
-
-def _cells(row: audit.UsageRow, labels: Sequence[str]) -> list[str | None]:
-    resource, unit = (f"{row.resource} (Gi)", 2**30) if row.resource.startswith(_IN_BYTES) else (row.resource, 1)
-    hours = (_rounded(each / unit) for each in (row.hours, row.preempted_hours, row.running_hours))
-    return [*(getattr(row, label) or None for label in labels), resource, *hours]
-
-
-def _rounded(hours: Decimal) -> str:
-    return "<0.01" if 0 < hours < Decimal("0.01") else f"{hours:,.2f}"
-
-
-def _write_csv(rows: Sequence[audit.UsageRow], labels: Sequence[str]) -> None:
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow([*labels, "resource", *_NUMBERS])
-    for row in rows:
-        texts = (_inert(getattr(row, label)) for label in (*labels, "resource"))
-        writer.writerow([*texts, *(getattr(row, number) for number in _NUMBERS)])
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet takes what follows an apostrophe as text. One that is there is doubled, so names stay distinct."""
-    shown = printable(text)
-    return f"'{shown}" if shown.lstrip().startswith((*_STARTS_A_FORMULA, "'")) else shown
+def _rates_in(path: str) -> Rates:
+    with explained(path), ExitStack() as stack:
+        data = open_file(path, stack).read()
+        return read_rates(data.decode(detect_encoding(data)), name_of_file(path))

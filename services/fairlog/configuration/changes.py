@@ -4,8 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairlog.formats.plain import plain
+from fairlog_schemas.events import LimitsSet
+from fairlog_schemas.parts import Limit
 
 _ENVELOPE = ("type", "pool", "id", "actor", "time", "uid", "attempt", "payload")
 _LABELS = ("flavor", "name")  # a list's items go by these where they have one, so that an insertion moves nothing
@@ -37,8 +40,30 @@ def changed_fields(before: Struct | None, after: Struct | None, identity: tuple[
     return [FieldChange(path, old.get(path), new.get(path)) for path in old | new if old.get(path) != new.get(path)]
 
 
+def limits_by_owner(event: object) -> dict[tuple[str, str], list[Limit]]:
+    """By "user" or "group" and the name, each allowance without its names. Only a `limits.set` has any."""
+    found: dict[tuple[str, str], list[Limit]] = {}
+    for limit in event.limits if isinstance(event, LimitsSet) else ():
+        for owner in (*(("user", name) for name in limit.users), *(("group", name) for name in limit.groups)):
+            found.setdefault(owner, []).append(replace(limit, users=(), groups=()))
+    return found
+
+
+def _limit_fields(event: LimitsSet) -> dict[str, Any]:
+    """By whose they are, so that an insertion moves nothing. The order of groups counts, as the first is charged."""
+    owners = limits_by_owner(event)
+    groups = [name for kind, name in owners if kind == "group"]
+    fields: dict[str, Any] = {"limits.group_order": groups} if len(groups) > 1 else {}
+    for (kind, name), limits in owners.items():
+        for number, limit in enumerate(limits, 1):
+            fields[f"limits[{kind} {name}{f', again ({number})' * (number > 1)}]"] = plain(limit) or "no maximum"
+    return fields
+
+
 def _fields(value: Struct | None, identity: tuple[str, ...], *, defaults: bool) -> dict[str, str]:
     fields: Mapping[str, Any] = {} if value is None else plain(value, defaults=defaults)
+    if isinstance(value, LimitsSet):
+        fields = {**fields, "limits": None, **_limit_fields(value)}
     kept = {name: item for name, item in fields.items() if name not in _ENVELOPE + identity}
     return dict(leaf for name, item in kept.items() for leaf in _leaves(name, item))
 

@@ -15,6 +15,7 @@ from fairlog.remote.publisher import RemotePublisher
 from fairlog.remote.reader import RemoteReader
 from fairlog.remote.session import checked_url, open_session
 from fairlog.remote.wire import NOT_IN_THE_LEDGER, Caller
+from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.times import format_time, parse_time
 
@@ -100,7 +101,9 @@ class HttpBackend(LiveBackend):
             since=_written_time(query.since_ms),
             until=_written_time(query.until_ms),
             every=query.every,
-            **{str(dimension): value for dimension, value in query.only.items()},
+            time_zone=query.time_zone,
+            rates=encode(query.rates).decode() if query.rates else None,
+            **query.only,
         )
 
     async def verify(self, pool: str | None, heads: Sequence[str]) -> Verification:

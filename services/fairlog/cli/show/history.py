@@ -17,7 +17,8 @@ def history_text(story: History) -> str:
 def _episode_lines(episode: Episode) -> Iterator[str]:
     lead = f"{episode.time}  seq {episode.seq}"
     for action in episode.actions:
-        yield f"{lead}  {action.type} {action.target}".rstrip() + (f" by {action.actor}" if action.actor else "")
+        done = f"{'REJECTED ' * episode.rejected}{action.type} {action.target}".rstrip()
+        yield f"{lead}  {done}" + (f" by {action.actor}" if action.actor else "")
         yield from (f"    {_change_text(change)}" for change in action.changes)
         lead = " " * len(lead)
     if episode.other_events:
