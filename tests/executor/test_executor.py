@@ -173,3 +173,14 @@ def test_two_executors_of_one_name_run_each_attempt_once(system):
     for name in names:
         system.await_step(name, "ended succeeded")
     assert sorted(runs.read_text().split()) == names
+
+
+def test_submit_waits_for_an_array_whose_commands_get_their_variables(system):
+    system.send(*one_node(2), {"type": "node.set", "name": "n2", "capacity": {"cpu": 2}, "labels": {"disk": "ssd"}})
+    system.spawn("projector")
+    system.executor(GREETING="inherited")
+    script = 'echo "$GREETING $FAIRLOG_NODE"; exit $FAIRLOG_ARRAY_INDEX'
+    options = ["--array", "0,7", "--cpu", 1, "--env", "GREETING=a b=c", "--selector", "disk=ssd", "--wait"]
+    result = system.fairlog("submit", "sweep", *options, "--", "sh", "-c", script)
+    assert (result.returncode, "default/sweep-0 succeeded" in result.stderr) == (7, True), result.stderr
+    assert system.output("sweep-7").startswith("a b=c n2\n")

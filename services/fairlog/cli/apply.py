@@ -9,8 +9,9 @@ from tqdm import tqdm
 from fairlog.cli.backends import backend_for, live_backend
 from fairlog.cli.backends.interface import Backend, LiveBackend
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
-from fairlog.cli.output import note, printable
+from fairlog.cli.output import printable
 from fairlog.cli.past import PastCommand
+from fairlog.cli.sending import confirm
 from fairlog.configuration.applying import carry_out, make_plans
 from fairlog.configuration.plan import Plan, by_pool
 from fairlog.configuration.report import plan_lines, rejection_line
@@ -70,7 +71,7 @@ def apply(
         click.echo("nothing to send")
     else:
         if not yes and (count := sum(len(plan.pruned) for plan in plans)):
-            _confirm_pruning(count, can_ask="-" not in files)
+            confirm(f"Prune {count:,} {'object' if count == 1 else 'objects'}?", can_ask="-" not in files)
             if _changes(asyncio.run(_plans(backend, pools, prune=prune))) != _changes(plans):
                 raise FairlogError("the configuration has changed since it was shown, so nothing was sent; apply again")
         if asyncio.run(_send(backend, plans)):
@@ -116,16 +117,6 @@ def _refuse_empty_files(files: tuple[str, ...], pools: dict[str, list[Statement]
 
 def _changes(plans: list[Plan]) -> list[object]:
     return [step.changes for plan in plans for step in plan.configuration]
-
-
-def _confirm_pruning(count: int, *, can_ask: bool) -> None:
-    question = f"Prune {count:,} {'object' if count == 1 else 'objects'}?"
-    try:
-        if can_ask and click.confirm(question, err=True):
-            return
-    except click.Abort:
-        note("")
-    raise FairlogError("pruning was not confirmed, so nothing was sent; answer y, or add --yes")
 
 
 async def _send(backend: LiveBackend, plans: list[Plan]) -> int:

@@ -8,7 +8,7 @@ from fairlog.cli.output import output_option, printable
 from fairlog.cli.past import PastCommand, at_option, from_option
 from fairlog.cli.show.answers import Answer, Question
 from fairlog.errors import InputError
-from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE
+from fairlog.readmodel.reader import DEFAULT_PAGE_SIZE, Reader
 from fairlog.readmodel.states import STATE_WORDS, read_states
 
 _KINDS = {
@@ -37,7 +37,7 @@ _ONLY_FOR = {
 
 
 @click.command(cls=PastCommand)
-@click.argument("kind")
+@click.argument("kind", shell_complete=lambda _context, _kind, text: [kind for kind in _KINDS if kind.startswith(text)])
 @click.argument("name", required=False)
 @click.option("--pool", default="default", show_default=True, help="The pool to look at.")
 @click.option("-n", "--namespace", help="Only this namespace.")
@@ -50,6 +50,7 @@ _ONLY_FOR = {
 @click.option("--line", metavar="CLUSTERQUEUE", help="The workloads in this line, from its head.")
 @click.option("--limit", type=click.IntRange(min=1), help=f"The size of a page.  [default: {DEFAULT_PAGE_SIZE}]")
 @click.option("--after", metavar="NEXT", help="The page that follows, as the last one names it.")
+@click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until interrupted.")
 @at_option
 @from_option
 @output_option
@@ -65,7 +66,7 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
       dead     records that belong to no pool, and why
     """
     options = dict(context.params)
-    files, at = options.pop("files"), options.pop("at")
+    files, at, watch = options.pop("files"), options.pop("at"), options.pop("watch")
     if name is None and "/" in kind:
         kind, name = kind.split("/", 1)
     kind = _kind(kind)
@@ -81,13 +82,15 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
 
     if kind == "dead" and (files or at):
         raise InputError("dead records are no part of any ledger; leave out --at and --from")
+    if watch and (files or at or kind == "dead"):
+        raise InputError("--watch is for a pool's present; leave it out with --at, --from and dead records")
 
     import asyncio
 
-    asyncio.run(_answer(Question(**options), files, at))
+    asyncio.run(_answer(Question(**options), files, at, watch))
 
 
-async def _answer(question: Question, files: tuple[str, ...], at: Moment | None) -> None:
+async def _answer(question: Question, files: tuple[str, ...], at: Moment | None, watch: bool) -> None:
     if question.kind == "dead":
         from fairlog.cli.show.dead import show_dead
 
@@ -95,7 +98,15 @@ async def _answer(question: Question, files: tuple[str, ...], at: Moment | None)
     pool: str | None = question.pool
     if question.kind == "pools":  # of all pools, unless a seq is given, which is one pool's
         pool = None if at is None or at.seq is None else question.name or pool
-    return await backend_for(files).look(lambda reader, now_ms: Answer(reader, question, now_ms).show(), pool, at)
+
+    async def look(reader: Reader, now_ms: int) -> None:
+        await Answer(reader, question, now_ms).show()
+
+    if watch:
+        from fairlog.cli.show.watching import Watcher
+
+        await Watcher(look, pool).run(live_backend())
+    return await backend_for(files).look(look, pool, at)
 
 
 def _kind(spelling: str) -> str:

@@ -12,6 +12,7 @@ SECTIONS = {
     "Look": {
         "get": "Show pools, queues, workloads, nodes and more",
         "explain": "Say why a workload waits, and what would start it",
+        "wait": "Wait until workloads have ended, and exit as they did",
         "status": "Show the services and how far behind they are",
         "ledger": "Print the live ledger",
     },
@@ -22,6 +23,7 @@ SECTIONS = {
         "cancel": "Stop workloads for good",
         "suspend": "Evict workloads and keep them out of line",
         "resume": "Put suspended workloads back in line",
+        "update": "Change the priority or the queue of workloads",
         "cordon": "Keep new pods off nodes",
         "uncordon": "Let pods onto nodes again",
     },
@@ -35,6 +37,7 @@ SECTIONS = {
         "simulate": "Run a trace under a policy, in virtual time",
         "demo": "Schedule a small example cluster",
         "replay": "Decide files of events and manifests, and print the ledger",
+        "completion": "Print the script that lets a shell complete commands and names",
     },
     "Run": {
         "up": "Start Kafka, Redis and the services on this machine",
@@ -58,7 +61,17 @@ class Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = getattr(import_module(f"fairlog.cli.{cmd_name}"), cmd_name)
+        if ctx.resilient_parsing:  # a shell is completing
+            import_module("fairlog.cli.completion").offer_values(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        """click would import every command for its summary."""
+        from click.shell_completion import CompletionItem
+
+        summaries = (each for section in SECTIONS.values() for each in section.items())
+        names = [CompletionItem(name, help=summary) for name, summary in summaries if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():

@@ -71,6 +71,11 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def note_outage(error: Exception | None) -> None:
+    """For a command that waits it out."""
+    note(f"fairlog: {error}. Waiting until it is back" if error else "fairlog: it is back")
+
+
 def amount(quantity: Quantity) -> str:
     """Exact where that is short, else rounded and marked so: `~1.21Ti`."""
     exact = str(quantity)

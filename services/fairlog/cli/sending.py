@@ -19,6 +19,9 @@ from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import NAME_PATTERN
 from fairlog_schemas.records import Record, read_record
 
+_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_DURATION = re.compile("".join(f"(?:([0-9]{{1,10}}){unit})?" for unit in _UNIT_SECONDS))
+
 
 def checked_name(text: str) -> str:
     if not re.fullmatch(NAME_PATTERN, text):
@@ -65,14 +68,33 @@ def namespace_and_name(text: str, namespace: str | None) -> tuple[str, str]:
     return checked_name(written if slash else namespace or "default"), checked_name(name)
 
 
-def show_verdicts(entries: Sequence[Entry], output: str, describe: Callable[[int, Entry], str]) -> None:
-    """`describe` is given each accepted entry and its index. A rejection is exit status 1."""
+def read_seconds(option: str, text: str) -> int:
+    """A bare number is refused: it is minutes to Slurm, and seconds to Kubernetes."""
+    match = _DURATION.fullmatch(text.replace(" ", "").lower())
+    counts = match.groups() if match else ()
+    if seconds := sum(int(count or 0) * size for count, size in zip(counts, _UNIT_SECONDS.values(), strict=False)):
+        return seconds
+    raise InputError(f"{option} {text!r} is no length of time; write one above zero, such as 90s, 2h or 1d12h30m")
+
+
+def confirm(question: str, *, can_ask: bool = True) -> None:
+    """No answer at all is no."""
+    try:
+        if can_ask and click.confirm(question, err=True):
+            return
+    except click.Abort:
+        note("")
+    raise FairlogError("that was not confirmed, so nothing was sent; answer y, or add --yes")
+
+
+def show_verdicts(entries: Sequence[Entry], output: str, describe: Callable[[int, Entry], str | None]) -> None:
+    """`describe` is given each accepted entry and its index, and may have nothing to say. A rejection exits with 1."""
     if output == "json":
         echo_json([entry for entry in entries if entry.seq != NOT_IN_THE_LEDGER])
     for index, entry in enumerate(entries):
         if isinstance(entry.refusal, Rejected):
             note(f"fairlog: rejected ({entry.refusal.reason}): {entry.refusal.message}")
-        elif output != "json":
-            click.echo(printable(describe(index, entry)))
+        elif output != "json" and (line := describe(index, entry)):
+            click.echo(printable(line))
     if any(isinstance(entry.refusal, Rejected) for entry in entries):
         sys.exit(FairlogError.exit_status)

@@ -1,36 +1,88 @@
-"""The commands that send one event for each workload or node that they name."""
+"""The commands that send one event for each workload or node that they name or choose."""
 
 import asyncio
 from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import click
 
 from fairlog.cli.backends import live_backend
 from fairlog.cli.backends.interface import Backend
-from fairlog.cli.output import output_option
-from fairlog.cli.sending import login_name, namespace_and_name, namespace_option, pool_option, send, show_verdicts
+from fairlog.cli.output import note, output_option
+from fairlog.cli.selection import Selection, selection_options
+from fairlog.cli.sending import (
+    confirm,
+    login_name,
+    pool_option,
+    send,
+    show_verdicts,
+)
 from fairlog.errors import InputError
+from fairlog.readmodel.reader import HOLDING_STATES
+from fairlog.readmodel.states import STATE_WORDS
+from fairlog.readmodel.views import WorkloadState, WorkloadView
 from fairlog_schemas.decisions import Admitted, Ended, Evicted, Queued, Released, WorkloadDecision
 from fairlog_schemas.diagnosis import show, suggest
 from fairlog_schemas.events import NodeCordoned, NodeSet, NodeUncordoned, WorkloadReport
 from fairlog_schemas.ledger import Entry
 
+F = TypeVar("F", bound=Callable[..., Any])
+HOW_TO_CHOOSE = (
+    "A WORKLOAD is NAME or NAMESPACE/NAME. In place of names, options choose all that match, after a confirmation. "
+    "A rejection is exit status 1."
+)
+LIVE = STATE_WORDS["live"]
+_MOST_LISTED = 10
+_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for a confirmation.")
 
-def workload_command(make_event: Callable[..., WorkloadReport], done: str, summary: str) -> click.Command:
-    @click.command(help=f"{summary}\n\nA WORKLOAD is NAME or NAMESPACE/NAME. A rejection is exit status 1.")
-    @click.argument("workloads", nargs=-1, required=True, metavar="WORKLOAD...")
-    @namespace_option
-    @pool_option
-    @output_option
-    def command(workloads: tuple[str, ...], namespace: str | None, pool: str, output: str) -> None:
-        named = list(dict.fromkeys(namespace_and_name(text, namespace) for text in workloads))
-        backend = live_backend()
-        actor = login_name(asyncio.run(backend.caller()))
-        events = [make_event(pool=pool, actor=actor, namespace=space, name=name) for space, name in named]
-        entries = send(backend, events)
-        show_verdicts(entries, output, lambda index, entry: _standing("/".join(named[index]), done, entry))
+
+def steering_options(command: F) -> F:
+    return selection_options(_yes_option(output_option(command)))
+
+
+def workload_command(
+    make_event: Callable[..., WorkloadReport], done: str, summary: str, among: tuple[WorkloadState, ...] = LIVE
+) -> click.Command:
+    @click.command(help=f"{summary}\n\n{HOW_TO_CHOOSE}")
+    @steering_options
+    def command(yes: bool, output: str, **chosen: Any) -> None:
+        steer(Selection(**chosen), make_event, done, among, yes=yes, output=output)
 
     return command
+
+
+def steer(
+    selection: Selection,
+    make_event: Callable[..., WorkloadReport],
+    done: str,
+    among: tuple[WorkloadState, ...],
+    *,
+    yes: bool,
+    output: str,
+) -> None:
+    """Filters choose only `among` these states. With its uid, an event reaches only the workload that was shown."""
+    targets: list[tuple[str, str, int | None]] = [(*name, None) for name in selection.names()]
+    backend = live_backend()
+    if not targets:
+        views = asyncio.run(selection.matches(backend, among))
+        if not views:
+            note(f"No workload matches, so none was {done}.")
+        elif not yes:
+            _confirm(views, done)
+        views.sort(key=lambda view: view.state in HOLDING_STATES)  # or the room that they free would admit the others
+        targets = [(view.namespace, view.name, view.uid) for view in views]
+    shared = {"pool": selection.pool, "actor": login_name(asyncio.run(backend.caller()))}
+    events = [make_event(**shared, namespace=namespace, name=name, uid=uid) for namespace, name, uid in targets]
+    entries = send(backend, events) if events else []
+    show_verdicts(entries, output, lambda index, entry: _standing("/".join(targets[index][:2]), done, entry))
+
+
+def _confirm(views: Sequence[WorkloadView], done: str) -> None:
+    for view in views[:_MOST_LISTED]:
+        note(f"  {view.namespace}/{view.name}, {view.state}" + (f", of {view.user}" if view.user else ""))
+    if len(views) > _MOST_LISTED:
+        note(f"  and {len(views) - _MOST_LISTED:,} more")
+    confirm(f"{len(views):,} {'workload' if len(views) == 1 else 'workloads'} will be {done}. Go on?")
 
 
 def node_command(kind: type[NodeCordoned | NodeUncordoned], done: str, summary: str) -> click.Command:

@@ -2,12 +2,15 @@
 
 import re
 import secrets
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Raw
+from msgspec.structs import replace
 
-from fairlog.cli.sending import json_of, namespace_and_name
+from fairlog.cli.arrays import ARRAY_TAG, INDEX_VARIABLE, member_name, read_indexes
+from fairlog.cli.sending import checked_name, json_of, namespace_and_name, read_seconds
 from fairlog.errors import InputError
 from fairlog.executor.payload import DEFAULT_EXECUTOR, Payload
 from fairlog_schemas.decisions import Admitted, Evicted, Held, Queued, WorkloadDecision
@@ -16,8 +19,7 @@ from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import PodSet
 from fairlog_schemas.quantity import Quantity, Resources
 
-_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
-_DURATION = re.compile("".join(f"(?:([0-9]{{1,10}}){unit})?" for unit in _UNIT_SECONDS))
+_KEY = re.compile(r"[^\s!]+")
 _LEAST_MEMORY = Quantity("1M")
 
 
@@ -37,11 +39,31 @@ class Submission:
     user: str | None
     groups: tuple[str, ...]
     executor: str | None
+    env: tuple[str, ...]
+    selectors: tuple[str, ...]
+    retries: int | None
+    array: str | None
     namespace: str | None
     pool: str
 
 
-def submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
+def submitted_events(given: Submission, login: str | None) -> list[WorkloadSubmitted]:
+    """One, or one for each index of an array."""
+    event = _submitted_event(given, login)
+    if given.array is None:
+        return [event]
+    return [
+        replace(
+            event,
+            name=checked_name(member_name(event.name, index)),
+            tags={ARRAY_TAG: event.name},
+            payload=_payload(given, {INDEX_VARIABLE: str(index)}),
+        )
+        for index in read_indexes(given.array)
+    ]
+
+
+def _submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
     if given.priority is not None and given.priority_class is not None:
         raise InputError("--priority and --priority-class both set the priority; give only one")
     if not given.command and given.executor == DEFAULT_EXECUTOR:
@@ -49,7 +71,9 @@ def submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
     namespace, name = namespace_and_name(
         _new_name(given.command) if given.name is None else given.name, given.namespace
     )
-    return WorkloadSubmitted(
+    labels = (part.strip() for text in given.selectors for part in text.split(","))
+    selector = _pairs("--selector", labels, "disk=ssd")
+    event = WorkloadSubmitted(
         pool=given.pool,
         actor=login,
         namespace=namespace,
@@ -59,11 +83,12 @@ def submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
         groups=given.groups,
         priority=given.priority or 0,
         priority_class=given.priority_class,
-        max_runtime_s=None if given.max_runtime is None else _seconds(given.max_runtime),
+        max_runtime_s=None if given.max_runtime is None else read_seconds("--max-runtime", given.max_runtime),
         executor=DEFAULT_EXECUTOR if given.command and given.executor is None else given.executor,
-        payload=_payload(given.command) if given.command else NO_PAYLOAD,
-        pod_sets=(PodSet(count=given.count, requests=_requests(given)),),
+        payload=_payload(given, {}),
+        pod_sets=(PodSet(count=given.count, requests=_requests(given), node_selector=selector),),
     )
+    return event if given.retries is None else replace(event, max_attempts=given.retries + 1)
 
 
 def verdict(event: WorkloadSubmitted, entry: Entry) -> str:
@@ -86,17 +111,51 @@ def verdict(event: WorkloadSubmitted, entry: Entry) -> str:
     return f"{key} waits, and is in no line yet; {why}"
 
 
+def array_verdict(events: Sequence[WorkloadSubmitted], entries: Sequence[Entry]) -> str:
+    keys = {f"{event.namespace}/{event.name}" for event in events}
+    decisions = (one for entry in entries for one in entry.decisions)
+    admitted = len({one.uid for one in decisions if isinstance(one, Admitted) and one.workload in keys})
+    rejected = sum(entry.refusal is not None for entry in entries)
+    counts = {"admitted": admitted, "waiting": len(events) - admitted - rejected, "rejected": rejected}
+    said = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    return f"array {events[0].namespace}/{events[0].tags[ARRAY_TAG]}: {said}"
+
+
+def uid_in(event: WorkloadSubmitted, entry: Entry) -> int | None:
+    """None if its entry has no decision about it, as when its queue does not exist yet."""
+    key = f"{event.namespace}/{event.name}"
+    return next((one.uid for one in entry.decisions if isinstance(one, WorkloadDecision) and one.workload == key), None)
+
+
 def _new_name(command: tuple[str, ...]) -> str:
     program = re.sub("[^a-z0-9]+", "-", Path(command[0]).name.lower() if command else "")[:40].strip("-")
     return f"{program or 'workload'}-{secrets.token_hex(3)}"
 
 
-def _payload(command: tuple[str, ...]) -> Raw:
+def _pairs(option: str, texts: Iterable[str], example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not _KEY.fullmatch(name) or (option == "--selector" and value.startswith("=")):
+            raise InputError(f"{option} {text!a} is not NAME=VALUE; write it like {example}")
+        if pairs.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} two values; give it once")
+    return pairs
+
+
+def _payload(given: Submission, own_variables: dict[str, str]) -> Raw:
+    env = _pairs("--env", given.env, "EPOCHS=10")
+    if reserved := next((name for name in env if name.startswith("FAIRLOG_")), None):
+        raise InputError(f"--env {reserved}: the executor sets the FAIRLOG_* variables; choose another name")
+    if not given.command:
+        if env:
+            raise InputError("--env is for a command; write one last, after --")
+        return NO_PAYLOAD
     try:
         directory = str(Path.cwd())
     except FileNotFoundError:
         raise InputError("the current folder has been deleted; change to the one that the command runs in") from None
-    return Raw(json_of(Payload(command, directory)))
+    return Raw(json_of(Payload(given.command, directory, env | own_variables)))
 
 
 def _requests(given: Submission) -> Resources:
@@ -120,12 +179,3 @@ def _requests(given: Submission) -> Resources:
             f"meant, --request memory={given.memory}"
         )
     return requests
-
-
-def _seconds(text: str) -> int:
-    """A bare number is refused: it is minutes to Slurm, and seconds to Kubernetes."""
-    match = _DURATION.fullmatch(text.replace(" ", "").lower())
-    counts = match.groups() if match else ()
-    if seconds := sum(int(count or 0) * size for count, size in zip(counts, _UNIT_SECONDS.values(), strict=False)):
-        return seconds
-    raise InputError(f"--max-runtime {text!r} is no length of time; write one above zero, such as 90s, 2h or 1d12h30m")

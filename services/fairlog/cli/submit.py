@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 from msgspec.structs import replace
@@ -13,11 +13,12 @@ from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import echo_json, note, output_option, printable
 from fairlog.cli.past import PastCommand, from_option
 from fairlog.cli.sending import login_name, namespace_option, pool_option, record_of, send, show_verdicts
-from fairlog.cli.submission import Submission, submitted_event, verdict
+from fairlog.cli.submission import Submission, array_verdict, submitted_events, uid_in, verdict
 from fairlog.errors import FairlogError, InputError
 from fairlog.readmodel.reader import NotFoundError
 from fairlog.remote.wire import Caller
-from fairlog_schemas.events import DEFAULT_POOL, LocalQueueSet, PlacementSet, WorkloadSubmitted
+from fairlog_schemas.events import LocalQueueSet, PlacementSet, WorkloadSubmitted
+from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import MAX_PODS
 from fairlog_schemas.records import Record
 
@@ -30,7 +31,10 @@ class _EndsWithCommand(PastCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
         command = tuple(args[end + 1 :])
-        if extra := super().parse_args(ctx, args[:end]):
+        extra = super().parse_args(ctx, args[:end])
+        if ctx.resilient_parsing:  # a shell is completing
+            return []
+        if extra:
             ctx.fail(f"{extra[0]!a} is neither an option nor the name; write the command last, after --")
         if end < len(args) and not (command and command[0]):
             ctx.fail("no command follows --; write one, or leave the -- out")
@@ -55,12 +59,17 @@ class _EndsWithCommand(PastCommand):
 @click.option("-u", "--user", help="Whose work it is.  [default: your login name]")
 @click.option("--group", "groups", multiple=True, help="A group of that user's. Repeat it for several.")
 @click.option("--executor", metavar="NAME", help="Who runs it.  [default: local, if there is a command]")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable for the command. It is logged for ever.")
+@click.option("--selector", "selectors", multiple=True, metavar="LABEL=VALUE", help="Only nodes with this label.")
+@click.option("--retries", type=click.IntRange(0, 10**6), metavar="N", help="After a lost attempt.  [default: 4]")
+@click.option("--array", metavar="INDEXES", help="A workload NAME-INDEX for each, such as 1-500, 3,7 or 0-100:10.")
+@click.option("--wait", is_flag=True, help="Wait until it has ended, and exit as `fairlog wait` does.")
 @click.option("--dry-run", is_flag=True, help="Say what would be admitted and evicted, and send nothing.")
 @from_option
 @namespace_option
 @pool_option
 @output_option
-def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -> None:
+def submit(output: str, dry_run: bool, wait: bool, files: tuple[str, ...], **options: Any) -> None:
     """Submit a workload, and say whether it is admitted or waits.
 
     `fairlog executor` runs COMMAND without a shell, in the current folder. The command is kept in the log for ever,
@@ -70,17 +79,35 @@ def submit(output: str, dry_run: bool, files: tuple[str, ...], **options: Any) -
       fairlog submit train --queue main --cpu 2 --memory 4Gi -- python train.py
     """
     check_origin(files, dry_run=dry_run)
-    backend = backend_for(files)
+    if wait and dry_run:
+        raise InputError("a dry run leaves nothing to wait for; drop --wait or --dry-run")
+    backend, given = backend_for(files), Submission(**options)
     caller = asyncio.run(backend.caller())
-    event = submitted_event(Submission(**options), login_name(caller))
-    _require_own_identity(event, caller)
-    if event.queue is None:
-        record_of(event)  # a mistake is named before the pool is looked at
-        event = replace(event, queue=_obvious_queue(backend, event.pool or DEFAULT_POOL, event.namespace))
+    first, *_ = events = submitted_events(given, login_name(caller))
+    _require_own_identity(first, caller)
+    if first.queue is None:
+        record_of(first)  # a mistake is named before the pool is looked at
+        queue = _obvious_queue(backend, given.pool, first.namespace)
+        events = [replace(event, queue=queue) for event in events]
     if dry_run:
-        _try_out(backend, record_of(event), output)
+        _try_out(backend, list(map(record_of, events)), output)
         return
-    show_verdicts(send(live_backend(), [event]), output, lambda _, entry: verdict(event, entry))
+    entries = send(live_backend(), events)
+    if given.array is None:
+        show_verdicts(entries, output, lambda _, entry: verdict(events[0], entry))
+    else:
+        if output != "json":
+            click.echo(array_verdict(events, entries))
+        show_verdicts(entries, output, lambda *_: None)
+    if wait:
+        _wait(given.pool, events, entries)
+
+
+def _wait(pool: str, events: list[WorkloadSubmitted], entries: list[Entry]) -> NoReturn:
+    from fairlog.cli.waiting import Waiter
+
+    uids = {(event.namespace, event.name): uid_in(event, entry) for event, entry in zip(events, entries, strict=True)}
+    sys.exit(asyncio.run(Waiter(live_backend(), pool, uids).exit_status(None)))
 
 
 def _obvious_queue(backend: Backend, pool: str, namespace: str) -> str | None:
@@ -101,12 +128,12 @@ def _require_own_identity(event: WorkloadSubmitted, caller: Caller | None) -> No
         raise InputError(f"the API takes the user and groups from {caller.user}'s token; drop --user and --group")
 
 
-def _try_out(backend: Backend, record: Record, output: str) -> None:
-    tried = asyncio.run(backend.dry_run([record]))
+def _try_out(backend: Backend, records: list[Record], output: str) -> None:
+    tried = asyncio.run(backend.dry_run(records))
     if output == "json":
         echo_json(tried)
     else:
         click.echo("\n".join(map(printable, [*effect_lines(tried), NOTHING_SENT])))
-    if rejection := tried.verdicts[0].rejection:
+    if rejection := next((each.rejection for each in tried.verdicts if each.rejection), None):
         note(f"fairlog: it would be rejected ({rejection.reason}): {rejection.message}")
         sys.exit(FairlogError.exit_status)

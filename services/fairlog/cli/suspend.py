@@ -6,5 +6,8 @@ from fairlog.cli.steering import workload_command
 from fairlog_schemas.events import WorkloadUpdated
 
 suspend = workload_command(
-    partial(WorkloadUpdated, active=False), "suspended", "Evict workloads, and keep them out of line until `resume`."
+    partial(WorkloadUpdated, active=False),
+    "suspended",
+    "Evict workloads, and keep them out of line until `resume`.",
+    ("running", "admitted", "evicting", "waiting"),
 )

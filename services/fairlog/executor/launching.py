@@ -42,11 +42,12 @@ def pod_environments(attempt: Attempt, note: Note) -> list[dict[str, str]]:
 async def launch(payload: Payload, environment: dict[str, str], output: BinaryIO, leader_file: BinaryIO) -> Process:
     """An OSError is the machine's fault, and CannotRunError the workload's."""
     leader = leader_file.fileno()
+    own = {name: value for name, value in environment.items() if name.startswith("FAIRLOG_")}
     try:
         return await asyncio.create_subprocess_exec(
             *payload.command,
             cwd=payload.directory,
-            env=environment | ({"PWD": payload.directory} if payload.directory else {}),
+            env=environment | payload.env | own | ({"PWD": payload.directory} if payload.directory else {}),
             stdin=DEVNULL,
             stdout=output,
             stderr=STDOUT,

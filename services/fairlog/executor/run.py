@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import signal
 import time
 from asyncio.subprocess import Process
 from collections.abc import Coroutine
@@ -15,6 +14,7 @@ from msgspec import structs
 
 from fairlog.client import Attempt, Client, Eviction
 from fairlog.executor import sessions
+from fairlog.executor.endings import ending_words
 from fairlog.executor.journal import Journal
 from fairlog.executor.launching import launch, pod_environments
 from fairlog.executor.payload import CannotRunError, read_payload
@@ -128,7 +128,7 @@ class Run:
             index, status = await exited
             if status:
                 who = f"pod {index}" if is_gang else "the command"
-                reason = f"{who} {_ending(status)}"
+                reason = f"{who} {ending_words(status)}"
                 return self._attempt.finished("failed", reason), f"failed: {reason}"
             if len(self._processes) > 1:
                 await self._forget_pod(index)
@@ -169,9 +169,3 @@ class Run:
         self._log.info(cause)
         with suppress(OSError), self._open_output() as output:
             output.write(b"fairlog: %s\n" % cause.encode("unicode_escape" if not cause.isprintable() else "utf-8"))
-
-
-def _ending(status: int) -> str:
-    if status > 0:
-        return f"exited with status {status}"
-    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
