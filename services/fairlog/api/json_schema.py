@@ -1,9 +1,10 @@
 """JSON Schema from the structs, for the OpenAPI document and for the files in schemas/."""
 
 from collections.abc import Iterable
-from functools import partial
-from typing import Any
-from unittest.mock import patch
+from functools import reduce
+from operator import or_
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
 
@@ -20,10 +21,49 @@ def schema_components(kinds: Iterable[Any], reference: str) -> tuple[tuple[Json,
             raise NotImplementedError
         return {"allOf": [{"$ref": reference.format(name="Quantity")}]}
 
-    # msgspec has a hook for the schema of a custom type, and none for its default value.
-    with patch("msgspec._json_schema.to_builtins", partial(msgspec.to_builtins, enc_hook=_default)):
-        return msgspec.json.schema_components(kinds, schema_hook=custom_type, ref_template=reference)
+    stand_ins: dict[type, type] = {}
+    described = [_describable(kind, stand_ins) for kind in kinds]
+    return msgspec.json.schema_components(described, schema_hook=custom_type, ref_template=reference)
 
 
-def _default(value: Quantity | msgspec.Raw) -> int | str | None:
-    return value.to_json() if isinstance(value, Quantity) else None
+def _describable(kind: Any, stand_ins: dict[type, type]) -> Any:
+    """msgspec cannot write a Quantity or a Raw as a default. So a struct that has one gives way to a subclass."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is None:
+        return _stand_in(kind, stand_ins) if isinstance(kind, msgspec.StructMeta) else kind
+    if origin is Annotated:
+        return Annotated[_describable(arguments[0], stand_ins), *arguments[1:]]
+    changed = tuple(_describable(argument, stand_ins) for argument in arguments)
+    return reduce(or_, changed) if origin in (Union, UnionType) else origin[changed]
+
+
+def _stand_in(struct: Any, stand_ins: dict[type, type]) -> type:
+    if struct not in stand_ins:
+        stand_ins[struct] = struct  # for one that holds itself
+        fields = [
+            (one, _describable(one.type, stand_ins), _plain(one.default)) for one in msgspec.structs.fields(struct)
+        ]
+        if any(kind != one.type or default is not one.default for one, kind, default in fields):
+            stand_ins[struct] = msgspec.defstruct(
+                struct.__name__,
+                [
+                    (
+                        one.name,
+                        kind,
+                        msgspec.field(name=one.encode_name, default=default, default_factory=one.default_factory),
+                    )
+                    for one, kind, default in fields
+                ],
+                bases=(struct,),
+                module=struct.__module__,
+                namespace={"__doc__": struct.__doc__},
+                tag=struct.__struct_config__.tag,
+                kw_only=True,
+            )
+    return stand_ins[struct]
+
+
+def _plain(default: object) -> object:
+    if isinstance(default, Quantity):
+        return default.to_json()
+    return None if isinstance(default, msgspec.Raw) else default
