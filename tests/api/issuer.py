@@ -17,9 +17,11 @@ def new_key():
 
 
 class Issuer(HTTPServer):
-    def __init__(self):
+    def __init__(self, tls):
         super().__init__((LOOPBACK, 0), _Documents)
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://{LOOPBACK}:{self.server_port}"
         self.keys = {"first": new_key()}
         self.key_requests = 0
 
@@ -48,8 +50,8 @@ class _Documents(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def running_issuer():
-    with Issuer() as issuer:
+def running_issuer(tls=None):
+    with Issuer(tls) as issuer:
         Thread(target=issuer.serve_forever, daemon=True).start()
         try:
             yield issuer

@@ -24,6 +24,14 @@ def test_a_jwt_gives_the_user_the_groups_and_so_the_role(system):
     assert me(system, system.issuer.token(sub="runner")).json()["executors"] == ["gpu"]
 
 
+def test_a_jwt_whose_groups_were_too_many_to_list_is_not_taken_to_have_none(system):
+    for overage in ({"_claim_names": {"groups": "src1"}}, {"hasgroups": True}):
+        refusal = me(system, system.issuer.token(**overage))
+        assert reason_of(refusal) == (403, "forbidden")
+        assert "leaves out your groups" in refusal.json()["detail"]
+    assert me(system, system.issuer.token(_claim_names={"address": "src1"})).json()["user"] == "ana"
+
+
 @pytest.mark.parametrize(
     "fault",
     [

@@ -1,6 +1,9 @@
+import re
+
 import yaml
 
 from tests.kubernetes.control_plane import CHART, LEAST_VALUES, helm, run_client
+from tests.support.commands import ROOT
 
 EVERYTHING = {
     "image": {"repository": "registry.invalid:5000/fairlog", "tag": "1.0", "pullSecrets": ["registry"]},
@@ -29,7 +32,15 @@ EVERYTHING = {
     "policy": {"trustedUsers": ['o\'brien "ci"'], "requireQueueIn": {"matchLabels": {"batch": "true"}}},
     "monitoring": {"dashboard": True, "labels": {"release": "prometheus"}},
 }
+MANUAL = (ROOT / "docs/deployment.md").read_text()
+
+
+def example(name):
+    return yaml.safe_load(re.search(rf"example: {name} -->\n```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
+
+
 VALUE_SETS = {
+    "strimzi": example("strimzi") | {"ipFamily": "IPv6", "api": {"identitySecret": "identity", "oidcCaSecret": "ca"}},
     "least": {},
     "everything": EVERYTHING,
     "shadow": {"bridge": {"enabled": True, "shadow": True}, "api": {"enabled": False}},

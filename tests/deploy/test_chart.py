@@ -1,13 +1,11 @@
 import json
-import re
 from importlib.metadata import version
 
 import pytest
 import yaml
 
-from tests.deploy.charts import EVERYTHING, VALUE_SETS, of_kind, pod_specs
+from tests.deploy.charts import EVERYTHING, VALUE_SETS, example, of_kind, pod_specs
 from tests.kubernetes.control_plane import CHART, LEAST_VALUES
-from tests.support.commands import ROOT
 
 BETA = "admissionregistration.k8s.io/v1beta1"
 STABLE = "admissionregistration.k8s.io/v1"
@@ -95,6 +93,7 @@ def test_the_rules_and_the_dashboard_are_installed_as_they_are_written(chart):
         ({"redis": {"url": "redis://:hunter2@redis.invalid"}}, "use redis.passwordSecret"),
         ({"redis": {"url": "redis://redis.invalid", "caSecret": "ca"}}, "write rediss://"),
         ({"kafka": {"bootstrapServers": "kafka.invalid", "replication": 1}}, "kafka.minIsr is above"),
+        ({"kafka": {"bootstrapServers": "kafka.invalid", "saslMechanism": "OAUTHBEARER"}}, "set all three"),
         ({"scheduler": {"replica": 3}}, "'replica' not allowed"),
         ({"bridge": {"replicas": 2}}, "'replicas' not allowed"),
         ({"bridge": {"shadow": "false"}}, "/bridge/shadow"),
@@ -113,7 +112,6 @@ def test_the_chart_installs_this_version():
 
 
 def test_the_values_in_the_manual_are_enough(chart):
-    example = re.search(r"example: values -->\n```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
-    values = yaml.safe_load(example[1])
+    values = example("values")
     assert values.keys() == LEAST_VALUES.keys()
     assert pod_specs(chart.render(values)).keys() == {"scheduler", "projector", "api"}

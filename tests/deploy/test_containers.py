@@ -7,6 +7,7 @@ from collections import defaultdict
 
 import click
 import httpx
+import psutil
 import pytest
 import trustme
 from prometheus_client import REGISTRY
@@ -44,23 +45,26 @@ class Container:
         volumes = {volume["name"]: volume["secret"] for volume in pod.get("volumes", [])}
         for mount in self.spec.get("volumeMounts", []):
             folder = root / mount["mountPath"].lstrip("/")
-            folder.mkdir(parents=True)
+            folder.mkdir(parents=True, exist_ok=True)
             for item in volumes[mount["name"]]["items"]:
                 (folder / item["path"]).write_bytes(secret_files[item["key"]])
 
+        is_ipv6 = any("::" in word for word in self.spec["args"])
+        any_host, own_host, self._host = ("::", "::1", "[::1]") if is_ipv6 else ("0.0.0.0", LOOPBACK, LOOPBACK)
+
         def local(text):
-            return text.replace("/etc/", f"{root}/etc/").replace("0.0.0.0", LOOPBACK)
+            return text.replace("/etc/", f"{root}/etc/").replace(any_host, own_host)
 
         def value(variable):
             return local(variable.get("value") or "{name}/{key}".format(**variable["valueFrom"]["secretKeyRef"]))
 
-        assert any("0.0.0.0" in word for word in self.spec["args"]), "the kubelet could not reach it"
+        assert any(any_host in word for word in self.spec["args"]), "the kubelet could not reach it"
         self.args = [local(word.replace(str(declared["containerPort"]), str(self.port))) for word in self.spec["args"]]
         self.env = {variable["name"]: value(variable) for variable in self.spec["env"]}
         self._trust = ssl.create_default_context(cadata=secret_files["ca.crt"].decode())
 
     def request(self, path, method="GET", **options):
-        url = f"{self.spec['readinessProbe']['httpGet']['scheme'].lower()}://{LOOPBACK}:{self.port}{path}"
+        url = f"{self.spec['readinessProbe']['httpGet']['scheme'].lower()}://{self._host}:{self.port}{path}"
         return httpx.request(method, url, verify=self._trust, trust_env=False, timeout=30, **options)
 
     def passes(self, probe):
@@ -73,12 +77,14 @@ class Container:
 @pytest.fixture
 def containers(chart, tmp_path):
     authority = trustme.CA()
-    leaf = authority.issue_cert(LOOPBACK)
+    leaf = authority.issue_cert(LOOPBACK, "::1")
     identity = {"tokens": [{"user": "ana", "token": TOKEN}], "admins": {"users": ["ana"]}}
     files = {
         "ca.crt": authority.cert_pem.bytes(),
         "tls.crt": leaf.cert_chain_pems[0].bytes(),
         "tls.key": leaf.private_key_pem.bytes(),
+        "user.crt": b"of a KafkaUser",
+        "user.key": b"its key",
         "identity.yaml": json.dumps(identity).encode(),
     }
     return lambda values: {
@@ -113,6 +119,23 @@ def test_values_reach_the_services_unchanged(containers):
     assert (parsed(made["bridge"])["pool"], parsed(made["projector"])["keep_ended_s"]) == ("007", 60)
 
 
+def test_the_secrets_of_strimzi_and_the_logins_of_sentinel_and_oauth_reach_the_services(containers):
+    values = VALUE_SETS["strimzi"] | {"scheduler": {"kafka": {"certificateSecret": "tls-user", "username": "own"}}}
+    made = containers(values | {"redis": values["redis"] | {"username": "007"}})
+    api, scheduler = (Settings.from_environment(made[name].env) for name in ("api", "scheduler"))
+    assert (api.kafka_username, api.kafka_password, scheduler.kafka_username) == ("fairlog", "fairlog/password", "own")
+    assert (scheduler.kafka_cert_file.read_text(), scheduler.kafka_key_file.read_text()) == (
+        "of a KafkaUser",
+        "its key",
+    )
+    assert (api.redis_username, api.redis_sentinel_password) == ("007", "redis/password")
+    assert "BEGIN CERTIFICATE" in parsed(made["api"])["oidc_ca"].read_text()
+
+    oauth = {"saslMechanism": "OAUTHBEARER", "tokenUrl": "https://login.invalid/token", "tokenScope": "kafka"}
+    settings = Settings.from_environment(containers({"kafka": values["kafka"] | oauth})["api"].env)
+    assert (settings.kafka_token_url, settings.kafka_token_scope) == (oauth["tokenUrl"], "kafka")
+
+
 def exported_labels(pages):
     """By series name. A counter that has counted nothing has no series yet, so its labels come from its definition."""
     for service in ("scheduler", "kubernetes"):
@@ -129,12 +152,16 @@ def exported_labels(pages):
     return dict(labels)
 
 
+@pytest.mark.parametrize("family", ["IPv4", "IPv6"])
 def test_the_services_pass_their_probes_export_what_is_watched_and_stop_in_time(
-    containers, control_plane, stack_env, spawn
+    containers, control_plane, stack_env, spawn, family
 ):
+    if family == "IPv6" and not any(each.address == "::1" for some in psutil.net_if_addrs().values() for each in some):
+        pytest.skip("NOT TESTED: this machine's loopback has no IPv6 address")
     kafka = {"bootstrapServers": stack_env["FAIRLOG_KAFKA"], "topicPrefix": stack_env["FAIRLOG_TOPIC_PREFIX"]}
     made = containers(
         {
+            "ipFamily": family,
             "kafka": kafka | {"partitions": 2, "replication": 1, "minIsr": 1},
             "redis": {"url": stack_env["FAIRLOG_REDIS"]},
             "api": {"identitySecret": "identity", "tlsSecret": "tls"},

@@ -6,6 +6,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []  # names
 
+ipFamily: IPv4  # IPv6 if that is the cluster's only family, or its primary one
+
 kafka:
   bootstrapServers: ""  # required: HOST:PORT, with commas between
   topicPrefix: fairlog
@@ -14,19 +16,28 @@ kafka:
   replication: 3
   minIsr: 2
   sessionTimeoutMs: 10000
+  compression: gzip
   tls: false  # with the system's authorities; caSecret and certificateSecret also turn it on
   caSecret: ""  # key: ca.crt
   certificateSecret: ""  # keys: tls.crt, tls.key
   credentialsSecret: ""  # keys: username, password; turns SASL on
+  username: ""  # in place of that Secret's key
   saslMechanism: PLAIN
+  tokenUrl: ""  # for OAUTHBEARER, with the client's id and secret as the credentials
+  tokenScope: ""
+  # The two Secrets are a KafkaUser's: their keys are user.crt and user.key, or password, and their name is the user's.
+  strimzi: false
 
 redis:
-  url: ""  # required: redis://HOST:PORT, or rediss:// for TLS
+  url: ""  # required: redis://HOST:PORT or redis+sentinel://HOST:PORT,HOST:PORT/NAME; rediss for TLS
+  username: ""
   passwordSecret: ""  # key: password
+  sentinelUsername: ""
+  sentinelPasswordSecret: ""  # key: password
   caSecret: ""  # key: ca.crt
 
 # Each service also takes:
-#   kafka: a credentialsSecret or certificateSecret of its own, so that Kafka's ACLs can tell the services apart
+#   kafka: its own credentialsSecret, username or certificateSecret, so that Kafka's ACLs can tell the services apart
 #   extraArgs, extraEnv, podAnnotations, nodeSelector, tolerations, affinity, priorityClassName
 # Memory grows with the workloads that are alive, so no limit is set.
 scheduler:
@@ -43,6 +54,7 @@ api:
   enabled: true
   replicas: 2
   identitySecret: ""  # required; key: identity.yaml
+  oidcCaSecret: ""  # key: ca.crt; the private authority of the OIDC issuer
   tlsSecret: ""  # keys: tls.crt, tls.key; without it, put a proxy that has TLS in front
   service:
     type: ClusterIP

@@ -1,5 +1,6 @@
 """From a request's Authorization header to its caller."""
 
+import ssl
 import time
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from fairlog.api.problems import ProblemError
 from fairlog.engine.routes import is_listed
 from fairlog.errors import InputError
 from fairlog.remote.wire import Caller
+from fairlog.tls import client_context
 
 _REREAD_AFTER_S = 1
 _ANYONE = Caller(user=None, admin=True)
@@ -21,7 +23,8 @@ logger = structlog.get_logger()
 class Identities:
     """Without a file, anyone may do anything. A changed file is taken up while the API runs."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, oidc_ca: Path | None = None) -> None:
+        self._issuer_trust = _trust(oidc_ca) if oidc_ca else None
         self._path = path
         self._issuer: Issuer | None = None
         self._version = self._version_on_disk()
@@ -61,7 +64,7 @@ class Identities:
         self._file = file
         self._tokens = {token.digest: token for token in file.tokens}
         if file.oidc != (self._issuer and self._issuer.settings):
-            self._issuer = Issuer(file.oidc) if file.oidc else None
+            self._issuer = Issuer(file.oidc, self._issuer_trust) if file.oidc else None
 
     def _reread(self, path: Path) -> None:
         if time.monotonic() - self._looked_s < _REREAD_AFTER_S:
@@ -80,6 +83,13 @@ class Identities:
         except OSError:
             return ()
         return (found.st_ino, found.st_mtime_ns, found.st_size) if found else ()
+
+
+def _trust(ca_file: Path) -> ssl.SSLContext:
+    try:
+        return client_context(ca_file)
+    except OSError as error:
+        raise InputError(f"--oidc-ca cannot be used ({error.strerror}); give a certificate in PEM") from None
 
 
 def _unauthenticated(detail: str) -> ProblemError:

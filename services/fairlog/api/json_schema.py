@@ -7,6 +7,7 @@ from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
+from msgspec import Raw
 
 from fairlog_schemas.quantity import Quantity
 
@@ -40,20 +41,15 @@ def _describable(kind: Any, stand_ins: dict[type, type]) -> Any:
 def _stand_in(struct: Any, stand_ins: dict[type, type]) -> type:
     if struct not in stand_ins:
         stand_ins[struct] = struct  # for one that holds itself
-        fields = [
-            (one, _describable(one.type, stand_ins), _plain(one.default)) for one in msgspec.structs.fields(struct)
+        changed = [
+            (one.name, kind, msgspec.field(name=one.encode_name, **_default_of(one)))
+            for one in msgspec.structs.fields(struct)
+            if (kind := _describable(one.type, stand_ins)) != one.type or isinstance(one.default, Quantity | Raw)
         ]
-        if any(kind != one.type or default is not one.default for one, kind, default in fields):
+        if changed:
             stand_ins[struct] = msgspec.defstruct(
                 struct.__name__,
-                [
-                    (
-                        one.name,
-                        kind,
-                        msgspec.field(name=one.encode_name, default=default, default_factory=one.default_factory),
-                    )
-                    for one, kind, default in fields
-                ],
+                changed,
                 bases=(struct,),
                 module=struct.__module__,
                 namespace={"__doc__": struct.__doc__},
@@ -63,7 +59,7 @@ def _stand_in(struct: Any, stand_ins: dict[type, type]) -> type:
     return stand_ins[struct]
 
 
-def _plain(default: object) -> object:
-    if isinstance(default, Quantity):
-        return default.to_json()
-    return None if isinstance(default, msgspec.Raw) else default
+def _default_of(field: msgspec.structs.FieldInfo) -> dict[str, Any]:
+    if isinstance(field.default, Quantity | Raw):
+        return {"default": field.default.to_json() if isinstance(field.default, Quantity) else None}
+    return {"default": field.default, "default_factory": field.default_factory}

@@ -2,7 +2,9 @@
 
 import asyncio
 import math
+import ssl
 import time
+from typing import Any
 
 import httpx
 import jwt
@@ -10,7 +12,9 @@ import msgspec
 
 from fairlog.api.identity_file import Oidc, UserName
 from fairlog.api.origins import is_safe_url
+from fairlog.api.problems import forbidden
 from fairlog.errors import UnavailableError
+from fairlog.tls import client_context
 from fairlog_schemas.parts import Text
 
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
@@ -24,8 +28,16 @@ class _Discovery(msgspec.Struct):
     jwks_uri: str
 
 
+def _leaves_out(claims: dict[str, Any], name: str) -> bool:
+    """In place of a long list of groups, Microsoft Entra gives a pointer to it, or only says that there is one."""
+    pointers = claims.get("_claim_names")
+    is_elsewhere = (isinstance(pointers, dict) and name in pointers) or (name == "groups" and "hasgroups" in claims)
+    return is_elsewhere and name not in claims
+
+
 class Issuer:
-    def __init__(self, settings: Oidc) -> None:
+    def __init__(self, settings: Oidc, trust: ssl.SSLContext | None) -> None:
+        self._trust = trust
         self.settings = settings
         self._keys: list[jwt.PyJWK] = []
         self._asked_s = -math.inf
@@ -47,6 +59,11 @@ class Issuer:
         )
         if settings.user_claim == "email" and claims.get("email_verified", True) not in (True, "true"):
             raise jwt.InvalidTokenError("its email is not verified")
+        if _leaves_out(claims, settings.groups_claim):
+            raise forbidden(
+                "the token leaves out your groups, as you are in too many, and limits cannot be applied without them; "
+                "ask an administrator to have the issuer list only the groups that are assigned to this application"
+            )
         try:
             user: str = msgspec.convert(claims[settings.user_claim], UserName)
             groups = claims.get(settings.groups_claim) or ()
@@ -63,7 +80,8 @@ class Issuer:
         if key := self._find(key_id):
             return key
         if self._failure:
-            raise UnavailableError(f"cannot get the keys of {self.settings.issuer} ({self._failure}); check `issuer`")
+            cure = "check `issuer`, and --oidc-ca if its authority is private"
+            raise UnavailableError(f"cannot get the keys of {self.settings.issuer} ({self._failure}); {cure}")
         raise jwt.InvalidTokenError("the issuer has no such key")
 
     def _find(self, key_id: str | None) -> jwt.PyJWK | None:
@@ -73,7 +91,8 @@ class Issuer:
         """While the issuer is down, the keys that it last gave hold."""
         issuer = self.settings.issuer
         try:
-            async with httpx.AsyncClient(timeout=5) as http:
+            trust = client_context(base=self._trust or httpx.create_ssl_context())
+            async with httpx.AsyncClient(timeout=5, verify=trust) as http:
                 found = await http.get(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
                 discovery = msgspec.json.decode(found.raise_for_status().content, type=_Discovery)
                 if discovery.issuer != issuer or not is_safe_url(discovery.jwks_uri):

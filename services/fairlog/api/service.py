@@ -26,6 +26,7 @@ class Options:
     host: str
     port: int
     identity: Path | None
+    oidc_ca: Path | None
     requests_per_s: int
     read_timeout_s: int
     tls_cert: Path | None
@@ -36,7 +37,7 @@ async def run_api(settings: Settings, options: Options) -> None:
     """It starts while Kafka or Redis is down, and answers 503 until they are back."""
     if options.identity is None and not is_loopback(options.host):
         raise InputError(f"without --identity anyone who reaches {options.host} could do anything; give it a file")
-    identities, tls = Identities(options.identity), _tls(options)
+    identities, tls = Identities(options.identity, options.oidc_ca), _tls(options)
     async with open_backend(settings, identities, Rates(options.requests_per_s), options.read_timeout_s) as backend:
         runner = web.AppRunner(
             make_app(backend),

@@ -18,6 +18,7 @@ _CLEANUP_S = 20  # ample to answer the requests under way
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs --identity.")
 @click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0: any free one.")
 @click.option("--identity", type=_FILE, help="A YAML file of tokens, an OIDC issuer, administrators and executors.")
+@click.option("--oidc-ca", type=_FILE, help="The private authority of the OIDC issuer's certificate, in PEM.")
 @click.option(
     "--rate",
     "requests_per_s",

@@ -105,6 +105,7 @@ async def open_api(kubeconfig: Path | None) -> AsyncIterator[Api]:
     """Without a file it is the pod's service account, and never whichever cluster the user last looked at."""
     configuration = Configuration()
     configuration.trust_env = False  # or each request looks for a proxy and a .netrc, in a thread
+    configuration.disable_strict_ssl_verification = True  # its name for skipping tls.SKIPPED_CHECK
     context = await _load(kubeconfig, configuration, None)
     async with ApiClient(configuration) as client:
         client.user_agent = "fairlog"  # also the field manager

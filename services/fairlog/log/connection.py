@@ -11,7 +11,6 @@ from functools import cache
 from typing import Any, TypeVar
 
 from aiokafka import errors
-from aiokafka.helpers import create_ssl_context
 
 from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.log.internals import Client, ConnectionGroup, DescribeTopicsRequest, OffsetRequest, lacking_requests
@@ -19,6 +18,7 @@ from fairlog.log.names import Names
 from fairlog.log.tokens import NoTokenError, Tokens
 from fairlog.service.patience import Patience
 from fairlog.settings import Settings
+from fairlog.tls import client_context
 
 T = TypeVar("T")
 CONNECT_TIMEOUT_S = 4
@@ -194,9 +194,10 @@ def _security(settings: Settings) -> dict[str, Any]:
 
 
 def _tls(settings: Settings) -> ssl.SSLContext:
-    files = {"cafile": settings.kafka_ca_file, "certfile": settings.kafka_cert_file, "keyfile": settings.kafka_key_file}
     try:
-        context: ssl.SSLContext = create_ssl_context(**files, password="")  # never prompt
+        context = client_context(settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, password="")  # never prompt
     except OSError as error:
         raise InputError(f"Kafka's TLS files cannot be used ({error}); give PEM files, the key unencrypted") from None
     return context

@@ -11,6 +11,7 @@ from aiokafka.abc import AbstractTokenProvider
 
 from fairlog.errors import InputError
 from fairlog.settings import Settings
+from fairlog.tls import client_context
 
 Token = tuple[str, float]  # and for how many seconds it is good
 _TIMEOUT_S = 3
@@ -62,7 +63,8 @@ def _from_server(settings: Settings) -> Token:
     form = {"grant_type": "client_credentials"} | ({"scope": scope} if (scope := settings.kafka_token_scope) else {})
     client = (settings.kafka_username or "", settings.kafka_password or "")
     try:
-        response = httpx.post(settings.kafka_token_url or "", data=form, auth=client, timeout=_TIMEOUT_S)
+        trust = client_context(base=httpx.create_ssl_context())
+        response = httpx.post(settings.kafka_token_url or "", data=form, auth=client, verify=trust, timeout=_TIMEOUT_S)
         grant = msgspec.json.decode(response.raise_for_status().content, type=_Grant, strict=False)
     except httpx.HTTPStatusError as error:
         cure = "check it, FAIRLOG_KAFKA_USERNAME and FAIRLOG_KAFKA_PASSWORD"

@@ -14,6 +14,7 @@ from fairlog.readmodel.reader import Freshness, NoSuchPoolError, NotFoundError, 
 from fairlog.remote.address import api_url
 from fairlog.remote.wire import Problem
 from fairlog.service.patience import Patience
+from fairlog.tls import client_context
 from fairlog_schemas.codec import decoder
 from fairlog_schemas.parts import NAME_PATTERN
 
@@ -100,7 +101,8 @@ async def open_session() -> AsyncIterator[Session]:
         raise InputError("FAIRLOG_TOKEN has a space or a character that no token has; set it to the token alone")
     url, headers = checked_url(), {"Authorization": f"Bearer {token}"} if token else {}
     # For plain HTTP, loading the certificates would cost more than the request.
-    async with httpx.AsyncClient(base_url=url, headers=headers, timeout=_TIMEOUT, verify=url.scheme == "https") as http:
+    trust = url.scheme == "https" and client_context(base=httpx.create_ssl_context())
+    async with httpx.AsyncClient(base_url=url, headers=headers, timeout=_TIMEOUT, verify=trust) as http:
         yield Session(http)
 
 

@@ -17,3 +17,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "fairlog.inCharge" -}}
 {{- if and .Values.bridge.enabled (not .Values.bridge.shadow) }}true{{ end }}
 {{- end }}
+
+{{/* Where the services listen: on every address of the pod's primary family, which probes and Services use. */}}
+{{- define "fairlog.anyHost" -}}
+{{- ternary "::" "0.0.0.0" (eq (toString .Values.ipFamily) "IPv6") }}
+{{- end }}
+
+{{- define "fairlog.httpAddress" -}}
+{{- include "fairlog.anyHost" . | replace "::" "[::]" }}:9100
+{{- end }}

@@ -1,8 +1,12 @@
 {{- if .Values.api.enabled }}
 {{- $api := .Values.api }}
 {{- $identity := required "set api.identitySecret to a Secret with the key identity.yaml, or api.enabled to false" $api.identitySecret }}
-{{- $args := list "api" "--host" "0.0.0.0" "--port" "8470" "--identity" "/etc/fairlog/identity/identity.yaml" }}
+{{- $args := list "api" "--host" (include "fairlog.anyHost" .) "--port" "8470" "--identity" "/etc/fairlog/identity/identity.yaml" }}
 {{- $files := dict "identity" (dict "name" $identity "keys" (list "identity.yaml")) }}
+{{- if $api.oidcCaSecret }}
+{{- $args = concat $args (list "--oidc-ca" "/etc/fairlog/oidc-ca/ca.crt") }}
+{{- $_ := set $files "oidc-ca" (dict "name" $api.oidcCaSecret "keys" (list "ca.crt")) }}
+{{- end }}
 {{- if $api.tlsSecret }}
 {{- $args = concat $args (list "--tls-cert" "/etc/fairlog/tls/tls.crt" "--tls-key" "/etc/fairlog/tls/tls.key") }}
 {{- $_ := set $files "tls" (dict "name" $api.tlsSecret "keys" (list "tls.crt" "tls.key")) }}

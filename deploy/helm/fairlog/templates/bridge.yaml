@@ -1,5 +1,5 @@
 {{- if .Values.bridge.enabled }}
-{{- $args := list "kubernetes" "--pool" .Values.bridge.pool "--http" "0.0.0.0:9100" }}
+{{- $args := list "kubernetes" "--pool" .Values.bridge.pool "--http" (include "fairlog.httpAddress" .) }}
 {{- if .Values.bridge.shadow }}
 {{- $args = append $args "--shadow" }}
 {{- end }}

@@ -1,2 +1,2 @@
-{{- $args := list "projector" "--http" "0.0.0.0:9100" }}
+{{- $args := list "projector" "--http" (include "fairlog.httpAddress" .) }}
 {{- include "fairlog.deployment" (dict "root" . "component" "projector" "args" $args "port" 9100 "usesRedis" true) }}

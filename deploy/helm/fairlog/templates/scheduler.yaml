@@ -1,2 +1,2 @@
-{{- $args := list "scheduler" "--http" "0.0.0.0:9100" }}
+{{- $args := list "scheduler" "--http" (include "fairlog.httpAddress" .) }}
 {{- include "fairlog.deployment" (dict "root" . "component" "scheduler" "args" $args "port" 9100) }}
