@@ -41,7 +41,7 @@ compiled: setup ## Build a wheel whose engine is compiled with mypyc; PYTHONPATH
 	HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 $(BIN)/python -m build --wheel --no-isolation --outdir build/wheel
 	$(BIN)/python -m zipfile --extract build/wheel/*.whl build/compiled
 
-chaos: setup ## Kill brokers and services at random, and check that nothing is lost
+chaos: setup ## Harm brokers, Redis and services at random, and check that nothing is lost
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 schemas: setup ## Write the JSON Schema and AsyncAPI files again

@@ -19,9 +19,9 @@ from tests.simulation.promises import BrokenPromiseError
 @click.option("--events", type=click.IntRange(1), default=200_000)
 @click.option("--pools", type=click.IntRange(1), default=32)
 @click.option("--faults", type=click.IntRange(1), default=100)
-@click.option("--seed", type=int, help="Fixes the events and the order of the faults, but not the timing.")
+@click.option("--seed", type=int, help="Fixes the events, but not the timing, on which the faults depend.")
 def main(events, pools, faults, seed):
-    """Kill, pause and flush the parts of a three-broker system under load, and check that nothing is lost."""
+    """Harm every part of a three-broker system under load, and check that nothing is lost."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled run still stops its servers
     seed = random.randrange(10**6) if seed is None else seed
     folder, started_s = Path(mkdtemp(prefix="fairlog-chaos-")), time.monotonic()

@@ -1,4 +1,4 @@
-"""Send events while processes are killed, paused and flushed, and then check every promise."""
+"""Send events while faults strike, and then check every promise."""
 
 import asyncio
 import json
@@ -17,12 +17,18 @@ from fairlog.readmodel.keys import Keys, Position
 from fairlog.readmodel.store import Store
 from tests.chaos.faults import DECK_SIZE, faults_in
 from tests.chaos.sender import Sender
-from tests.chaos.system import PARTITIONS, System
+from tests.chaos.system import PARTITIONS, STALL_S, System
 from tests.scheduler.live import collect
-from tests.simulation.promises import check_once_and_in_order, check_same_view, read_view, rebuild_view, require
+from tests.simulation.promises import (
+    check_no_time_ahead,
+    check_once_and_in_order,
+    check_same_view,
+    read_view,
+    rebuild_view,
+    require,
+)
 
-_STALL_S = 300  # only this long with no progress at all is a failure, so a slow machine passes too
-_SIGNS = ("fenced by another scheduler", '"from_snapshot": true', "rebuilt the view", "resumed the view")
+_SIGNS = ("fenced by another scheduler", '"from_snapshot": true', "rebuilt the view", "resumed the view", "far ahead")
 
 
 def run_chaos(folder, *, events, pools, faults, seed, say):
@@ -57,7 +63,7 @@ def _send_under_faults(system, sender, events, count, chance, say):
                 say(f"{number} of {count} faults")
                 _await_backlog(system, 8 * share)  # or the faults would be over before most events are decided
         faults.await_recovery()
-        sender.flush(_STALL_S)
+        sender.flush(STALL_S)
         _await_backlog(system, 0)
         faults.await_recovery()
     return faults.tally
@@ -65,10 +71,12 @@ def _send_under_faults(system, sender, events, count, chance, say):
 
 def _settle(system):
     """Stop the schedulers, let the view catch up, and stop the projectors."""
+    for server in set(system.redis_group.servers) - {system.redis_group.primary}:
+        server.kill()  # or a busy machine could cause one more failover
     _stop(system.schedulers)
     _await_zero("the view to catch up", lambda: _view_lag(system))
     _stop(system.projectors)
-    return Log(system.redis.hget(Keys("fairlog").log, "id").decode(), PARTITIONS)
+    return Log(system.redis().hget(Keys("fairlog").log, "id").decode(), PARTITIONS)
 
 
 def _stop(children):
@@ -95,7 +103,7 @@ def _view_lag(system):
 
 
 def _positions(system):
-    stored = system.redis.hgetall(Keys("fairlog").positions)
+    stored = system.redis().hgetall(Keys("fairlog").positions)
     return {int(partition): msgspec.json.decode(value, type=Position) for partition, value in stored.items()}
 
 
@@ -104,7 +112,7 @@ def _await_zero(what, measure):
     while (left := measure()) != 0:
         if left is not None and left < least:
             least, moved_s = left, time.monotonic()
-        require(time.monotonic() - moved_s < _STALL_S, f"waited {_STALL_S} s in vain for {what}; {left} are left")
+        require(time.monotonic() - moved_s < STALL_S, f"waited {STALL_S} s in vain for {what}; {left} are left")
         time.sleep(0.5)
 
 
@@ -115,12 +123,13 @@ def _check_events(system, sender, lines, count):
     check_once_and_in_order(list(sender.acknowledged.values()), recorded)
     dead = [record.source for record in collect(read_dead(system.settings))]
     require(len(set(dead)) == len(dead), "a dead record was doubled")
+    check_no_time_ahead((line.line for line in lines), time.time())
     require(sorted(source.partition for source in dead) == sorted(sender.junk), "a dead record was lost")
 
 
 def _check_view(system, log, lines):
     async def rebuild():
-        async with connect(replace(system.settings, topic_prefix="rebuilt"), _STALL_S) as connection:
+        async with connect(replace(system.settings, topic_prefix="rebuilt"), STALL_S) as connection:
             for partition, shown in _positions(system).items():
                 await rebuild_view(Store(connection), log, partition, entries[partition], shown.ended_after_ms)
 
@@ -128,5 +137,5 @@ def _check_view(system, log, lines):
     for line in lines:
         entries[line.partition].append((line.pool, line.line))
     asyncio.run(rebuild())
-    check_same_view(shown := read_view(system.redis, "fairlog"), read_view(system.redis, "rebuilt"))
+    check_same_view(shown := read_view(system.redis(), "fairlog"), read_view(system.redis(), "rebuilt"))
     return len(shown)

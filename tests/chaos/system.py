@@ -1,37 +1,57 @@
-"""Three brokers, a Redis and the services, all of them children of this process."""
+"""Three brokers, two Redis servers with a Sentinel, and the services, all of them children of this process."""
 
 import asyncio
 import json
+import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import redis
+from confluent_kafka import KafkaException
 
 from fairlog.errors import UnavailableError
+from fairlog.log.connection import connect
 from fairlog.log.status import read_status
 from fairlog.settings import Settings
-from fairlog.stack.kafka import KafkaCluster
-from fairlog.stack.redis import RedisServer
+from tests.chaos.network import RelayedCluster
 from tests.simulation.promises import require
 from tests.support.commands import Spawner
+from tests.support.sentinel import RedisGroup
+from tests.support.waiting import eventually
 
+STALL_S = 300  # only this long with no progress at all is a failure, so a slow machine passes too
 PARTITIONS = 8
 SESSION_TIMEOUT_S = 6
 _SCHEDULERS, _PROJECTORS = 3, 2
 _BROKER_PROPERTIES = {
     "broker.session.timeout.ms": "6000",
     "broker.heartbeat.interval.ms": "1000",
+    "quota.window.num": "4",  # so that a quota of a few seconds bites
     "initial.broker.registration.timeout.ms": "600000",  # a busy machine can need more than the usual minute
 }
 
 
+def patiently(action):
+    """Until it gives something true. Other faults may make it fail for a while."""
+
+    def attempt():
+        try:
+            return action()
+        except (UnavailableError, KafkaException, redis.RedisError, TimeoutError) as error:
+            raise AssertionError(f"it still fails after {STALL_S} s") from error
+
+    return eventually(attempt, STALL_S, interval_s=0.5)
+
+
 class System:
     def __init__(self, folder):
-        self.cluster = KafkaCluster(folder / "kafka", 3, properties=_BROKER_PROPERTIES)
-        self.redis_server = RedisServer(folder / "redis")
-        self.redis = redis.from_url(self.redis_server.url, socket_timeout=120)
+        self.cluster = RelayedCluster(folder / "kafka", _BROKER_PROPERTIES)
+        self.redis_group = RedisGroup(folder / "redis")
+        self._folder = folder
+        self._clock_files = {}
         variables = {
             "FAIRLOG_KAFKA": self.cluster.bootstrap_servers,
-            "FAIRLOG_REDIS": self.redis_server.url,
+            "FAIRLOG_REDIS": self.redis_group.url,
             "FAIRLOG_PARTITIONS": str(PARTITIONS),
             "FAIRLOG_REPLICATION": "3",
             "FAIRLOG_MIN_ISR": "2",
@@ -41,18 +61,50 @@ class System:
         self.spawn = Spawner(variables, folder / "logs")
         self.schedulers, self.projectors = [], []
 
+    @property
+    def children(self):
+        return [*self.schedulers, *self.projectors, *self.cluster.brokers, *self.redis_group.servers]
+
     @contextmanager
     def running(self):
-        try:
-            self.redis_server.start()
-            self.cluster.start()
-            self.schedulers += (self.spawn("scheduler") for _ in range(_SCHEDULERS))
-            self.projectors += (self.spawn("projector", "--keep-ended", 30) for _ in range(_PROJECTORS))
-            yield self
-        finally:
-            self.redis.close()
-            for child in (*self.spawn.children, *self.cluster.brokers, self.redis_server):
-                child.kill()
+        with self.redis_group, self.cluster.relays, self.cluster:
+            try:
+                self.schedulers += (self._start("scheduler") for _ in range(_SCHEDULERS))
+                self.projectors += (self._start("projector", "--keep-ended", 30) for _ in range(_PROJECTORS))
+                yield self
+            finally:
+                for child in self.spawn.children:
+                    child.kill()
+
+    def _start(self, *arguments):
+        clock_file = self._folder / f"clock-{len(self._clock_files)}"
+        clock_file.write_bytes(bytes(8))
+        child = self.spawn(*arguments, program=[sys.executable, Path(__file__).with_name("skewed.py"), clock_file])
+        self._clock_files[child] = clock_file
+        return child
+
+    def skew(self, service, error_s):
+        with self._clock_files[service].open("r+b") as file:
+            file.write(error_s.to_bytes(8, sys.byteorder, signed=True))
+
+    def redis(self):
+        """A client of the present primary."""
+        return redis.from_url(self.redis_group.primary.url, socket_timeout=120)
+
+    def is_redis_whole(self):
+        """There is one primary, and the other server has its data."""
+        return self.redis().info("replication").get("slave0", {}).get("state") == "online"
+
+    def is_given_up(self, broker):
+        """Whether the other brokers have dropped it from the cluster."""
+        node = self.cluster.brokers.index(broker)
+
+        async def known_nodes():
+            other = self.cluster.bootstrap_servers.split(",")[node - 1]
+            async with connect(Settings(kafka_servers=other)) as kafka:
+                return [each.nodeId for each in kafka.client.cluster.brokers()]
+
+        return node not in asyncio.run(known_nodes())
 
     def status(self):
         """None while Kafka cannot say."""

@@ -1,4 +1,4 @@
-"""A model of what Kafka promises: partitions of record batches, transactions and fencing.
+"""A model of what Kafka promises: partitions of record batches, transactions, fencing and leaders.
 
 As on a real broker, a commit succeeds though one of its sends has failed, and shows only some time after it returns.
 """
@@ -8,23 +8,36 @@ import struct
 from bisect import bisect_right
 from collections import defaultdict
 from itertools import count
+from typing import NamedTuple
 
 from aiokafka.errors import ConcurrentTransactions, ProducerFenced
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
+from fairlog.log.connection import Leader
 from tests.simulation.clock import START_S
 
+NODES = (0, 1)
 _TRANSACTION_TIMEOUT_S = 20
 _CONTROL_BIT = 0x20
 
 
+class Standing(NamedTuple):
+    """What one node believes of a partition."""
+
+    leader: Leader
+    end: int
+    committed_end: int
+
+
 class Partition:
-    def __init__(self):
+    def __init__(self, broker):
+        self.leader = Leader(0, broker.chance.choice(NODES))
         self.end = 0
         self.open = {}  # by producer: the first offset of its transaction
         self.waiting = []  # fetches
         self.records = []  # each with its offset
+        self._broker = broker
         self._aborted = []  # producer, first offset and the marker's offset
         self._batches = []
         self._batch_ends = []
@@ -32,6 +45,13 @@ class Partition:
     @property
     def committed_end(self):
         return min(self.open.values(), default=self.end)
+
+    @property
+    def standing(self):
+        return Standing(self.leader, self.end, self.committed_end)
+
+    def elect(self):
+        self.leader = Leader(self.leader.epoch + 1, 1 - self.leader.node)
 
     def append(self, messages, producer=None):
         first = self.end
@@ -48,15 +68,14 @@ class Partition:
             self.records = [each for each in self.records if each[0] < first or each[1] != producer]
         self._store([(struct.pack(">HH", 0, commit), bytes(6), ())], producer, is_marker=True)
 
-    def fetch(self, offset, most_batches, *, committed):
-        """The bytes, and the aborted transactions that they touch."""
-        end = self.committed_end if committed else self.end
+    def fetch(self, offset, most_batches, end, *, committed):
+        """The bytes before `end`, and the aborted transactions that they touch."""
         first, last = bisect_right(self._batch_ends, offset), bisect_right(self._batch_ends, end)
         aborted = [(producer, start) for producer, start, marker in self._aborted if committed and marker >= offset]
         return b"".join(self._batches[first : min(last, first + most_batches)]), aborted
 
     def _store(self, messages, producer, *, is_marker=False):
-        now_ms = int((START_S + asyncio.get_running_loop().time()) * 1000)
+        now_ms = int((START_S + self._broker.clock_error_s + asyncio.get_running_loop().time()) * 1000)
         builder = DefaultRecordBatchBuilder(2, 0, producer is not None, producer or -1, 0, 0, 2**30)
         for number, (key, value, headers) in enumerate(messages):
             builder.append(number, now_ms, key, value, list(headers))
@@ -125,7 +144,33 @@ class Transactions:
 
 
 class Broker:
-    def __init__(self, chance, tally):
+    """Two nodes that clients can ask. Writes need a quorum, so they always reach the true leader."""
+
+    def __init__(self, chance, tally, topics):
+        """`topics` gives each one's number of partitions."""
         producers = count(1)
-        self.partitions = defaultdict(Partition)  # by topic and number
+        self.chance = chance
+        self.topics = topics
+        self.clock_error_s = 0
+        self.throttled_until_s = 0.0
+        self.cut_node = None  # it goes on answering from what it knew when it was cut off
+        self.partitions = {(name, n): Partition(self) for name, size in topics.items() for n in range(size)}
         self.transactions = defaultdict(lambda: Transactions(next(producers), chance, tally))
+        self._stale = {}
+
+    def standing(self, node, topic, number):
+        return self._stale[topic, number] if node == self.cut_node else self.partitions[topic, number].standing
+
+    def cut_off(self, node):
+        self.cut_node, self._stale = node, {place: each.standing for place, each in self.partitions.items()}
+        for partition in self.partitions.values():
+            if partition.leader.node == node:
+                partition.elect()
+
+    def rejoin(self):
+        self.cut_node = None
+
+    def move_leaders(self):
+        for partition in self.partitions.values():
+            if self.cut_node is None and self.chance.random() < 0.5:
+                partition.elect()

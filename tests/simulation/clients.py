@@ -4,53 +4,88 @@ import asyncio
 from contextlib import suppress
 from types import SimpleNamespace
 
-from aiokafka.errors import ConcurrentTransactions, KafkaError
+from aiokafka.errors import (
+    ConcurrentTransactions,
+    KafkaError,
+    NotLeaderForPartitionError,
+    OffsetOutOfRangeError,
+)
 
-from fairlog.log.connection import Kafka, Topic, explained
+from fairlog.log.connection import Kafka, explained
 from fairlog.log.group import Membership
 from fairlog.readmodel.connection import Connection
 from fairlog.readmodel.keys import Keys
+from tests.simulation.broker import NODES
 from tests.simulation.clock import CURRENT
 from tests.simulation.groups import HEARTBEAT_S
 
+_CLUSTER = SimpleNamespace(brokers=lambda: [SimpleNamespace(nodeId=node) for node in NODES])
+_NOT_LEADER = NotLeaderForPartitionError.errno
+
 
 class SimulatedKafka(Kafka):
+    """A request is the name of the method that answers it, and then its fields."""
+
     def __init__(self, world):
-        super().__init__(world.settings, SimpleNamespace(send=self._fetch))
+        super().__init__(world.settings, SimpleNamespace(send=self._fetch, cluster=_CLUSTER))
         self._world = world
+        self._broker = world.broker
 
     async def retrying(self, attempt):
+        """Only a change of leader, so that every lost request reaches the services."""
         with explained(self.settings):
-            return await attempt()
+            while True:
+                try:
+                    return await attempt()
+                except NotLeaderForPartitionError:
+                    self._world.tally["leaders followed"] += 1
+                    self._described_s.clear()
 
-    async def _describe(self, topics):
-        return {name: Topic(name, dict.fromkeys(range(self._world.log.partitions), 0)) for name in topics}
+    async def ask(self, request, node=None):
+        node = self._world.chance.choice(NODES) if node is None else node
+        answer, *fields = request
+        return await self._world.kafka_network.send(lambda: SimpleNamespace(topics=answer(self, node, *fields)))
 
-    async def start_offsets(self, topic, partitions):
-        return dict.fromkeys(partitions, 0)
+    def describe_topics(self, node, names):
+        def partitions(name):
+            leaders = [self._broker.standing(node, name, number).leader for number in range(self._broker.topics[name])]
+            return [(0, number, leader.node, leader.epoch) for number, leader in enumerate(leaders)]
 
-    async def end_offsets(self, topic, partitions, *, committed=False):
-        def ends():
-            found = {number: self._world.broker.partitions[topic, number] for number in partitions}
-            return {number: one.committed_end if committed else one.end for number, one in found.items()}
+        return [(0, name, (0, 0), False, partitions(name), 0) for name in names]
 
-        return await self.retrying(lambda: self._world.kafka_network.send(ends))
+    def list_offsets(self, node, _replica, committed, topics):
+        def found(number, which):
+            leader, end, committed_end = self._broker.standing(node, topic, number)
+            offset = (committed_end if committed else end) if which == -1 else 0
+            return number, _NOT_LEADER * (leader.node != node), 0, offset
 
-    async def _fetch(self, _node, request):
+        ((topic, wanted),) = topics
+        return [(topic, [found(*each) for each in wanted])]
+
+    async def _fetch(self, node, request):
         wait_ms, _, _, committed, ((topic, ((number, offset, _),)),) = request
-        partition = self._world.broker.partitions[topic, number]
+        world, loop, partition = self._world, asyncio.get_running_loop(), self._broker.partitions[topic, number]
 
         def answer():
-            data, aborted = partition.fetch(offset, self._world.chance.choice([1, 3, 100, 100]), committed=committed)
-            found = (number, int(offset > partition.end), partition.end, partition.committed_end, 0, aborted, data)
+            leader, end, committed_end = self._broker.standing(node, topic, number)
+            most_batches = world.chance.choice([1, 3, 100, 100])
+            data, aborted = partition.fetch(
+                offset, most_batches, committed_end if committed else end, committed=committed
+            )
+            if data and loop.time() < self._broker.throttled_until_s and world.chance.random() < 0.7:
+                world.tally["fetches throttled"] += 1
+                return SimpleNamespace(error_code=0, throttle_time_ms=world.chance.choice([50, 800, 4000]), topics=[])
+            code = _NOT_LEADER if leader.node != node else OffsetOutOfRangeError.errno * (offset > end)
+            world.tally["stale fetches"] += node == leader.node == self._broker.cut_node
+            found = (number, code, end, committed_end, 0, aborted, data)
             return SimpleNamespace(error_code=0, throttle_time_ms=0, topics=[(topic, [found])])
 
-        if offset >= partition.committed_end:
+        if offset >= self._broker.standing(node, topic, number).committed_end:
             partition.waiting.append(appended := asyncio.Event())
-            timer = asyncio.get_running_loop().call_later(wait_ms / 1000, appended.set)
+            timer = loop.call_later(wait_ms / 1000, appended.set)
             await appended.wait()
             timer.cancel()
-        return await self._world.kafka_network.send(answer)
+        return await world.kafka_network.send(answer)
 
 
 class _Batch(list):
@@ -80,6 +115,9 @@ class SimulatedProducer:
         if self._transactions:
             self._epoch = await self._ask(self._transactions.take_over)
 
+    async def coordinator(self):
+        return self._world.chance.choice([node for node in NODES if node != self._world.broker.cut_node])
+
     async def begin_transaction(self):
         pass
 
@@ -92,6 +130,8 @@ class SimulatedProducer:
         async def in_order():
             if before:
                 await before
+            if asyncio.get_running_loop().time() < self._world.broker.throttled_until_s:
+                await asyncio.sleep(self._world.chance.choice([0.05, 0.8]))
             return SimpleNamespace(offset=await self._ask(append))
 
         self._last_send = asyncio.create_task(in_order())

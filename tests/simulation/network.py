@@ -10,6 +10,7 @@ class Network:
     def __init__(self, chance, tally, name, error):
         self.loss_rate = 0.0
         self.down_until_s = 0.0
+        self.refusal = None  # what the server answers to everything
         self._chance = chance
         self._tally = tally
         self._name = name
@@ -31,7 +32,7 @@ class Network:
 
         def arrive():
             try:
-                outcome = action() if arrives else None
+                outcome = self.refusal or (action() if arrives else None)
             except Exception as error:
                 outcome = error
             if is_lost:

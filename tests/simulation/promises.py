@@ -1,10 +1,13 @@
 """What must hold once the faults are over. The chaos run checks the same."""
 
+import json
 from collections import Counter
 
+from fairlog.log.arrivals import MOST_LEAD_MS
 from fairlog.projector.projection import Projection
 from fairlog.projector.view import View
 from fairlog.service.health import Health, Outage
+from fairlog_schemas.times import parse_time
 
 
 class BrokenPromiseError(AssertionError):
@@ -24,6 +27,11 @@ def check_once_and_in_order(sent, recorded):
     places = {one: place for place, one in enumerate(recorded)}
     for ids in sent:
         require(ids == sorted(ids, key=places.get), f"events after {ids[0]} changed their order")
+
+
+def check_no_time_ahead(lines, true_time_s):
+    lead_ms = max((parse_time(json.loads(line)["time"]) for line in lines), default=0) - 1000 * true_time_s
+    require(lead_ms <= MOST_LEAD_MS, f"a pool's time is {lead_ms // 1000} s ahead")
 
 
 async def rebuild_view(store, log, partition, lines, ended_after_ms):

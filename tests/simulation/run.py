@@ -11,6 +11,7 @@ from tests.simulation.clients import SteppedConnection
 from tests.simulation.clock import START_S, VirtualLoop
 from tests.simulation.promises import (
     BrokenPromiseError,
+    check_no_time_ahead,
     check_once_and_in_order,
     check_same_view,
     read_view,
@@ -86,6 +87,8 @@ class _Judge:
         self._check_processes()
         self._audit()
         self._check_events()
+        lines = (line for number in range(PARTITIONS) for *_, line in self._ledger(number))
+        check_no_time_ahead(lines, START_S + asyncio.get_running_loop().time())
         dead = [json.loads(value)["source"] for _, (_, value, _) in self._committed(world.names.dead, 0)]
         require(sorted((one["partition"], one["offset"]) for one in dead) == sorted(world.junk), "dead records differ")
         for number in range(PARTITIONS):
@@ -99,6 +102,8 @@ class _Judge:
         world = self._world
         if any(process.is_paused for process in world.processes):
             return "a process is paused"
+        if asyncio.get_running_loop().time() <= world.calm_s:
+            return "a fault is not over"
         self._audit()
         dead = len(self._committed(world.names.dead, 0))
         if len(self._recorded_ids()) < sum(map(len, world.sent.values())) or dead < len(world.junk):

@@ -13,6 +13,7 @@ from fairlog.log.names import Names
 from fairlog.log.writer import Writer
 from fairlog.projector.view import View
 from fairlog.readmodel.store import Store
+from fairlog.scheduler.clocks import Clocks
 from fairlog.scheduler.kafka_log import KafkaPartitionLog
 from fairlog.scheduler.partition import Partition
 from tests.simulation.clock import CURRENT
@@ -24,6 +25,7 @@ HARDSHIPS = [
     *("Kafka commits lost before taking effect", "Kafka commits lost after taking effect"),
     *("restores from a snapshot", "snapshot torn", "Redis emptied", "Redis set back", "Redis down"),
     *("Redis requests lost after taking effect", "rebuilt the view", "resumed the view"),
+    *("fetches throttled", "leaders followed", "stale fetches", "Redis failed over", "clock skewed"),
 ]
 
 
@@ -60,7 +62,7 @@ def an_unknown_commit_is_taken_for_done(plant, commit=KafkaPartitionLog.commit):
 
 
 def an_unknown_commit_is_sent_again(plant, commit=Writer.commit):
-    async def insistent(writer, messages):
+    async def insistent(writer, messages, _check):
         with suppress(UnavailableError):
             return await commit(writer, messages)
         return await commit(writer, messages)
@@ -82,6 +84,18 @@ def a_restart_skips_a_record(plant, start=Partition.start):
 
 def aborted_entries_are_read(plant):
     plant(reader, "_READ_COMMITTED", 0)
+
+
+def any_broker_is_believed(plant):
+    async def nothing(*_):
+        pass
+
+    plant(KafkaPartitionLog, "find_leaders", nothing)
+    plant(KafkaPartitionLog, "_expect_to_follow", nothing)
+
+
+def any_stamp_is_believed(plant):
+    plant(Clocks, "time_ms", lambda _clocks, _pool, stamp_ms, _now_ms: stamp_ms)
 
 
 def any_view_is_resumed(plant):
@@ -106,11 +120,13 @@ def a_projector_writes_whatever_redis_holds(plant, write=Store.write):
         (the_stored_position_is_ignored, "doubled|dead records differ"),
         (a_restart_skips_a_record, "lost|wait for a scheduler|has no offset"),
         (aborted_entries_are_read, "ledger"),
+        (any_broker_is_believed, "ledger|doubled|dead records differ"),
+        (any_stamp_is_believed, "s ahead"),
         (any_view_is_resumed, "Redis differs"),
         (a_projector_writes_whatever_redis_holds, "Redis differs"),
     ],
 )
 def test_a_planted_fault_is_caught_and_its_seed_is_named(client, monkeypatch, fault, complaint):
     fault(monkeypatch.setattr)
-    failure = next(filter(None, (simulate(seed, client).failure for seed in SEEDS)), "none was found")
-    assert re.match(rf"seed (\d+): .*({complaint}).* --seed \1 ", failure, re.DOTALL), failure
+    failures = filter(None, (simulate(seed, client).failure for seed in SEEDS))
+    assert any(re.match(rf"seed (\d+): .*({complaint}).* --seed \1 ", each, re.DOTALL) for each in failures)

@@ -52,6 +52,8 @@ def _replacements(world):
         (time, asyncio.get_running_loop().as_time_module()),
         (connection.connect, lambda _: nullcontext(SimulatedKafka(world))),
         (reader.FetchRequest, lambda *fields: fields),
+        (connection.DescribeTopicsRequest, lambda *fields: (SimulatedKafka.describe_topics, *fields)),
+        (connection.OffsetRequest, lambda *fields: (SimulatedKafka.list_offsets, *fields)),
         (writer.open_writer, open_writer),
         (topics.open_log, lambda _: ask(lambda: world.log)),
         (topics.read_log, lambda _: ask(lambda: world.log)),

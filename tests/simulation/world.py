@@ -15,7 +15,7 @@ from fairlog.projector.service import run_projector
 from fairlog.scheduler.service import run_scheduler
 from fairlog.service.health import Health
 from fairlog.settings import Settings
-from tests.simulation.broker import Broker
+from tests.simulation.broker import NODES, Broker
 from tests.simulation.clock import CURRENT, Process
 from tests.simulation.groups import Coordinator
 from tests.simulation.network import Network
@@ -25,6 +25,7 @@ ROLES = ("scheduler", "projector")
 POOLS = ("a", "b", "d")
 PARTITIONS = 2
 _MOST_PROCESSES = 3
+_CLOCK_ERRORS_S = (0, 100, -100, 3600, -3600, 365 * 86_400, -365 * 86_400)
 
 
 class Logger:
@@ -59,7 +60,9 @@ class World:
         self.settings = Settings(kafka_servers="simulated", redis_url="redis://simulated")
         self.names = Names(self.settings)
         self.log = Log("simulated", PARTITIONS)
-        self.broker = Broker(chance, tally)
+        partitioned = [self.names.events, self.names.ledger, self.names.positions, *map(self.names.snapshots, ROLES)]
+        self.broker = Broker(chance, tally, dict.fromkeys(partitioned, PARTITIONS) | {self.names.dead: 1})
+        self.calm_s = 0.0  # when the last fault is over
         self.groups = {role: Coordinator(PARTITIONS, tally) for role in ROLES}
         self.redis = redis_client
         self.kafka_network = Network(chance, tally, "Kafka", KafkaConnectionError)
@@ -70,6 +73,8 @@ class World:
         self._keep_ended_s = chance.choice([2, 3600])
         self._numbers = count()
         self._redis_copy = {}
+        # If a broker and a scheduler agree on a time far ahead, nothing can tell that it is wrong.
+        self._may_broker_lead = chance.random() < 0.5
 
     def running(self, role):
         return [process for process in self.processes if process.name.startswith(role) and not process.is_ending]
@@ -97,14 +102,23 @@ class World:
         self.kafka_network.loss_rate = self.chance.choice([0, 0.005, 0.02])
         self.redis_network.loss_rate = self.chance.choice([0, 0.05])
         faults = [self._upset_a_process] * 6 + [self._upset_redis] * 2 + [self._cut_off, self._spoil_a_snapshot]
+        faults += [self._throttle, self._move_leaders, self._split_brokers, self._fail_redis_over, self._skew_a_clock]
         while True:
-            await asyncio.sleep(self.chance.expovariate(1.6))
+            await asyncio.sleep(self.chance.expovariate(2.2))
             fault = self.chance.choice(faults)()
             self.logger.info(fault)
             self.tally[fault.partition(":")[0]] += 1
 
     def heal(self):
         self.kafka_network.loss_rate = self.redis_network.loss_rate = 0
+        for clock in (self.broker, *self.processes):
+            if abs(clock.clock_error_s) > 2:
+                clock.clock_error_s = 0
+
+    def _later(self, delays_s, action):
+        loop, delay_s = asyncio.get_running_loop(), self.chance.choice(delays_s)
+        loop.call_later(delay_s, action)
+        self.calm_s = max(self.calm_s, loop.time() + delay_s)
 
     def _events(self, number):
         return self.broker.partitions[self.names.events, number]
@@ -130,19 +144,60 @@ class World:
 
     def _upset_redis(self):
         """It goes back to the copy that the last call took, or to nothing."""
-        keys = self.redis.keys()
         before = self._redis_copy if self.chance.random() < 0.7 else {}
-        reading, writing = self.redis.pipeline(), self.redis.pipeline()
-        for key in keys:
-            reading.dump(key)
-        self._redis_copy = dict(zip(keys, reading.execute(), strict=True))
+        self._redis_copy = self._copy_redis()
         if not before and self.chance.random() < 0.5:
             return "Redis copied"
-        writing.flushdb()
-        for key, value in before.items():
+        self._fill_redis(before)
+        return "Redis set back" if before else "Redis emptied"
+
+    def _fail_redis_over(self):
+        """The replica is promoted. The former primary takes writes, then refuses them, and then is left."""
+
+        def demote():
+            self.redis_network.refusal = redis.ReadOnlyError()
+            self._later([0.05, 0.5], switch)
+
+        def switch():
+            self.redis_network.refusal = None
+            self._fill_redis(replica)
+
+        replica = self._copy_redis()
+        self._later([0.1, 1, 3], demote)
+        return "Redis failed over"
+
+    def _copy_redis(self):
+        keys, reading = self.redis.keys(), self.redis.pipeline()
+        for key in keys:
+            reading.dump(key)
+        return dict(zip(keys, reading.execute(), strict=True))
+
+    def _fill_redis(self, copy):
+        writing = self.redis.pipeline().flushdb()
+        for key, value in copy.items():
             writing.restore(key, 0, value)
         writing.execute()
-        return "Redis set back" if before else "Redis emptied"
+
+    def _throttle(self):
+        self.broker.throttled_until_s = asyncio.get_running_loop().time() + self.chance.choice([0.5, 3])
+        return "throttled"
+
+    def _move_leaders(self):
+        self.broker.move_leaders()
+        return "leaders moved"
+
+    def _split_brokers(self):
+        if self.broker.cut_node is not None:
+            return "no broker to cut off"
+        self.broker.cut_off(self.chance.choice(NODES))
+        self._later([1, 4, 8], self.broker.rejoin)
+        return "broker cut off"
+
+    def _skew_a_clock(self):
+        clock = self.chance.choice([self.broker, *(self.chance.choice(self.running(role)) for role in ROLES)])
+        error_s = self.chance.choice(_CLOCK_ERRORS_S)
+        clock.clock_error_s = error_s if (clock is self.broker) == self._may_broker_lead else -abs(error_s)
+        return f"clock skewed: {getattr(clock, 'name', 'broker')} by {clock.clock_error_s} s"
 
     def _cut_off(self):
         name, network = self.chance.choice([("Kafka", self.kafka_network), ("Redis", self.redis_network)])

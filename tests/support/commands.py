@@ -41,9 +41,9 @@ class Spawner:
         self.log_folder = log_folder
         self.children = []
 
-    def __call__(self, *arguments, env=None):
+    def __call__(self, *arguments, env=None, program=FAIRLOG):
         name = f"{arguments[0]}-{len(self.children)}"
-        command = [*FAIRLOG, *map(str, arguments)]
+        command = [*map(str, program), *map(str, arguments)]
         child = Child(name, command, self.log_folder / f"{name}.log", environment(self.settings | (env or {})))
         self.children.append(child)
         child.launch()

@@ -1,14 +1,16 @@
 """A connection to the cluster. Every failure leaves here as one sentence, and no call waits for long."""
 
 import asyncio
+import math
 import random
 import ssl
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aiokafka import errors
 
@@ -24,6 +26,7 @@ T = TypeVar("T")
 CONNECT_TIMEOUT_S = 4
 REQUEST_TIMEOUT_MS = 10_000
 _RETRY_S = 4
+_LEADERS_KEPT_S = 30  # a leader that is cut off from the other brokers does not learn that it has been replaced
 _LATEST, _EARLIEST = -1, -2
 NOT_ALLOWED = (
     errors.TopicAuthorizationFailedError,
@@ -37,10 +40,15 @@ class RefusedError(FairlogError):
     """Kafka answers, but will not let this client in or do this. Retrying does not help."""
 
 
+class Leader(NamedTuple):
+    epoch: int  # grows with each election
+    node: int  # -1 while there is none
+
+
 @dataclass(frozen=True)
 class Topic:
     id: str
-    leaders: dict[int, int]  # by partition; -1 while there is none
+    leaders: dict[int, Leader]  # by partition
 
 
 class Kafka:
@@ -51,6 +59,7 @@ class Kafka:
         self.names = Names(settings)
         self.client = client
         self._topics: dict[str, Topic] = {}
+        self._described_s: dict[str, float] = {}
 
     async def ask(self, request: Any, node: int | None = None) -> Any:
         """Send a request once, on a connection that no waiting fetch holds up. Call it within `retrying`."""
@@ -62,37 +71,53 @@ class Kafka:
 
         def may_pass(error: BaseException) -> bool:
             if is_retriable := getattr(error, "retriable", False):
-                self._topics.clear()  # their leaders may have changed
+                self._described_s.clear()  # the leaders may have changed
             return bool(is_retriable)
 
         with explained(self.settings):
             return await Patience(_RETRY_S).ride_out(attempt, may_pass)
 
-    async def describe(self, topics: list[str]) -> dict[str, Topic]:
-        """Those of the topics that exist."""
-        return await self.retrying(lambda: self._describe(topics))
+    async def describe(self, topics: list[str], node: int | None = None) -> dict[str, Topic]:
+        """Those of the topics that exist. No leader that a broker names replaces a later one that we know of."""
+        return await self.retrying(lambda: self._describe(topics, node))
 
-    async def _describe(self, topics: list[str]) -> dict[str, Topic]:
+    async def _describe(self, topics: list[str], node: int | None = None) -> dict[str, Topic]:
         found = {}
-        for code, name, (high, low), _, partitions, _ in (await self.ask(DescribeTopicsRequest(topics))).topics:
+        for code, name, (high, low), _, partitions, _ in (await self.ask(DescribeTopicsRequest(topics), node)).topics:
             if code != errors.UnknownTopicOrPartitionError.errno:
                 raise_for(code, name)
                 topic_id = f"{high % 2**64:016x}{low % 2**64:016x}"
-                found[name] = Topic(topic_id, {partition[1]: partition[2] for partition in partitions})
-        self._topics.update(found)
+                leaders = {partition: Leader(epoch, leader) for _, partition, leader, epoch, *_ in partitions}
+                if (known := self._topics.get(name)) and known.id == topic_id:
+                    leaders |= {p: one for p, one in known.leaders.items() if one.epoch > leaders.get(p, one).epoch}
+                found[name] = self._topics[name] = Topic(topic_id, leaders)
+                self._described_s[name] = time.monotonic()
         return found
 
     async def by_leader(self, topic: str, partitions: Iterable[int]) -> dict[int, list[int]]:
         """Call it within `retrying`."""
-        known = self._topics.get(topic) or (await self._describe([topic])).get(topic)
-        if known is None:
+        is_fresh = time.monotonic() - self._described_s.get(topic, -math.inf) < _LEADERS_KEPT_S
+        if not is_fresh and not await self._describe([topic]):
             raise errors.LeaderNotAvailableError(f"there is no topic {topic}")
         led = defaultdict(list)
         for partition in partitions:
-            if known.leaders.get(partition, -1) < 0:
+            leader = self._topics[topic].leaders.get(partition)
+            if leader is None or leader.node < 0:
                 raise errors.LeaderNotAvailableError(f"partition {partition} of {topic} has no leader")
-            led[known.leaders[partition]].append(partition)
+            led[leader.node].append(partition)
         return led
+
+    async def confirm_leader(self, topic: str, partition: int, node: int) -> None:
+        """Before an answer is taken for a loss: does any broker know of a later leader? Call it within `retrying`."""
+        brokers = self.client.cluster.brokers()
+        answers = await asyncio.gather(
+            *(self._describe([topic], each.nodeId) for each in brokers), return_exceptions=True
+        )
+        if node not in await self.by_leader(topic, [partition]):
+            raise errors.NotLeaderForPartitionError(topic)
+        for failure in answers:
+            if isinstance(failure, BaseException) and sum(isinstance(one, dict) for one in answers) < 2:
+                raise failure  # the one answer may be the replaced leader's own
 
     async def end_offsets(self, topic: str, partitions: Iterable[int], *, committed: bool = False) -> dict[int, int]:
         """The high watermarks or, with `committed`, where the first open transactions begin."""

@@ -116,6 +116,13 @@ class Producer(AIOKafkaProducer):  # type: ignore[misc]
         batch.__class__, batch.compress = _Batch, self._compress
         return batch
 
+    async def coordinator(self) -> int:
+        """The broker that keeps our transactions."""
+        node: int = await self._sender._find_coordinator(
+            CoordinationType.TRANSACTION, self._txn_manager.transactional_id
+        )
+        return node
+
     async def abandon(self) -> None:
         """`stop` would wait for what is unsent, which is for ever while the broker is away."""
         while tasks := [task for task in asyncio.all_tasks() if _sender_of(task) is self._sender]:

@@ -110,8 +110,11 @@ class Reader:
         request = FetchRequest(wait_ms, 1, self._most_bytes, _READ_COMMITTED, [(self._topic, wanted)])
         response = await self._kafka.client.send(node, request)
         raise_for(response.error_code, self._topic)
-        results = [self._opened(*answer) for _, answers in response.topics for answer in answers]
-        return _Answer(results, response.throttle_time_ms)
+        answers = [answer for _, of_topic in response.topics for answer in of_topic]
+        for partition, code, *_ in answers:
+            if code == OffsetOutOfRangeError.errno:
+                await self._kafka.confirm_leader(self._topic, partition, node)
+        return _Answer([self._opened(*answer) for answer in answers], response.throttle_time_ms)
 
     def _opened(
         self, partition: int, code: int, end: int, committed_end: int, _start: int, aborted: Any, data: bytes | None

@@ -1,7 +1,7 @@
 """Writing records in full batches, with a bound on every wait."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from fairlog.settings import Settings
 
 Message = tuple[bytes | None, bytes, Sequence[tuple[str, bytes]]]  # key, value, headers
 Destination = tuple[str, int]  # topic, partition
+Offsets = dict[Destination, list[range]]  # of each batch
 
 PART_BYTES = 900_000  # with its key and headers, this fits Kafka's default limit
 TIMEOUT_S = 15  # long enough for a dead broker's partitions to get new leaders
@@ -35,19 +36,31 @@ class Writer:
         self._settings = settings
         self._producer = producer
 
-    async def write(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
+    async def write(self, messages: Mapping[Destination, Iterable[Message]]) -> Offsets:
         """Return the offsets that the messages took, once Kafka has acknowledged them all."""
         with explained(self._settings):
             async with asyncio.timeout(TIMEOUT_S):
                 return await self._send(messages)
 
-    async def commit(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
-        """Write all of the messages or none."""
+    async def coordinator(self) -> int:
+        """A broker that was in touch with the others when this writer was opened."""
+        with explained(self._settings):
+            async with asyncio.timeout(TIMEOUT_S):
+                return await self._producer.coordinator()
+
+    async def commit(
+        self,
+        messages: Mapping[Destination, Iterable[Message]],
+        check: Callable[[Offsets], Awaitable[None]] | None = None,
+    ) -> Offsets:
+        """Write all of the messages or none. `check` sees the offsets that they took, and raises to have none."""
         with explained(self._settings):
             try:
                 async with asyncio.timeout(TIMEOUT_S):
                     await self._producer.begin_transaction()
                     offsets = await self._send(messages)  # first, as a commit succeeds even if a send has failed
+                    if check:
+                        await check(offsets)
                     await self._producer.commit_transaction()
                     return offsets
             except (ProducerFenced, InvalidProducerEpoch):
@@ -55,14 +68,14 @@ class Writer:
             except AssertionError as error:  # how the client says that its sender has failed
                 raise KafkaError("the producer has failed") from error
 
-    async def _send(self, messages: Mapping[Destination, Iterable[Message]]) -> dict[Destination, list[range]]:
+    async def _send(self, messages: Mapping[Destination, Iterable[Message]]) -> Offsets:
         sent: list[tuple[Destination, int, asyncio.Future[Any]]] = []
         try:
             for (topic, partition), wanted in messages.items():
                 for batch in self._batches(wanted):
                     future = await self._producer.send_batch(batch, topic, partition=partition)
                     sent.append(((topic, partition), batch.record_count(), future))
-            offsets: dict[Destination, list[range]] = {}
+            offsets: Offsets = {}
             for destination, count, future in sent:
                 first = (await future).offset
                 offsets.setdefault(destination, []).append(range(first, first + count))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from itertools import pairwise
 
 import msgspec
 import structlog
@@ -13,11 +14,12 @@ from fairlog.log.names import forwarded_mark
 from fairlog.log.positions import position_message, read_stored_position, trace_position
 from fairlog.log.reader import Fetched, Reader
 from fairlog.log.snapshots import Snapshot, SnapshotStore
-from fairlog.log.writer import Destination, FencedError, Message, Writer
+from fairlog.log.writer import Destination, FencedError, Message, Offsets, Writer
 from fairlog.scheduler import metrics
 from fairlog.scheduler.partition import SNAPSHOT_VERSION, Place, Transaction
 from fairlog_schemas.ledger import Source
 
+_INTRUSION = "someone else has written to the ledger"
 logger = structlog.get_logger()
 
 
@@ -32,6 +34,12 @@ class KafkaPartitionLog:
         self._snapshots = SnapshotStore(kafka, "scheduler", place.partition, place.log, SNAPSHOT_VERSION)
         self._ledger_end = 0  # all before it was read or written by us
         self._markers_due = 0  # our last commit's comes next
+
+    async def find_leaders(self) -> None:
+        """A leader that is cut off from the other brokers goes on answering, but lacks the latest commits."""
+        names = self._kafka.names
+        topics = [names.events, names.ledger, names.positions, names.dead]
+        await self._kafka.describe(topics, await self._writer.coordinator())
 
     async def load_snapshot(self) -> Snapshot | None:
         return await self._snapshots.load()
@@ -66,7 +74,7 @@ class KafkaPartitionLog:
             reader = Reader(self._kafka, self._kafka.names.ledger, {partition: start})
             async for fetched in reader.read_to({partition: end}):
                 if any(record.offset < end for record in fetched.records):
-                    raise FencedError("someone else has written to the ledger")
+                    raise FencedError(_INTRUSION)
         if end > start:
             self._ledger_end, self._markers_due = end, 0
 
@@ -77,18 +85,22 @@ class KafkaPartitionLog:
         return fetched
 
     async def commit(self, transaction: Transaction) -> int | None:
-        offsets = await self._writer.commit(self._messages(transaction))
+        offsets = await self._writer.commit(self._messages(transaction), self._expect_to_follow)
         metrics.count_committed(transaction)
         if dead := transaction.dead:
             first = dead[0]
             logger.warning("dead records; see `fairlog get dead`", count=len(dead), first=first.source.offset)
         if not (in_ledger := offsets.get((self._kafka.names.ledger, self._place.partition))):
             return None
-        for batch in in_ledger:
-            await self._expect_no_record_before(batch.start)
-            self._ledger_end, self._markers_due = batch.stop, 0
-        self._markers_due = 1
+        self._ledger_end, self._markers_due = in_ledger[-1].stop, 1
         return self._ledger_end
+
+    async def _expect_to_follow(self, offsets: Offsets) -> None:
+        """Entries that do not come straight after those we know would fork the chain, so they are not committed."""
+        if batches := offsets.get((self._kafka.names.ledger, self._place.partition)):
+            await self._expect_no_record_before(batches[0].start)
+            if any(one.stop != following.start for one, following in pairwise(batches)):
+                raise FencedError(_INTRUSION)
 
     def _messages(self, transaction: Transaction) -> dict[Destination, list[Message]]:
         names, partition = self._kafka.names, self._place.partition

@@ -140,7 +140,9 @@ class _Scheduler:
                 if await read_log(kafka) != self._log:
                     await asyncio.sleep(_WATCH_S)  # the watcher will end this
                     return
-                session = Session(place, KafkaPartitionLog(place, kafka, writer))
+                log = KafkaPartitionLog(place, kafka, writer)
+                await log.find_leaders()
+                session = Session(place, log)
                 ready = asyncio.create_task(self._note_working(kafka, place.partition, session))
                 try:
                     await session.run(away_since_ms=self._fetched_ms.get(place.partition))

@@ -104,7 +104,7 @@ class Ticks:
             return 0
         if lead_ms := self.clocks.leads_ms.get(name):
             return timer_ms - lead_ms
-        if self._broker_lead_ms < -MOST_LEAD_MS:  # it may have been set right since, which only a tick would tell
+        if self._broker_lead_ms < -STOP_MS:  # it may have been set right since, which only a tick would tell
             return min(timer_ms - self._broker_lead_ms, max(timer_ms, self._sounded_ms + _SOUNDING_MS))
         return timer_ms - self._broker_lead_ms
 
