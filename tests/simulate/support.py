@@ -1,4 +1,5 @@
 import json
+from html.parser import HTMLParser
 
 from click.testing import CliRunner
 
@@ -22,6 +23,22 @@ def run(*arguments, status=0):
 
 def report(*arguments):
     return json.loads(run(*arguments, "-o", "json").stdout)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.texts = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+    def all(self, tag):
+        return [attributes for name, attributes in self.elements if name == tag]
 
 
 def record(event):

@@ -2,11 +2,10 @@
 
 import gzip
 import json
-from html.parser import HTMLParser
 
 import pytest
 
-from tests.simulate.support import report, run
+from tests.simulate.support import Page, report, run
 from tests.support.commands import ROOT
 from tests.support.waiting import eventually
 
@@ -14,22 +13,6 @@ EXAMPLES = ROOT / "examples"
 HISTORY = [EXAMPLES / "cluster.yaml", EXAMPLES / "jobs.jsonl"]
 WALLS = EXAMPLES / "no-borrowing.yaml"
 MARKUP = "<img src=x onerror=alert(1)>\x1b[2J</svg>&amp;"
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.elements, self.texts = [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        self.texts.append(text)
-
-    def all(self, tag):
-        return [attributes for name, attributes in self.elements if name == tag]
 
 
 def test_whatif_gives_the_same_from_events_and_from_their_exported_ledger(tmp_path):

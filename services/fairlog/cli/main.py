@@ -32,6 +32,7 @@ SECTIONS = {
         "history": "Tell the story of a workload, queue, node, user or group",
         "usage": "Add up resource-hours",
         "whatif": "Rerun history under other policies",
+        "advise": "Search for a better policy, or for the least hardware",
     },
     "Without a server": {
         "simulate": "Run a trace under a policy, in virtual time",

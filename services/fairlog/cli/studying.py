@@ -1,13 +1,14 @@
-"""What `simulate` and `whatif` share: their options, and how a study is run and shown."""
+"""What `simulate`, `whatif` and `advise` share: their options, and how a study is run and shown."""
 
 import asyncio
 import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import reduce
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 import click
 from tqdm import tqdm
@@ -16,12 +17,17 @@ from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, note, output_option, printable, sections, table
 from fairlog.cli.past import from_option
 from fairlog.errors import InputError
+from fairlog.formats.traces.files import LedgerGivenError, read_trace
+from fairlog.formats.traces.jobs import Trace
 from fairlog.simulate import tables
+from fairlog.simulate.advice.results import Advice
+from fairlog.simulate.history import History
 from fairlog.simulate.policy import Policy, read_policy
 from fairlog.simulate.prices import Prices
 from fairlog.simulate.report import Report, Study
 from fairlog.simulate.studies import read_history, study_history
 from fairlog_schemas.events import DEFAULT_POOL
+from fairlog_schemas.quantity import Quantity
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MOST_TEAMS = 10
@@ -46,13 +52,32 @@ def _prices(_context: click.Context, _option: click.Parameter, texts: tuple[str,
     return prices
 
 
+def _amounts(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> dict[str, int]:
+    amounts = {}
+    for item in (item for text in texts for item in text.split(",")):
+        name, _, written = map(str.strip, item.partition("="))
+        try:
+            amounts[name] = Quantity(written).milli
+        except ValueError:
+            amounts[name] = 0
+        if not name or not amounts[name]:
+            raise InputError(f"--capacity: {item!r} is no amount above zero; write it like cpu=512,memory=2Ti,gpu=16")
+    return amounts
+
+
 html_option = click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_writable,
     help="Also write a report with charts to this file.",
 )
-_OPTIONS = (
+_TRACE_OPTIONS = (
+    click.argument("path", metavar="[TRACE]", required=False),
+    click.option("--capacity", multiple=True, metavar="cpu=512,gpu=16", callback=_amounts, help="The machine's size."),
+    click.option("--queue", metavar="NAME", help="The queue of jobs that match none in the policy."),
+    click.option("--columns", metavar="A,B,...", help="All the columns of a trace, in place of its header."),
+)
+_POLICY_OPTIONS = (
     click.option(
         "-p",
         "--policy",
@@ -68,6 +93,8 @@ _OPTIONS = (
         type=click.Choice(["BestEffortFIFO", "StrictFIFO", "Backfill"], case_sensitive=True),
         help="Give every ClusterQueue this strategy. Repeat it to compare.",
     ),
+)
+_JOBS_OPTIONS = (
     from_option,
     click.option("--pool", metavar="NAME", help="The pool, where the history or a policy has several."),
     click.option("--by", type=click.Choice(["queue", "group", "user"]), help="What counts as a team."),
@@ -84,7 +111,7 @@ _OPTIONS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class StudyOptions:
     """The values of `study_options`."""
 
@@ -98,10 +125,43 @@ class StudyOptions:
     output: str
 
 
-def study_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+@dataclass(frozen=True)
+class TraceOptions:
+    """The values of `trace_options`."""
+
+    path: str | None
+    capacity: dict[str, int]
+    queue: str | None
+    columns: str | None
+
+    @classmethod
+    def split(cls, options: dict[str, Any]) -> tuple[Self, StudyOptions]:
+        own = [field.name for field in fields(cls)]
+        return cls(*map(options.pop, own)), StudyOptions(**options)
+
+
+def _all_of(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+trace_options, jobs_options = _all_of(*_TRACE_OPTIONS), _all_of(*_JOBS_OPTIONS)
+study_options = _all_of(*_POLICY_OPTIONS, *_JOBS_OPTIONS)
+
+
+def trace_of(source: TraceOptions, given: StudyOptions) -> Trace | None:
+    """None if the jobs are a pool's history. A ledger that stands for the trace is moved to `given.files`."""
+    if source.path is not None and given.files:
+        raise InputError("give a TRACE or --from, not both; a policy goes after --policy")
+    if source.path is not None:
+        try:
+            return read_trace(source.path, columns=source.columns)
+        except LedgerGivenError:
+            if source.path == "-":
+                raise
+            given.files = (source.path,)
+    if source.capacity or source.queue or source.columns:
+        raise InputError("--capacity, --queue and --columns are for another scheduler's TRACE; a ledger has its own")
+    return None
 
 
 def policies_of(given: StudyOptions, default: str) -> list[Policy]:
@@ -118,13 +178,16 @@ def progress_bar(total: int, unit: str) -> "tqdm[NoReturn]":
     return tqdm(total=total, unit=unit, delay=1, leave=False, disable=not sys.stderr.isatty())
 
 
-def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
-    policies = policies_of(given, "unchanged")
+def history_of(given: StudyOptions) -> History:
     for file in given.files:
         if file.lower().removesuffix(".gz").endswith((".csv", ".swf")):
             raise InputError(f"{file} is a trace; compare policies on it with: fairlog simulate TRACE -p OLD -p NEW")
     with backend_for(given.files).reading() as origin:
-        history = asyncio.run(read_history(origin, given.pool or DEFAULT_POOL))
+        return asyncio.run(read_history(origin, given.pool or DEFAULT_POOL))
+
+
+def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
+    policies, history = policies_of(given, "unchanged"), history_of(given)
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:
         return study_history(
             history, policies, is_whatif=is_whatif, by=given.by, prices=given.prices, advance=bar.update
@@ -139,13 +202,13 @@ def show(study: Study, given: StudyOptions) -> None:
     write_page(study, given.html)
 
 
-def write_page(study: Study, html: Path | None) -> None:
+def write_page(study: Study, html: Path | None, advice: Advice | None = None) -> None:
     if html is None:
         return
     from fairlog.simulate.page import page
 
     try:
-        html.write_text(page(study), encoding="utf-8", errors="backslashreplace")
+        html.write_text(page(study, advice), encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise InputError(f"{html}: {error.strerror}; give --html another path") from None
     note(f"Wrote {html}")
@@ -158,8 +221,12 @@ def report_text(report: Report) -> str:
     for run in report.runs[1:]:
         parts += [printable(tables.verdict(report, run)), titled(tables.gains_and_losses(report, run))]
     parts.append(titled(tables.use(report), most=_MOST_TEAMS * len(report.runs), keep_both_ends=False))
-    parts += [titled(listed, most=sys.maxsize) for listed in tables.omissions(report)]
-    return sections(*parts, "\n".join(map(printable, tables.notes(report))))
+    return sections(*parts, omissions_text(report))
+
+
+def omissions_text(report: Report) -> str:
+    listed = (titled(each, most=sys.maxsize) for each in tables.omissions(report))
+    return sections(*listed, "\n".join(map(printable, tables.notes(report))))
 
 
 def titled(given: tables.Table, *, most: int = _MOST_TEAMS, keep_both_ends: bool = True) -> str:

@@ -57,8 +57,8 @@ def line_charts(study: Study) -> Iterator[LineChart]:
 
     def chart(title: str, reading: _Reading, least_top: float, unit: str) -> LineChart:
         series = [[reading(run, *between) for between in pairwise(edges)] for run in study.outcomes]
-        marks = _marks(max(least_top, *map(max, series)))
-        y_ticks = [Tick(_y(mark, marks[-1]), f"{mark:,}{unit}") for mark in marks]
+        marks = marks_up_to(max(least_top, *map(max, series)))
+        y_ticks = [Tick(y_of(mark, marks[-1]), f"{mark:,}{unit}") for mark in marks]
         return LineChart(title, caption, x_ticks, y_ticks, [_points(values, marks[-1]) for values in series])
 
     for name in sorted({name for run in study.report.runs for name in run.utilisation}):
@@ -96,20 +96,20 @@ def _percent_used(study: Study, name: str) -> _Reading:
     return reading
 
 
-def _marks(highest: float) -> list[int]:
+def marks_up_to(highest: float) -> list[int]:
     """Round numbers from zero to the first that is not below it."""
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     step: int = next(step for step in steps if step * 5 >= highest)
     return [mark for mark in range(0, 6 * step, step) if mark - step < highest]
 
 
-def _y(value: float, top: float) -> float:
+def y_of(value: float, top: float) -> float:
     return round(BOTTOM - (BOTTOM - TOP) * value / top, 1)
 
 
 def _points(values: list[float], top: float) -> str:
     width = (RIGHT - LEFT) / len(values)
-    return " ".join(f"{LEFT + width * (index + 0.5):.1f},{_y(value, top)}" for index, value in enumerate(values))
+    return " ".join(f"{LEFT + width * (index + 0.5):.1f},{y_of(value, top)}" for index, value in enumerate(values))
 
 
 def _time_ticks(start_ms: int, end_ms: int) -> list[Tick]:

@@ -30,7 +30,7 @@ class Fit:
         self.notes: list[str] = []
         self.configuration = list(policy.objects().values())
         given = policy.checked(self.configuration)
-        self._spreads_pods = bool(given.nodes)
+        self._spreads_pods = len(given.nodes) > 1
         self.configuration += map(policy.overridden, self._missing(given, trace, policy, capacity))
         self.setup = policy.checked(self.configuration)
         self._ways = self._ways_in()
@@ -65,8 +65,8 @@ class Fit:
 
     def _missing(self, given: Setup, trace: Trace, policy: Policy, capacity: Amounts) -> Iterator[ev.ConfigEvent]:
         has_queues = given.has_rules or bool(given.cluster_queues)
-        has_size = self._spreads_pods or (not given.settings.nodes and bool(given.capacity()))
-        if capacity and self._spreads_pods:
+        has_size = bool(given.nodes) or (not given.settings.nodes and bool(given.capacity()))
+        if capacity and given.nodes:
             raise InputError(f"{policy.name} has nodes, which give the size; leave out --capacity")
         if capacity or not has_size:
             amounts = capacity or self._size_of(trace)

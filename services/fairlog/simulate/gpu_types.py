@@ -6,12 +6,11 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from fairlog.formats.traces.jobs import RowError
-from fairlog.simulate.setup import Setup
+from fairlog.simulate.setup import HOSTNAME, Setup
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import AffinityTerm, Requirement
 
 _FLAVOR_LABEL = "flavor"
-_HOSTNAME = "kubernetes.io/hostname"
 _Labels = frozenset[tuple[str, str]]
 
 
@@ -29,7 +28,7 @@ class GpuTypes:
                 (name, frozenset(labels.items())) for name in (flavor.name, *flavor.node_labels.values()) if labels
             }
         for node in (node for node in setup.nodes if gpu in node.capacity):
-            names |= {(name, frozenset({(key, name)})) for key, name in node.labels.items() if key != _HOSTNAME}
+            names |= {(name, frozenset({(key, name)})) for key, name in node.labels.items() if key != HOSTNAME}
         self._places: dict[str, set[_Labels]] = {}
         for name, place in names:
             for gpu_type in _types_in(name, types):

@@ -39,7 +39,7 @@ class Outcomes:
         self.wait_ms += missing
         self.slowdown += missing
 
-    def note_job(self, job: int, wait_ms: int, slowdown: float = nan) -> None:
+    def note_job(self, job: int, wait_ms: float, slowdown: float = nan) -> None:
         if job >= len(self.wait_ms):
             self.make_room(job + 1)
         self.wait_ms[job], self.slowdown[job] = wait_ms, slowdown

@@ -3,10 +3,14 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fairlog.simulate import charts, tables
+from fairlog.simulate.advice import tables as advice_tables
+from fairlog.simulate.advice.charts import dot_charts
+from fairlog.simulate.advice.results import Advice
 from fairlog.simulate.report import Study
 
 
-def page(study: Study) -> str:
+def page(study: Study, advice: Advice | None = None) -> str:
+    """Advice goes before the study that judges it."""
     environment = Environment(
         loader=PackageLoader("fairlog.simulate", "."),
         autoescape=True,
@@ -14,4 +18,6 @@ def page(study: Study) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(study=study, report=study.report, tables=tables, charts=charts)
+    environment.globals.update(tables=tables, charts=charts, advice_tables=advice_tables, dot_charts=dot_charts)
+    template = environment.get_template("page.html" if advice is None else "advice/page.html")
+    return template.render(study=study, report=study.report, advice=advice)

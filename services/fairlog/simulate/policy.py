@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -39,6 +40,10 @@ class Policy:
                     objects[key_of(inner)] = self.overridden(replace(inner, pool=None, id=None, actor=None, time=None))
                     settings = inner if isinstance(inner, ev.PoolSet) else settings
         return dict(sorted(objects.items(), key=lambda item: KINDS.index(item[0].kind)))
+
+    def of(self, events: Iterable[ev.ConfigEvent]) -> "Policy":
+        """With these objects in place of its own."""
+        return changed(self, statements=[Statement(Record(ev.DEFAULT_POOL, b"{}", e), self.name, 0) for e in events])
 
     def overridden(self, event: ev.ConfigEvent) -> ev.ConfigEvent:
         is_overridden = self.strategy is not None and isinstance(event, ev.ClusterQueueSet)

@@ -1,11 +1,6 @@
-"""What teams held, in hours and in money."""
-
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+"""The units and the prices of resources."""
 
 from fairlog.errors import InputError
-from fairlog.simulate.live import Holding
-from fairlog.simulate.outcomes import Outcomes
 
 Cell = tuple[str, str]  # flavor, resource
 Prices = dict[Cell, float]  # for an hour of one unit; the flavor "" stands for any
@@ -16,18 +11,6 @@ _IN_BYTES = ("memory", "ephemeral-storage", "hugepages-")
 def unit_of(resource: str) -> tuple[str, int]:
     """What people count it in, and how much of the resource that is."""
     return (f"{resource} Gi", 2**30) if resource.startswith(_IN_BYTES) else (resource, 1)
-
-
-def hours_by_team(run: Outcomes, teams: Sequence[str]) -> defaultdict[str, Counter[Cell]]:
-    """`teams` has that of each job. The sums are exact, in thousandths times milliseconds."""
-    held_ms: Counter[tuple[str, Holding]] = Counter()
-    for job, holding, start_ms, end_ms in run.spells():
-        held_ms[teams[job], holding] += end_ms - start_ms
-    sums: defaultdict[str, Counter[Cell]] = defaultdict(Counter)
-    for (team, holding), length_ms in held_ms.items():
-        for flavor, resource, amount in holding.cells:
-            sums[team][flavor, resource] += amount * length_ms
-    return sums
 
 
 def price_of(cell: Cell, prices: Prices) -> float:

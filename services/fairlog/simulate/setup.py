@@ -9,6 +9,7 @@ from fairlog_schemas import events as ev
 from fairlog_schemas.quantity import Resources
 
 NODE_EVENTS = (ev.NodeSet, ev.NodeDeleted, ev.NodeCordoned, ev.NodeUncordoned)
+HOSTNAME = "kubernetes.io/hostname"
 AnyQueue = ev.CohortSet | ev.ClusterQueueSet
 
 

@@ -7,8 +7,9 @@ from math import ceil, isnan
 from statistics import fmean
 from typing import Protocol
 
+from fairlog.simulate.live import Holding
 from fairlog.simulate.outcomes import Outcomes
-from fairlog.simulate.prices import MILLI_MS_PER_HOUR, Cell, Prices, check_prices, hours_by_team, price_of
+from fairlog.simulate.prices import MILLI_MS_PER_HOUR, Cell, Prices, check_prices, price_of
 from fairlog.simulate.report import Change, Figures, JobChange, Run, Team, TeamChange, Waits
 from fairlog_schemas.times import LATEST_MS, format_time
 
@@ -50,7 +51,7 @@ class Summary:
         """Each after the first is compared with the first."""
         runs = [run for _, run in named]
         compared = [run for run in runs if not all(map(isnan, run.wait_ms))]
-        held = [hours_by_team(run, self._teams) for run in runs]
+        held = [self.held_by_team(run) for run in runs]
         check_prices(self._prices, {cell for teams in held for cells in teams.values() for cell in cells})
         return [
             self._run(policy, run, runs[0] if index else None, compared, held[index], place_of)
@@ -68,6 +69,17 @@ class Summary:
             fairness=_jain([fmean(team) for team in slowdowns.values()]),
             mean_wait_s_by_team={name: round(fmean(team) / 1000, 3) for name, team in waits_ms.items()},
         )
+
+    def held_by_team(self, run: Outcomes) -> defaultdict[str, Counter[Cell]]:
+        """The sums are exact, in thousandths times milliseconds."""
+        held_ms: Counter[tuple[str, Holding]] = Counter()
+        for job, holding, start_ms, end_ms in run.spells():
+            held_ms[self._teams[job], holding] += end_ms - start_ms
+        sums: defaultdict[str, Counter[Cell]] = defaultdict(Counter)
+        for (team, holding), length_ms in held_ms.items():
+            for flavor, resource, amount in holding.cells:
+                sums[team][flavor, resource] += amount * length_ms
+        return sums
 
     def _by_team(self, figures: Sequence[float], others: list[Sequence[float]]) -> dict[str, list[float]]:
         found = {}
@@ -106,7 +118,7 @@ class Summary:
             wait_s=own.wait_s,
             bounded_slowdown=own.bounded_slowdown,
             utilisation={
-                name: round(_by_resource(all_held)[name] / available, 4)
+                name: round(by_resource(all_held)[name] / available, 4)
                 for name, capacity in sorted(run.capacity.items())
                 if (available := capacity.area(start_ms, run.end_ms))
             },
@@ -148,7 +160,7 @@ class Summary:
         return round(cost, 2) if self._prices else None
 
 
-def _by_resource(held: Counter[Cell]) -> Counter[str]:
+def by_resource(held: Counter[Cell]) -> Counter[str]:
     sums: Counter[str] = Counter()
     for (_, resource), amount in held.items():
         sums[resource] += amount
@@ -156,7 +168,7 @@ def _by_resource(held: Counter[Cell]) -> Counter[str]:
 
 
 def _hours(held: Counter[Cell]) -> dict[str, float]:
-    return {resource: round(amount / MILLI_MS_PER_HOUR, 3) for resource, amount in sorted(_by_resource(held).items())}
+    return {resource: round(amount / MILLI_MS_PER_HOUR, 3) for resource, amount in sorted(by_resource(held).items())}
 
 
 def _evictions(members: list[int], run: Outcomes) -> int:

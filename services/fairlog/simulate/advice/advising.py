@@ -1,0 +1,168 @@
+"""Tunes on the earlier jobs, and judges the result on the later ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fairlog.configuration.changes import changed_fields
+from fairlog.configuration.objects import Key
+from fairlog.errors import InputError
+from fairlog.formats.plain import plain
+from fairlog.simulate.advice.aims import MEASURES, Measure
+from fairlog.simulate.advice.dimensions import DIMENSIONS
+from fairlog.simulate.advice.results import Advice, Hardware, Point, Suggestion
+from fairlog.simulate.advice.scores import Measures, Score, score_of
+from fairlog.simulate.advice.search import Search
+from fairlog.simulate.advice.sizing import Sizing
+from fairlog.simulate.advice.subjects import Subject
+from fairlog.simulate.advice.workers import TimeIsUpError, Trial, Workers, hired
+from fairlog.simulate.prices import Prices
+from fairlog.simulate.report import Study
+from fairlog.simulate.summary import Summary
+from fairlog.simulate.wording import counted, span
+from fairlog_schemas.events import ConfigEvent
+
+TODAY = "today"
+_LEAST_JOBS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    """With `wait_p95_s` the hardware is searched, and else the dimensions named in `vary`."""
+
+    by: str
+    budget_s: float
+    workers: int
+    vary: Sequence[str] = tuple(DIMENSIONS)
+    wait_p95_s: float | None = None
+    prices: Prices = field(default_factory=dict)
+
+
+class _Pick(NamedTuple):
+    name: str
+    trial: Trial
+    measure: Measure | None = None
+    hardware: Sequence[Hardware] = ()
+
+
+class _Found(NamedTuple):
+    picks: list[_Pick]
+    ran_out_of_time: bool
+    units: dict[int, dict[str, int]]  # the hardware of each trial, by its id
+
+
+def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = lambda _: None) -> tuple[Advice, Study]:
+    """The study is that of the later part. `on_wait` is told how many configurations have been tried."""
+    if (jobs := len(subject.jobs)) < _LEAST_JOBS:
+        raise InputError(
+            f"{counted(jobs, 'job')} cannot be cut into one part to tune on and one to judge on; give more"
+        )
+    cut = jobs * 2 // 3
+    earlier, later = subject.part(range(cut)), subject.part(range(cut, jobs))
+    with hired(earlier, later, wishes.by, wishes.workers, wishes.budget_s, on_wait) as workers:
+        today = workers.first_trial(subject.today)
+        if not today.score.held_by_queue:
+            raise InputError("none of the earlier jobs can run today; `fairlog simulate` with these files says why")
+        found = (
+            _search(today, workers, wishes) if wishes.wait_p95_s is None else _size(today, workers, wishes.wait_p95_s)
+        )
+        named = {TODAY: today} | {pick.name: pick.trial for pick in found.picks}
+        outcomes = workers.run_later_part([trial.configuration for trial in named.values()])
+    study = later.study(list(zip(named, outcomes, strict=True)), wishes.by, wishes.prices)
+    summary = Summary(later.jobs, wishes.by)
+    before = score_of(outcomes[0], summary, frozenset())
+    ignored = before.cannot_run if wishes.wait_p95_s is None else frozenset()
+    suggestions = [
+        _suggestion(pick, score_of(run, summary, ignored), before, subject, wishes)
+        for pick, run in zip(found.picks, outcomes[1:], strict=True)
+    ]
+    names = {id(trial): name for name, trial in reversed(named.items())}
+    advice = Advice(
+        source=study.report.source,
+        earlier_jobs=cut,
+        later_jobs=jobs - cut,
+        ran_out_of_time=found.ran_out_of_time,
+        conclusion=_conclusion(suggestions, wishes),
+        suggestions=suggestions,
+        tried=[Point(names.get(id(t)), t.score.measures, found.units.get(id(t), {})) for t in workers.trials],
+        later=study.report,
+    )
+    return advice, study
+
+
+def _search(today: Trial, workers: Workers, wishes: Wishes) -> _Found:
+    search = Search(today, [DIMENSIONS[name] for name in wishes.vary])
+    is_cut_short = _runs_out_of_time(search, workers)
+    return _Found([_Pick(aim.name, trial, aim.measure) for aim, trial in search.picks()], is_cut_short, {})
+
+
+def _size(today: Trial, workers: Workers, goal_s: float) -> _Found:
+    sizing = Sizing(today, goal_s)
+    is_cut_short, names = _runs_out_of_time(sizing, workers), [kind.name for kind in sizing.kinds]
+    units = {id(trial): dict(zip(names, sizes, strict=True)) for sizes, trial in sizing.trials.items()}
+    if sizing.least is None or (trial := sizing.trials[sizing.least]) is None:
+        return _Found([], is_cut_short, units)
+    hardware = [
+        Hardware(kind.name, kind.today, needed) for kind, needed in zip(sizing.kinds, sizing.least, strict=True)
+    ]
+    return _Found([_Pick("least-hardware", trial, hardware=hardware)], is_cut_short, units)
+
+
+def _runs_out_of_time(search: Search | Sizing, workers: Workers) -> bool:
+    try:
+        search.run(workers)
+    except TimeIsUpError:
+        return True
+    return False
+
+
+def _suggestion(pick: _Pick, later: Score, today: Score, subject: Subject, wishes: Wishes) -> Suggestion:
+    if pick.measure is None:
+        holds = later.measures.p95_wait_s <= (wishes.wait_p95_s or 0)
+        verdict = f"95% wait at most {span(later.measures.p95_wait_s)}, which {'meets' if holds else 'misses'} the goal"
+    else:
+        holds = pick.measure.gain(later.measures, today.measures) > 0
+        verdict = _gains_and_losses(later.measures, today.measures)
+    if lost := len(later.cannot_run - today.cannot_run):
+        holds, verdict = False, f"{counted(lost, 'job')} can no longer run; {verdict}"
+    events = subject.to_apply(pick.trial.configuration)
+    changes = {key: event for key, event in events.items() if event != subject.today.get(key)}
+    return Suggestion(
+        name=pick.name,
+        holds=holds,
+        verdict=verdict,
+        earlier=pick.trial.score.measures,
+        later=later.measures,
+        hardware=list(pick.hardware),
+        differences=[_difference(key, subject.today.get(key), event) for key, event in changes.items()],
+        changes=[plain(event) for event in changes.values()],
+        events=[plain(event) for event in events.values()],
+    )
+
+
+def _difference(key: Key, before: ConfigEvent | None, after: ConfigEvent) -> str:
+    fields = changed_fields(before, after, key.kind.identity)
+    listed = (f"{each.field} from {each.before or 'none'} to {each.after or 'none'}" for each in fields)
+    return f"{key}: {'new' if before is None else ', '.join(listed)}"
+
+
+def _gains_and_losses(measures: Measures, today: Measures) -> str:
+    gains = [each.better for each in MEASURES if each.gain(measures, today) > 0]
+    losses = [each.worse for each in MEASURES if each.gain(measures, today) < 0]
+    return ", but ".join(filter(None, map(" and ".join, (gains, losses)))) or "the same as today"
+
+
+def _conclusion(suggestions: list[Suggestion], wishes: Wishes) -> str:
+    holding = [each.name for each in suggestions if each.holds]
+    if (goal_s := wishes.wait_p95_s) is not None:
+        goal = f"95% of the jobs wait at most {span(goal_s)}"
+        if not suggestions:
+            return f"With none of the hardware that was tried do {goal}. A cap or a limit may be what holds them."
+        if not holding:
+            return f"With this hardware {goal} in the earlier part, but it is not enough for the later part."
+        return f"With this hardware {goal}, in the later part too."
+    if not suggestions:
+        return "Nothing beats today."
+    if not holding:
+        return "Nothing beats today: what gained in the earlier part did not in the later part."
+    return f"Better than today in the later part too: {', '.join(holding)}."
