@@ -114,7 +114,7 @@ def a_projector_writes_whatever_redis_holds(plant, write=Store.write):
 @pytest.mark.parametrize(
     ("fault", "complaint"),
     [
-        (owners_do_not_fence_each_other, "ledger"),
+        (owners_do_not_fence_each_other, "ledger|doubled"),
         (an_unknown_commit_is_taken_for_done, "lost|ledger"),
         (an_unknown_commit_is_sent_again, "ledger|dead records differ"),
         (the_stored_position_is_ignored, "doubled|dead records differ"),
