@@ -41,7 +41,10 @@ class WorkloadDecision(Decision, frozen=True, kw_only=True):
 
 
 class Placed(WorkloadDecision, frozen=True, kw_only=True, tag="placed"):
-    """A placement rule chose its ClusterQueue. Without one, the workload follows its LocalQueue."""
+    """A placement rule chose its ClusterQueue. Without one, the workload follows its LocalQueue.
+
+    The `rule` is `adopted` for adopted work that names no LocalQueue, and so returns to the ClusterQueue it runs in.
+    """
 
     rule: str
     cluster_queue: str | None = None
@@ -51,6 +54,12 @@ class Queued(WorkloadDecision, frozen=True, kw_only=True, tag="queued"):
     """It joined that ClusterQueue's line."""
 
     cluster_queue: str
+
+
+class Unqueued(WorkloadDecision, frozen=True, kw_only=True, tag="unqueued"):
+    """It left its line, as its way there is closed. `reason` is the code that `explain` gives. Rules 1 omit this."""
+
+    reason: str
 
 
 class Admitted(WorkloadDecision, frozen=True, kw_only=True, tag="admitted"):
@@ -65,12 +74,13 @@ class Admitted(WorkloadDecision, frozen=True, kw_only=True, tag="admitted"):
     adopted: bool = False
 
 
+@final
 class Evicted(WorkloadDecision, frozen=True, kw_only=True, tag="evicted"):
     """The executor must stop this attempt.
 
     `reason` is `preempted`, `drained`, `node_deleted`, `suspended`, `cancelled`, `time_limit`, `start_timeout` or
     `lost`. A preemption names the preemptor in `by`, and the `rule` that allowed it: `within_queue`, `reclaim`,
-    `borrow` or `fair_sharing`.
+    `borrow` or `fair_sharing`. Work that is preempted too often preempts nobody before `cooldown_until`.
     """
 
     attempt: int
@@ -78,6 +88,7 @@ class Evicted(WorkloadDecision, frozen=True, kw_only=True, tag="evicted"):
     by: str | None = None
     rule: str | None = None
     executor: str | None = None
+    cooldown_until: str | None = None
 
 
 class Released(WorkloadDecision, frozen=True, kw_only=True, tag="released"):
@@ -173,6 +184,7 @@ class PassFailed(Decision, frozen=True, kw_only=True, tag="pass_failed"):
 AnyDecision = (
     Placed
     | Queued
+    | Unqueued
     | Admitted
     | Evicted
     | Released

@@ -61,6 +61,12 @@ class PoolDeleted(Event, frozen=True, kw_only=True, tag="pool.deleted"):
     """Returns the pool's settings to their defaults. Its queues, workloads and history stay."""
 
 
+class PoolUpgraded(Event, frozen=True, kw_only=True, tag="pool.upgraded"):
+    """Moves the pool to a newer version of the `rules`. Its entry is the first under them, and there is no way back."""
+
+    rules: Ordinal
+
+
 class FlavorSet(Event, frozen=True, kw_only=True, tag="flavor.set"):
     """A kind of hardware."""
 
@@ -216,6 +222,7 @@ class NodeUncordoned(Event, frozen=True, kw_only=True, tag="node.uncordoned"):
     name: Text
 
 
+@final
 class ClockTicked(Event, frozen=True, kw_only=True, tag="clock.ticked"):
     """Timers fire on this event and on no other. After an outage, `late_from` is the first seq decided late."""
 
@@ -334,6 +341,7 @@ ConfigEvent = (
 )
 SingleEvent = (
     ConfigEvent
+    | PoolUpgraded
     | ClockTicked
     | WorkloadSubmitted
     | WorkloadAdopted

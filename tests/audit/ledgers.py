@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from fairlog.audit.source import Origin
 from fairlog.audit.verify import verify
 from fairlog.cli.main import main
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog_schemas.ledger import NO_PREVIOUS, entry_hash
 from fairlog_schemas.records import read_record
 
@@ -23,8 +23,8 @@ def run(*arguments, **options):
     return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False, **options)
 
 
-def decided(events):
-    pool = Pool("default")
+def decided(events, rules=RULES):
+    pool = Pool("default", rules=rules)
     return [pool.decide(read_record(json.dumps(event).encode()), None)[1] for event in events]
 
 

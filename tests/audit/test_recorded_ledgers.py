@@ -18,7 +18,7 @@ def test_the_ledger_of_every_version_of_the_rules_opens_and_verifies(rules):
     for line, entry in zip(lines, parsed(lines), strict=True):
         pools.setdefault(entry["pool"], Pool(entry["pool"])).apply(line)
     result = run("verify", "--from", path, "-o", "json")
-    assert result.exit_code == (0 if rules == RULES else 3), result.output
+    assert result.exit_code == 0, result.output
     reports = json.loads(result.stdout)["pools"]
     assert {each["pool"]: each["head"] for each in reports} == {name: pool.head for name, pool in pools.items()}
     assert reports[0]["failures"] == [{"seq": 27, "kind": "pass_failed"}, {"seq": 28, "kind": "internal_error"}]

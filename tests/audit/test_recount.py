@@ -1,9 +1,12 @@
-"""Under older rules nothing is decided again, so only the recount stands between a forgery and a pass."""
+"""The recount alone, which must catch what a faulty engine would decide again in the same wrong way."""
 
 import pytest
 
 from fairlog.audit.auditor import Auditor
-from fairlog.engine.pool import RULES
+from fairlog.audit.recount.books import Books
+from fairlog.audit.recount.setup import BreachError
+from fairlog_schemas.ledger import decode_entry
+from fairlog_schemas.records import read_recorded_event
 from tests.audit.ledgers import decided, job, parsed, queue, quotas, rechained, verified
 from tests.engine.scenarios import Scenario
 
@@ -38,11 +41,16 @@ BOUNDS = {
 }
 
 
-def breach(folder, entries):
-    found = verified(folder, rechained(entries, rules=RULES - 1))
-    assert found.result == "differs"
-    assert (found.difference.check, found.difference.seq) == ("invariants", len(entries))
-    return found.difference.message
+def breach(entries):
+    books = Books()
+    *earlier, last = [
+        (read_recorded_event(each.event), each.decisions) for each in map(decode_entry, rechained(entries))
+    ]
+    for entry in earlier:
+        books.follow(*entry)
+    with pytest.raises(BreachError) as caught:
+        books.follow(*last)
+    return str(caught.value)
 
 
 @pytest.mark.parametrize("words", BOUNDS)
@@ -50,8 +58,8 @@ def test_an_admission_past_a_bound_is_caught_and_one_at_the_bound_is_not(tmp_pat
     jobs = [job(name, 2, groups=["g"]) for name in "ab"]
     roomy, tight = (parsed(decided(BOUNDS[words](room) + jobs)) for room in (4, 3))
     assert roomy[-1]["decisions"][-1]["type"] == "admitted"
-    assert verified(tmp_path, rechained(roomy, rules=RULES - 1)).result == "sound"
-    assert words in breach(tmp_path, tight[:-1] + roomy[-1:])
+    assert verified(tmp_path, rechained(roomy)).result == "verified"
+    assert words in breach(tight[:-1] + roomy[-1:])
 
 
 def test_a_bound_is_judged_as_it_stood_at_the_time(tmp_path):
@@ -61,15 +69,15 @@ def test_a_bound_is_judged_as_it_stood_at_the_time(tmp_path):
     lent = ledger({"type": "clock.ticked"})
     for change in ({"type": "cluster_queue.deleted", "name": "lender"}, queue("lender", quotas=quotas(8))[1]):
         assert verified(tmp_path, rechained(ledger(change))).result == "verified"
-        assert "had 0 left" in breach(tmp_path, ledger(change)[:-1] + lent[-1:])
+        assert "had 0 left" in breach(ledger(change)[:-1] + lent[-1:])
 
 
-def test_a_cordoned_node_takes_nothing(tmp_path):
+def test_a_cordoned_node_takes_nothing():
     closed, opened = (
         parsed(decided([*NODES, node(4), {"type": f"node.{verb}", "name": "n"}, job("a", 1)]))
         for verb in ("cordoned", "uncordoned")
     )
-    assert "takes no new pods" in breach(tmp_path, closed[:-1] + opened[-1:])
+    assert "takes no new pods" in breach(closed[:-1] + opened[-1:])
 
 
 @pytest.mark.parametrize(
@@ -82,16 +90,16 @@ def test_a_cordoned_node_takes_nothing(tmp_path):
         (lambda released, ended: [released | {"spans": []}, ended], "for other than what it held"),
     ],
 )
-def test_an_attempt_is_released_once_and_billed_for_what_it_held(tmp_path, forge, words):
+def test_an_attempt_is_released_once_and_billed_for_what_it_held(forge, words):
     entries = parsed(decided([*queue(), job("a", 1), {"type": "workload.finished", "name": "a"}]))
     entries[-1]["decisions"] = forge(*entries[-1]["decisions"])
-    assert words in breach(tmp_path, entries)
+    assert words in breach(entries)
 
 
-def test_calling_work_adopted_does_not_lift_its_bounds(tmp_path):
+def test_calling_work_adopted_does_not_lift_its_bounds():
     entries = parsed(decided([*queue(), job("a", 1)]))
     entries[-1]["decisions"][-1]["adopted"] = True
-    assert "adopted, which it is not" in breach(tmp_path, entries)
+    assert "adopted, which it is not" in breach(entries)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -2,10 +2,12 @@ import json
 import random
 import tracemalloc
 from itertools import combinations
+from unittest import mock
 
 import pytest
 
 from fairlog.audit.auditor import Auditor
+from fairlog.engine.index.indexed_pass import IndexedPass
 from fairlog.engine.pool import RULES, Pool
 from fairlog_schemas.ledger import entry_hash
 from fairlog_schemas.records import read_record
@@ -81,16 +83,40 @@ def test_a_head_outlives_growth_but_not_a_cut_or_a_rewrite(tmp_path):
     assert run("verify", "--head", head[:12], "--from", saved(tmp_path, lines)).exit_code == 2
 
 
-def test_older_rules_are_sound_but_not_verified_and_rules_never_fall(tmp_path):
-    entries = parsed(decided(EVENTS))
-    older = [entry | {"rules": RULES - 1} for entry in entries]
-    result = run("verify", "--from", saved(tmp_path, rechained(older[:4] + entries[4:])))
-    assert result.exit_code == 3
-    assert f"4 entries under rules {RULES - 1}" in result.stdout
-    assert "Verified" not in result.stdout
-    fallen = verified(tmp_path, rechained(entries[:4] + older[4:])).difference
-    assert (fallen.check, fallen.seq) == ("rules", 5)
-    assert "later release" in verified(tmp_path, rechained(entries, rules=RULES + 1)).difference.message
+def test_older_rules_are_decided_again_and_change_only_by_an_upgrade(tmp_path):
+    upgraded = decided([*EVENTS[:4], {"type": "pool.upgraded", "rules": RULES}, *EVENTS[4:]], rules=1)
+    assert [entry["rules"] for entry in parsed(upgraded)[3:5]] == [1, RULES]
+    assert run("verify", "--from", saved(tmp_path, upgraded)).exit_code == 0
+    newer, older = parsed(decided(EVENTS)), parsed(decided(EVENTS, rules=1))
+    for entries, words in ((newer[:4] + older[4:], "never fall"), (older[:4] + newer[4:], "only pool.upgraded")):
+        difference = verified(tmp_path, rechained(entries)).difference
+        assert (difference.check, difference.seq, words in difference.message) == ("rules", 5, True)
+    assert "later release" in verified(tmp_path, rechained(newer, rules=RULES + 1)).difference.message
+
+
+def test_of_a_refusal_only_the_code_is_compared(tmp_path):
+    def result(event, **rejection):
+        (entry,) = parsed(decided([{"type": "clock.ticked"}], rules=1))
+        entry |= {"event": event, "decisions": [{"type": "rejected", **rejection}]}
+        return verified(tmp_path, rechained([entry])).result
+
+    late = {"type": "workload.finished", "name": "gone"}
+    assert result(late, reason="not_live", message="in other words") == "verified"
+    assert result(late, reason="stale_uid", message="in other words") == "differs"
+    assert result({"type": "clock.ticked"}, reason="unknown_type", message="forged") == "differs"
+    assert result({"type": "pool.upgraded", "rules": 2}, reason="unknown_type", message="new then") == "verified"
+
+
+def test_the_plain_pass_finds_an_admission_that_the_index_missed(tmp_path):
+    with mock.patch.object(IndexedPass, "best_head", return_value=None):
+        lines = decided(EVENTS)
+        assert verified(tmp_path, lines).difference.check == "decisions"
+
+
+def test_a_large_pool_has_a_sample_decided_by_the_plain_pass_unless_all_are_asked_for(tmp_path):
+    lines = decided([*queue(quotas=quotas(1)), *(job(f"w{number}", 1) for number in range(200))])
+    sampled, every = (verified(tmp_path, lines, plain=plain).pools[0].decided_plainly for plain in (False, True))
+    assert 0 < sampled < every == len(lines)
 
 
 def test_an_empty_file_or_an_absent_pool_is_no_pass(tmp_path):

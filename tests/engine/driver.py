@@ -2,7 +2,7 @@
 
 import json
 
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog_schemas.times import format_time
 from tests.engine.scenarios import START_MS, record_of
 
@@ -16,8 +16,8 @@ def quota(cpu, flavor="f", **limits):
 
 
 class Driver:
-    def __init__(self, **settings):
-        self.pool = Pool("default")
+    def __init__(self, rules=RULES, **settings):
+        self.pool = Pool("default", rules=rules)
         self.seconds = 0
         self.admissions = {}
         self.reserved = {}

@@ -3,7 +3,7 @@
 import json
 import random
 
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog_schemas.records import read_record
 from fairlog_schemas.times import format_time
 
@@ -36,10 +36,10 @@ def record_of(event):
 class Scenario:
     """`for event, entry, line in Scenario(seed).play(steps)`. Name a feature, as in `nodes=True`, to fix it."""
 
-    def __init__(self, seed, **features):
+    def __init__(self, seed, rules=RULES, **features):
         self.random = random.Random(seed)
         self.has = {name: self.chance(odds) for name, odds in FEATURES.items()} | features
-        self.pool = Pool("default")
+        self.pool = Pool("default", rules=rules)
         self.time_ms = START_MS
         self.names = 0
 
@@ -254,8 +254,9 @@ class FlatScenario(Scenario):
 class SlowVictimScenario(Scenario):
     """One flavor and long graces, so that work often fits what will be free but not what is."""
 
-    def __init__(self, seed):
-        super().__init__(seed, nodes=False, quotas=True, flavors=False, caps=False, placement=False, gangs=False)
+    def __init__(self, seed, **options):
+        off = dict.fromkeys(["nodes", "flavors", "caps", "placement", "gangs"], False)
+        super().__init__(seed, quotas=True, **off, **options)
 
     def settings(self):
         return super().settings() | {"eviction_grace_s": 3000}
@@ -274,6 +275,49 @@ class SlowVictimScenario(Scenario):
 
     def pod_sets(self):
         return [{"requests": {"cpu": self.pick(1, 1, 2, 3, 5)} | self.pick({}, {}, {"mem": self.pick(1, 3)})}]
+
+    def single_event(self):
+        return self.submission() if self.chance(0.3) else super().single_event()
+
+
+class BusyScenario(Scenario):
+    """A small busy cluster: flavors on their own nodes, gangs, a deep tree, limits, backfill and preemption at once."""
+
+    QUEUES = ("a", "b", "c", "d", "e", "f")
+
+    def __init__(self, seed, **options):
+        on = dict.fromkeys(["nodes", "quotas", "flavors", "preemption", "gangs", "runtimes", "strategies"], True)
+        super().__init__(seed, **on, fair=seed % 4 > 0, placement=False, churn=seed % 5 == 0, **options)
+
+    def setup(self):
+        events = [self.settings(), *(self.flavor(name) for name in ("f1", "f2", "g"))]
+        events += [self.cohort(name) for name in COHORTS] + [self.cluster_queue(name) for name in self.QUEUES]
+        events += [{"type": "local_queue.set", "name": name, "cluster_queue": name} for name in self.QUEUES]
+        events += [self.node(f"n{number}") for number in range(1, 9)]
+        return {"type": "batch", "events": events + [self.limits() for _ in range(2) if self.has["limits"]]}
+
+    def settings(self):
+        return super().settings() | {"reservation_delay_s": self.pick(0, 60), "start_timeout_s": None}
+
+    def flavor(self, name):
+        return super().flavor(name) | {"node_labels": {} if name == "g" else {"zone": name}}
+
+    def cohort(self, name):
+        return {"type": "cohort.set", "name": name, "parent": None if name == "root" else "root"}
+
+    def cluster_queue(self, name):
+        resources = {"cpu": {"nominal": self.pick(2, 3, 4)}, "mem": {"nominal": 4}, "gpu": {"nominal": self.pick(0, 1)}}
+        return {
+            "type": "cluster_queue.set",
+            "name": name,
+            "cohort": self.pick("root.x", "root.x", "root.y", "root.y", "root"),
+            "quotas": [{"flavor": flavor, "resources": resources} for flavor in ("f1", "f2")],
+            "strategy": self.pick("BestEffortFIFO", "BestEffortFIFO", "Backfill"),
+            "preemption": {"reclaim": "Any", "within_queue": "LowerPriority"},
+        }
+
+    def submission(self):
+        return super().submission() | {"queue": self.pick(*self.QUEUES, "a", "a", "b")}
 
     def single_event(self):
         return self.submission() if self.chance(0.3) else super().single_event()

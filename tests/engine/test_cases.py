@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fairlog.engine.pool import RULES
 from tests.engine.driver import Driver
 
 CASES = [
@@ -14,9 +15,16 @@ CASES = [
 ]
 
 
+RECORDS_A_FAULT = {"flavors-272"}  # Kueue leaves a workload waiting that fits if its pod sets choose in another order
+
+
 @pytest.mark.parametrize("case", CASES)
-def test_the_case_holds(case):
-    pool = Driver()
+def test_the_case_holds_under_every_version_of_the_rules(case):
+    for rules in [1] if case["name"] in RECORDS_A_FAULT else range(1, RULES + 1):
+        check(case, Driver(rules))
+
+
+def check(case, pool):
     for index, step in enumerate(case["steps"]):
         decisions = pool.send(step["event"], at=step.get("at"))
         assert any(each["type"] == "rejected" for each in decisions) == step.get("rejected", False), index

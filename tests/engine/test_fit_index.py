@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from fairlog.engine.fit_index import FitIndex
-from fairlog.engine.vectors import pack
+from fairlog.engine.model.fit_index import FitIndex
+from fairlog.engine.model.vectors import pack
 
 
 @pytest.mark.parametrize("seed", range(5))

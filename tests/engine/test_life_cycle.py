@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from fairlog.engine import lifecycle
+from fairlog.engine.model import lifecycle
 from fairlog.engine.pool import Effort, Pool
 from tests.engine.driver import Driver, quota, time_at
 from tests.engine.scenarios import START_MS, record_of
@@ -179,7 +179,7 @@ def test_following_the_ledger_never_decides():
     ]
     events += [{"type": "workload.submitted", "name": "x", "queue": "a", "pod_sets": [{}]}]
     lines = [leader.decide(record_of(event), None)[1] for event in events]
-    with mock.patch("fairlog.engine.pool.schedule", side_effect=AssertionError):
+    with mock.patch("fairlog.engine.pool.IndexedPass", side_effect=AssertionError):
         for line in lines:
             follower.apply(line)
     assert follower.snapshot() == leader.snapshot()

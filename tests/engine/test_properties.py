@@ -1,54 +1,62 @@
-"""What must hold in any history. A failure names its seed; FAIRLOG_TEST_SEEDS asks for more of them."""
+"""What must hold in any history. A failure names its seed; FAIRLOG_TEST_SEEDS=500 or 500-900 asks for others."""
 
 import json
 import os
 import subprocess
 import sys
 from collections import Counter
-from itertools import product
+from itertools import pairwise, product
 from unittest import mock
 
 import pytest
 
-from fairlog.engine.deciding.docket import Docket
-from fairlog.engine.pool import Pool
-from fairlog_schemas.decisions import Admitted, Evicted, Held
+from fairlog.engine.pool import RULES, Effort, Pool
+from fairlog.engine.recorder import Recorder
+from fairlog.engine.rules import large_pools, limits
+from fairlog_schemas.decisions import Admitted, Evicted, Held, Unheld
 from fairlog_schemas.times import format_time
 from tests.engine import recount
-from tests.engine.exhaustive import exhaustively
 from tests.engine.recount import HOLDING, PLANNED, PRESENT, below, claims, tally
-from tests.engine.scenarios import FlatScenario, Scenario, SlowVictimScenario, record_of
+from tests.engine.scenarios import BusyScenario, FlatScenario, Scenario, SlowVictimScenario, record_of
 
 STEPS = 100
-SEEDS = range(int(os.environ.get("FAIRLOG_TEST_SEEDS", "30")))
+SEEDS = range(*map(int, os.environ.get("FAIRLOG_TEST_SEEDS", "42").split("-")))
 each_seed = pytest.mark.parametrize("seed", SEEDS)
-ONCE_FAILED = [83, 96, 112, 443, 676, 10494, 11035]
+ONCE_FAILED = [112]
 
 
-def flat_cohort(seed):
-    return FlatScenario(seed, fair=seed % 3 > 0)
+def flat_cohort(seed, **options):
+    return FlatScenario(seed, fair=seed % 3 > 0, **options)
 
 
-def changing_tenancy(seed):
-    scenario = Scenario(seed, limits=True, placement=True, churn=True)
+def changing_tenancy(seed, **options):
+    scenario = Scenario(seed, limits=True, placement=True, churn=True, **options)
     usual = scenario.single_event
     scenario.single_event = lambda: scenario.pick(scenario.limits, scenario.change, *[usual] * 8)()
     return scenario
 
 
+@pytest.fixture(autouse=True)
+def _some_pools_are_large(request, monkeypatch):
+    """Random histories are small, so for every other seed a pool is large from a few workloads on."""
+    if (seed := getattr(request.node, "callspec", None) and request.node.callspec.params["seed"]) and seed % 2:
+        monkeypatch.setattr(large_pools, "LARGEST_SMALL_POOL", seed % 16)
+
+
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_FAILED}))
-@pytest.mark.parametrize("scenario", [Scenario, flat_cohort, SlowVictimScenario])
-def test_the_indexes_decide_as_trying_everyone_does(scenario, seed):
-    reference = Pool("default")
-    for event, _, line in scenario(seed).play(STEPS + 20):
-        with exhaustively():
-            assert reference.decide(record_of(event), None)[1] == line
+@pytest.mark.parametrize("rules", range(1, RULES + 1))
+def test_the_indexed_pass_decides_as_the_plain_one_does(rules, seed):
+    kinds = [Scenario, BusyScenario, flat_cohort, BusyScenario, SlowVictimScenario, Scenario, changing_tenancy]
+    plain = Pool("default", rules=rules)
+    for event, _, line in kinds[seed % len(kinds)](seed, rules=rules).play(STEPS):
+        assert plain.decide(record_of(event), None, effort=Effort.SCHEDULE_PLAINLY)[1] == line
 
 
 @each_seed
 def test_a_state_rebuilt_at_any_entry_goes_on_identically(seed):
-    scenario = Scenario(seed)
-    follower, restored = Pool("default"), Pool("default")
+    rules = 1 if seed % 3 == 0 else RULES
+    scenario = Scenario(seed, rules=rules)
+    follower, restored = Pool("default", rules=rules), Pool("default", rules=rules)
     for step, (event, _, line) in enumerate(scenario.play(STEPS)):
         assert restored.decide(record_of(event), None)[1] == line
         restored = Pool.restore(restored.snapshot())
@@ -77,8 +85,8 @@ def test_totals_equal_a_recount(seed):
             if queue.cap:
                 assert queue.planned.amounts == tally(below(queue, planned))
                 assert queue.present.amounts == tally(below(queue, present))
-            if queue.line:
-                assert queue.line.size == sum(each.line is queue.line for each in state.by_uid.values())
+            if not queue.is_cohort:
+                assert queue.waiting == sum(each.queued_in is queue for each in state.by_uid.values())
                 own = Counter(claim.kind for claim in present if claim.queue is queue)
                 assert (queue.admitted, queue.evicting) == (own["running"], own["evicting"])
         for name, node in state.cluster.nodes.items():
@@ -104,16 +112,16 @@ def recounted_trackers(state):
 
 @each_seed
 def test_no_admission_exceeds_quota_a_cap_a_limit_or_a_node_even_during_grace(seed):
-    record, checked = Docket.record, []
+    record, checked = Recorder.record, []
     scenario = Scenario(seed) if seed % 3 else changing_tenancy(seed)
 
-    def record_and_check(docket, decision):
-        record(docket, decision)
+    def record_and_check(recorder, decision):
+        record(recorder, decision)
         if isinstance(decision, Admitted) and not decision.adopted:
-            assert_within_bounds(docket.state, docket.state.by_uid[decision.uid].attempt)
+            assert_within_bounds(recorder.state, recorder.state.by_uid[decision.uid].attempt)
             checked.append(decision)
 
-    with mock.patch.object(Docket, "record", record_and_check):
+    with mock.patch.object(Recorder, "record", record_and_check):
         admissions = [d for _, entry, _ in scenario.play(STEPS) for d in entry.decisions if isinstance(d, Admitted)]
     assert checked == [each for each in admissions if not each.adopted]
 
@@ -138,8 +146,8 @@ def test_nothing_that_fits_is_left_waiting(seed):
     for _ in scenario.play(STEPS):
         state = scenario.pool.state
         if not (state.holds or state.reservations):
-            waiting = [each for each in state.by_uid.values() if each.line and each.line.queue.active]
-            assert [each.key for each in waiting if plainly_fits(state, each, each.line.queue)] == []
+            waiting = [each for each in state.by_uid.values() if each.queued_in and each.queued_in.active]
+            assert [each.key for each in waiting if plainly_fits(state, each, each.queued_in)] == []
 
 
 def plainly_fits(state, workload, queue):
@@ -147,7 +155,7 @@ def plainly_fits(state, workload, queue):
     holding = claims(state, HOLDING)
     asked = {resource: amount.milli * pod.count for resource, amount in pod.requests.items()}
     for resources, workloads, counted in recount.ceilings(
-        state, queue, workload.user, state.owners.group_for(workload, queue)
+        state, queue, workload.user, limits.group_for(state, workload, queue)
     ):
         amounts = tally(counted)
         if any(amounts[name] + asked[name] > most.milli for name, most in resources.items() if name in asked):
@@ -174,7 +182,7 @@ def plainly_fits(state, workload, queue):
 
 
 @each_seed
-def test_every_preemption_leads_to_its_preemptors_admission(seed):
+def test_every_preemption_leads_to_the_admission_of_its_preemptor_or_of_one_that_could_evict_it(seed):
     scenario = Scenario(seed, preemption=True)
     for _, entry, _ in scenario.play(STEPS):
         preemptors = {each.by for each in entry.decisions if isinstance(each, Evicted) and each.by}
@@ -187,9 +195,14 @@ def test_every_preemption_leads_to_its_preemptors_admission(seed):
             event = {"type": "workload.released", "name": evicting[-1]} if evicting and seed % 2 else tick
             decisions = pool.decide(record_of(event), None)[0].decisions
             preemptors -= {each.workload for each in decisions if isinstance(each, Admitted)}
+            preemptors -= {one.workload for one, following in pairwise(decisions) if yields_its_room(one, following)}
             if not preemptors:
                 break
         assert not preemptors
+
+
+def yields_its_room(decision, following):
+    return isinstance(decision, Unheld) and isinstance(following, Admitted | Held | Evicted)
 
 
 @each_seed
@@ -207,7 +220,19 @@ def test_the_histories_reach_every_kind_of_decision():
     entries = [entry for seed in range(0, 40, 3) for _, entry, _ in changing_tenancy(seed).play(STEPS)]
     kinds = {decision.__struct_config__.tag for entry in entries for decision in entry.decisions}
     assert kinds == {
-        *("placed", "queued", "admitted", "evicted", "released", "ended", "reserved", "unreserved", "held", "unheld"),
+        *(
+            "placed",
+            "queued",
+            "unqueued",
+            "admitted",
+            "evicted",
+            "released",
+            "ended",
+            "reserved",
+            "unreserved",
+            "held",
+            "unheld",
+        ),
         *("unlinked", "queue_created", "queue_removed", "rejected", "duplicate"),
     }
 

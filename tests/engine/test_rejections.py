@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from fairlog.engine import state
-from fairlog.engine.checking.rejections import Reason
+from fairlog.engine.model import state
+from fairlog.engine.validation.rejections import Reason
 from tests.engine.driver import Driver, quota
 
 POD = {"requests": {"cpu": 1}}
@@ -36,6 +36,8 @@ def batch(*events):
 
 INTO_CREATED = adopted(name="old", cluster_queue="root.a", pod_sets=[{**POD, "nodes": {"n": 1}}])
 REJECTED = [
+    ("too_many_resources", "pod_sets", submitted(pod_sets=[{"requests": {f"r{n}": 1 for n in range(257)}}])),
+    ("unknown_rules", "rules", {"type": "pool.upgraded", "rules": 99}),
     ("access_denied", "user", submitted(queue="closed", user="u")),
     ("already_live", "name", submitted(name="runs")),
     ("already_live", "events[1].name", batch(submitted(), submitted())),

@@ -10,7 +10,7 @@ import structlog
 from fairlog.api.identity_file import IdentityFile, digest_of, read_identity_file
 from fairlog.api.oidc import Issuer
 from fairlog.api.problems import ProblemError
-from fairlog.engine.routes import is_listed
+from fairlog.engine.queries import is_listed
 from fairlog.errors import InputError
 from fairlog.remote.wire import Caller
 from fairlog.tls import client_context

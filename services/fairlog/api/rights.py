@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from fairlog.api.problems import forbidden
-from fairlog.engine.routes import is_listed
+from fairlog.engine.queries import is_listed
 from fairlog.readmodel.reader import CONFIG, QUEUES, NoSuchPoolError, Page, Table, V
 from fairlog.readmodel.views import WorkloadView
 from fairlog.remote.wire import Caller

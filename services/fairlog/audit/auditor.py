@@ -13,33 +13,38 @@ from fairlog.audit.findings import (
 from fairlog.audit.recount.books import Books
 from fairlog.audit.recount.setup import BreachError
 from fairlog.engine.pool import RULES, Effort, Pool
+from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import PassFailed, Rejected
+from fairlog_schemas.events import PoolUpgraded
 from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, decode_entry
 from fairlog_schemas.records import Record, read_record
 from fairlog_schemas.times import format_time, parse_time
 
 _MOST_FAILURES_LISTED = 100
+_FIRST_PLAIN_BUDGET = 20_000  # workloads that the plain pass may look at; each entry adds one
+_UNKNOWN = ("unknown_type", "unknown_field")
 
 
 class PoolAuditor:
-    """After a DifferenceError only `report` is of use."""
+    """After a DifferenceError only `report` is of use. Without `plain`, only a sample is decided by the plain pass."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, plain: bool = False) -> None:
         self.pool = Pool(name)
+        self._plain = plain
+        self._plain_budget = _FIRST_PLAIN_BUDGET
         self.report = PoolReport(pool=name, seq=0, head=NO_PREVIOUS)
         self._books = Books()
-        self._versions = (0, 0)
 
     def check(self, entry: Entry, line: bytes) -> None:
         self._check_chain(entry)
-        self._check_versions(entry)
+        self._check_release(entry)
         record, time_ms = self._read(entry)
-        if (entry.format, entry.rules) == (FORMAT, RULES):
-            self._decide_again(entry, line, record, time_ms)
-            self._recount(entry, record)
+        self._check_rules(entry, record)
+        if isinstance(entry.refusal, Rejected) and _effort(entry) is Effort.SCHEDULE:
+            self._refuse_again(entry, line, record, entry.refusal)
         else:
-            self._recount(entry, record)
-            self._apply(entry, line)
+            self._decide_again(entry, line, record, time_ms)
+        self._recount(entry, record)
         if (effort := _effort(entry)) is not Effort.SCHEDULE:
             self._note_failure(entry, effort)
         self.report.seq, self.report.head = entry.seq, self.pool.head
@@ -55,15 +60,22 @@ class PoolAuditor:
             cause = f"the hash of seq {seq}: one of the two was changed" if seq else "64 zeros, as a first entry's is"
             raise _differs("chain", entry, f"its prev is not {cause}")
 
-    def _check_versions(self, entry: Entry) -> None:
-        stated = f"it has format {entry.format} and rules {entry.rules}"
+    def _check_release(self, entry: Entry) -> None:
+        stated, known = f"format {entry.format} and rules {entry.rules}", f"format {FORMAT} and rules {RULES}"
         if entry.format > FORMAT or entry.rules > RULES:
-            known = f"this fairlog knows format {FORMAT} and rules {RULES}"
-            raise _differs("rules", entry, f"{stated}, but {known}; verify it with a later release")
-        if entry.format < self._versions[0] or entry.rules < self._versions[1]:
-            before = f"format {self._versions[0]} and rules {self._versions[1]}"
-            raise _differs("rules", entry, f"{stated} after {before}, and versions never fall")
-        self._versions = (entry.format, entry.rules)
+            raise _differs(
+                "rules", entry, f"it has {stated}, but this fairlog knows {known}; verify it with a later release"
+            )
+        if min(entry.format, entry.rules) < 1:
+            raise _differs("rules", entry, f"it has {stated}, but versions count from 1")
+
+    def _check_rules(self, entry: Entry, record: Record) -> None:
+        if not self.pool.seq:
+            self.pool = Pool(entry.pool, rules=entry.rules)
+        is_upgrade = isinstance(record.event, PoolUpgraded) and entry.refusal is None
+        if entry.rules < self.pool.rules or (entry.rules > self.pool.rules and not is_upgrade):
+            cause = "versions never fall" if entry.rules < self.pool.rules else "only pool.upgraded changes them"
+            raise _differs("rules", entry, f"it has rules {entry.rules} after rules {self.pool.rules}, and {cause}")
 
     def _read(self, entry: Entry) -> tuple[Record, int]:
         try:
@@ -78,7 +90,9 @@ class PoolAuditor:
 
     def _decide_again(self, entry: Entry, line: bytes, record: Record, time_ms: int) -> None:
         try:
-            _, again = self.pool.decide(record, time_ms, source=entry.source, late=entry.late, effort=_effort(entry))
+            _, again = self.pool.decide(
+                record, time_ms, source=entry.source, late=entry.late, effort=self._way_for(entry)
+            )
         except Exception as error:
             raise _differs("decisions", entry, f"deciding it again fails with {error!r}; report this bug") from None
         if again == line:
@@ -86,15 +100,31 @@ class PoolAuditor:
         if difference := first_difference(line, again):
             path, recorded, decided = difference
             raise _differs("decisions", entry, f"at {path} it has {recorded}, but deciding again gives {decided}")
-        raise _differs("entry", entry, "it says the right thing in other bytes; was the file reformatted?")
+        raise _reformatted(entry)
 
-    def _apply(self, entry: Entry, line: bytes) -> None:
-        try:
-            self.pool.apply(line)
-        except Exception as error:  # the engine trusts a recorded entry, so a forged one can raise anything
-            raise _differs("invariants", entry, f"it cannot be applied: {error}") from None
-        older = self.report.older_rules
-        older[entry.rules] = older.get(entry.rules, 0) + 1
+    def _way_for(self, entry: Entry) -> Effort:
+        """The plain pass costs as much as the pool is large, so the larger it is, the fewer entries go that way."""
+        if (effort := _effort(entry)) is not Effort.SCHEDULE:
+            return effort
+        cost = (len(self.pool.state.workloads) + len(self.pool.state.queues)) * (1 + len(entry.decisions))
+        self._plain_budget += 1
+        if not self._plain and cost > self._plain_budget:
+            return effort
+        self._plain_budget -= cost
+        self.report.decided_plainly += 1
+        return Effort.SCHEDULE_PLAINLY
+
+    def _refuse_again(self, entry: Entry, line: bytes, record: Record, recorded: Rejected) -> None:
+        """Only the code counts, as a later release may word it better, or know a type or a field that was new then."""
+        again = self.pool.refusal_of(record)
+        code = again.reason if isinstance(again, Rejected) else "duplicate" if again else None
+        was_new = code == "needs_upgrade" or (entry.rules == 1 and b'"pool.upgraded"' in record.json)
+        if code != recorded.reason and not (recorded.reason in _UNKNOWN and was_new):
+            now = "accepts the event" if code is None else f"gives {code}"
+            raise _differs("decisions", entry, f"it is rejected as {recorded.reason}, but deciding again {now}")
+        if encode(entry) != line or bytes(entry.event) != record.json:
+            raise _reformatted(entry)
+        self.pool.apply(line)
 
     def _recount(self, entry: Entry, record: Record) -> None:
         try:
@@ -118,8 +148,9 @@ class PoolAuditor:
 class Auditor:
     """Of every pool, or of `only` one. `heads` are hashes to look out for."""
 
-    def __init__(self, only: str | None = None, heads: Iterable[str] = ()) -> None:
+    def __init__(self, only: str | None = None, heads: Iterable[str] = (), *, plain: bool = False) -> None:
         self.only = only
+        self._plain = plain
         self.pools: dict[str, PoolAuditor] = {}
         self.heads: dict[str, FoundHead | None] = dict.fromkeys(heads)
 
@@ -133,7 +164,7 @@ class Auditor:
         return entry if self.only in (None, entry.pool) else None
 
     def of(self, pool: str) -> PoolAuditor:
-        return self.pools.get(pool) or self.pools.setdefault(pool, PoolAuditor(pool))
+        return self.pools.get(pool) or self.pools.setdefault(pool, PoolAuditor(pool, plain=self._plain))
 
     def check(self, entry: Entry, line: bytes) -> None:
         auditor = self.of(entry.pool)
@@ -150,6 +181,10 @@ class Auditor:
 
 def _differs(check: Check, entry: Entry, message: str) -> DifferenceError:
     return DifferenceError(check, message, entry.pool, entry.seq)
+
+
+def _reformatted(entry: Entry) -> DifferenceError:
+    return _differs("entry", entry, "it says the right thing in other bytes; was the file reformatted?")
 
 
 def _effort(entry: Entry) -> Effort:

@@ -42,7 +42,7 @@ class EngineFailure(Struct, frozen=True):
 
 
 class PoolReport(Struct, kw_only=True):
-    """A pool as far as it is sound. `older_rules` counts, by version of the rules, entries not decided again.
+    """A pool as far as it is sound. `decided_plainly` counts the entries that the plain pass decided again.
 
     `failures` lists the first of the `failure_count` entries that record a bug. `redis_seq` is the entry at which
     Redis was compared, if it was.
@@ -51,7 +51,8 @@ class PoolReport(Struct, kw_only=True):
     pool: str
     seq: int
     head: str
-    older_rules: dict[int, int] = {}
+    decided_plainly: int = 0
+    older_rules: dict[int, int] = {}  # always empty, as every version of the rules is decided again
     failure_count: int = 0
     failures: list[EngineFailure] = []
     redis_seq: int | None = None
@@ -74,9 +75,9 @@ class FoundHead(Struct, frozen=True):
 
 
 class Verification(Struct, frozen=True, kw_only=True):
-    """`sound` is all that can be said if some entries are under older rules. `unchecked` says what was left out."""
+    """`unchecked` says what was left out."""
 
-    result: Literal["verified", "sound", "differs"]
+    result: Literal["verified", "differs"]
     difference: Difference | None
     pools: list[PoolReport]
     heads: list[FoundHead]

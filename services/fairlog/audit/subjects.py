@@ -74,6 +74,8 @@ class Subjects:
                 touch = self._of_workload(each, accepted)
             elif isinstance(each, ev.ClockTicked):
                 touch = Touch(ev.type_of(each), "", None, set())
+            elif isinstance(each, ev.PoolUpgraded):
+                touch = Touch(ev.type_of(each), f"rules {each.rules}", None, {CONFIG})
             else:
                 touch = self._of_config(each, accepted)
             actor = each.actor or event.actor

@@ -15,7 +15,7 @@ from fairlog.audit.rates import Rates
 from fairlog.audit.replica import Replica
 from fairlog.audit.source import Origin, read_into
 from fairlog.audit.tree import QueueTree
-from fairlog.engine.applying.attempts import spans_until_now
+from fairlog.engine.queries import spans_until_now
 from fairlog.errors import InputError
 from fairlog_schemas.decisions import Admitted, Ended, QueueCreated, QueueRemoved, Released, Span
 from fairlog_schemas.diagnosis import show

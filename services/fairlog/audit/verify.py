@@ -13,10 +13,12 @@ from fairlog_schemas.diagnosis import show
 _HASH = re.compile("[0-9a-f]{64}")
 
 
-async def verify(origin: Origin, *, pool: str | None = None, heads: Iterable[str] = ()) -> Verification:
+async def verify(
+    origin: Origin, *, pool: str | None = None, heads: Iterable[str] = (), plain: bool = False
+) -> Verification:
     """It stops at the first difference. Each of `heads` must be the hash of some entry."""
     check_pool_name(pool)
-    auditor = Auditor(pool, map(_read_hash, heads))
+    auditor = Auditor(pool, map(_read_hash, heads), plain=plain)
     sources = None if origin.files else SourceCounts()
     unchecked: list[str] = []
     try:
@@ -61,7 +63,7 @@ def _result(
 ) -> Verification:
     pools = [each.report for _, each in sorted(auditor.pools.items()) if each.report.seq]
     return Verification(
-        result="differs" if difference else "sound" if any(each.older_rules for each in pools) else "verified",
+        result="differs" if difference else "verified",
         difference=difference,
         pools=pools,
         heads=[found for found in auditor.heads.values() if found],

@@ -10,7 +10,7 @@ from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, output_option, printable, sections, table
 from fairlog.cli.past import PastCommand, from_option
 
-_EXIT_STATUS = {"verified": 0, "differs": 1, "sound": 3}
+_EXIT_STATUS = {"verified": 0, "differs": 1}
 _FAILURES_SHOWN = 10
 
 
@@ -33,7 +33,6 @@ def verify(
       0  verified
       1  something differs, or a server cannot be reached
       2  a file or an option cannot be used
-      3  sound, but some entries are under older rules
     """
     found = asyncio.run(backend_for(files).verify(pool, heads))
     if output == "json":
@@ -65,11 +64,8 @@ def _remarks(found: Verification) -> Iterator[str]:
         yield from _pool_lines(report)
     yield from (f"Not checked: {reason}." for reason in found.unchecked)
     entries = _counted(sum(each.seq for each in found.pools), "entry", "entries")
-    if found.result == "verified":
-        repeat = "" if DECIDED_JUST_NOW in found.unchecked else " the decisions repeat,"
-        yield f"Verified {entries}: the chain is whole,{repeat} and the invariants hold."
-    else:
-        yield f"Sound, but not fully verified: the chain of {entries} is whole, and the invariants hold."
+    repeat = "" if DECIDED_JUST_NOW in found.unchecked else " the decisions repeat,"
+    yield f"Verified {entries}: the chain is whole,{repeat} and the invariants hold."
 
 
 def _source_lines(counts: SourceCounts) -> Iterator[str]:
@@ -85,11 +81,6 @@ def _pool_lines(report: PoolReport) -> Iterator[str]:
         shown = ", ".join(f"seq {each.seq} ({each.kind})" for each in report.failures[:_FAILURES_SHOWN])
         more = f" and {report.failure_count - _FAILURES_SHOWN:,} more" if report.failure_count > _FAILURES_SHOWN else ""
         yield f"Warning: pool {report.pool} records a bug of the scheduler at {shown}{more}; see its log."
-    for rules, count in report.older_rules.items():
-        yield (
-            f"Pool {report.pool} has {_counted(count, 'entry', 'entries')} under rules {rules}, which only a release "
-            f"of fairlog with rules {rules} can decide again."
-        )
 
 
 def _counted(count: int, one: str, many: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fairlog.audit.replica import Replica
 from fairlog.client.attempts import Attempt, Eviction, Pods, Update
-from fairlog.engine import workloads
+from fairlog.engine import queries
 from fairlog.engine.pool import Pool
 from fairlog.log.connection import Kafka, connect
 from fairlog.service.patience import Patience
@@ -23,7 +23,7 @@ class Move(NamedTuple):
 
     kafka: Kafka
     pool: Pool
-    touched: list[workloads.Workload]
+    touched: list[queries.Workload]
     configuration: list[ConfigEvent]
     endings: list[Ended]
 
@@ -44,10 +44,10 @@ class Follower:
         update = self._update(self._ours(move.touched), {}, move.endings)
         return update if update.released or update.ended or update.evicted or update.admitted else None
 
-    def _ours(self, touched: Iterable[workloads.Workload]) -> list[workloads.Workload]:
+    def _ours(self, touched: Iterable[queries.Workload]) -> list[queries.Workload]:
         return [workload for workload in touched if workload.executor == self._executor]
 
-    def _update(self, touched: list[workloads.Workload], waiting: dict[str, int], endings: list[Ended]) -> Update:
+    def _update(self, touched: list[queries.Workload], waiting: dict[str, int], endings: list[Ended]) -> Update:
         released, evicted, admitted = [], [], []
         for workload in touched:
             known, now = self._live.get(workload.uid), workload.attempt
@@ -96,7 +96,7 @@ async def pool_as_it_moves(settings: Settings, patience: Patience, name: str) ->
             endings = []
 
 
-def described(pool: Pool, attempt: workloads.Attempt) -> Attempt:
+def described(pool: Pool, attempt: queries.Attempt) -> Attempt:
     workload = attempt.workload
     return Attempt(
         pool=pool.name,
@@ -124,7 +124,7 @@ def described(pool: Pool, attempt: workloads.Attempt) -> Attempt:
     )
 
 
-def _eviction(pool: Pool, attempt: workloads.Attempt) -> Eviction | None:
+def _eviction(pool: Pool, attempt: queries.Attempt) -> Eviction | None:
     if attempt.eviction is None:
         return None
     is_late = pool.late_from is not None and attempt.evicted_seq >= pool.late_from  # its grace has yet to begin

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from fairlog.client.attempts import Attempt
 from fairlog.client.following import described, pool_as_it_moves
-from fairlog.engine import workloads
+from fairlog.engine import queries
 from fairlog.engine.pool import Pool
 from fairlog.log.connection import Kafka
 from fairlog.log.topics import open_log, read_log
@@ -64,7 +64,7 @@ def _change(
     pool: Pool,
     log: str,
     configuration: Iterable[ConfigEvent],
-    touched: Iterable[workloads.Workload],
+    touched: Iterable[queries.Workload],
     endings: dict[int, Ended],
 ) -> Change:
     return Change(
@@ -76,7 +76,7 @@ def _change(
     )
 
 
-def _seen(pool: Pool, workload: workloads.Workload, ended: Ended | None) -> Workload:
+def _seen(pool: Pool, workload: queries.Workload, ended: Ended | None) -> Workload:
     return Workload(
         namespace=workload.namespace,
         name=workload.name,

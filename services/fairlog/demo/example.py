@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.workloads import Workload
+from fairlog.engine.queries import Workload
 from fairlog.formats.files import read_files
 from fairlog.formats.traces.files import read_trace
 from fairlog.simulate.policy import Policy, read_policy

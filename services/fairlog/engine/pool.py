@@ -10,26 +10,26 @@ import msgspec
 from msgspec import Raw
 
 from fairlog.engine import snapshot
-from fairlog.engine.applying.decisions import apply_decision
-from fairlog.engine.applying.events import apply_event
-from fairlog.engine.applying.lining_up import set_timers
-from fairlog.engine.checking.events import check_event, written_time_ms
-from fairlog.engine.deciding.docket import Docket
-from fairlog.engine.deciding.scheduling import schedule
-from fairlog.engine.deciding.settling import settle
+from fairlog.engine.apply.lines import set_timers
+from fairlog.engine.cycle import PlainPass
+from fairlog.engine.follow_up import follow_up
+from fairlog.engine.index.indexed_pass import IndexedPass
+from fairlog.engine.model.state import State
+from fairlog.engine.model.versions import RULES, Rules
+from fairlog.engine.recorder import Recorder
+from fairlog.engine.rules import turns
 from fairlog.engine.snapshot import SnapshotError
-from fairlog.engine.state import State
+from fairlog.engine.upcasting import apply_any_event, apply_recorded
+from fairlog.engine.validation.events import check_event, written_time_ms
 from fairlog.errors import FairlogError
 from fairlog_schemas.codec import encode
-from fairlog_schemas.decisions import AnyDecision, PassFailed, Rejected
-from fairlog_schemas.events import AnyEvent
+from fairlog_schemas.decisions import AnyDecision, Duplicate, PassFailed, Rejected
+from fairlog_schemas.events import AnyEvent, PoolUpgraded
 from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, Source, decode_entry, entry_hash
 from fairlog_schemas.records import Record, read_recorded_event
 from fairlog_schemas.times import format_time, parse_time
 
 __all__ = ["RULES", "BrokenLedgerError", "Effort", "NewerLedgerError", "Pool", "SnapshotError"]
-
-RULES = 1  # raise it with any change that can alter a decision
 
 _INTERNAL_ERROR = Rejected(
     reason="internal_error",
@@ -46,9 +46,10 @@ class NewerLedgerError(FairlogError):
 
 
 class Effort(Enum):
-    """How much to do with an event. The lesser two are for an event at which the engine has raised."""
+    """How much to do with an event. The last two are for an event at which the engine has raised."""
 
     SCHEDULE = auto()
+    SCHEDULE_PLAINLY = auto()  # the same decisions, without the index
     APPLY_ONLY = auto()
     REFUSE = auto()
 
@@ -76,16 +77,18 @@ class _Reading:
 class Pool:
     """After any exception but a `FairlogError` from the checks of `apply`, throw it away and restore it."""
 
-    def __init__(self, name: str, *, track_changes: bool = False) -> None:
+    def __init__(self, name: str, *, rules: int = RULES, track_changes: bool = False) -> None:
+        """`rules` are those under which it begins to decide. A pool that applies a ledger takes that ledger's."""
         self.name = name
         self.head = NO_PREVIOUS  # the hash of the last entry
-        self.state = State(track_changes=track_changes)
+        self.state = State(rules, track_changes=track_changes)
+        self._indexed: IndexedPass | None = None
 
     @classmethod
     def restore(cls, data: bytes, *, track_changes: bool = False) -> Pool:
         pool = cls("", track_changes=track_changes)
         pool.name, pool.head = snapshot.load(data, pool.state)
-        pool._close(pool.head, scheduled=False)
+        pool._close(pool.head)
         return pool
 
     def snapshot(self) -> bytes:
@@ -94,6 +97,10 @@ class Pool:
     @property
     def seq(self) -> int:
         return self.state.seq
+
+    @property
+    def rules(self) -> int:
+        return self.state.rules.version
 
     @property
     def time_ms(self) -> int:
@@ -110,7 +117,8 @@ class Pool:
 
     def next_timer_ms(self) -> int | None:
         """The earliest time at which a `clock.ticked` may do something."""
-        timers = (self.state.workload_timers.next_ms(), self.state.queue_timers.next_ms())
+        state = self.state
+        timers = (state.workload_timers.next_ms(), state.queue_timers.next_ms(), turns.next_tick_ms(state))
         return min((due_ms for due_ms in timers if due_ms is not None), default=None)
 
     def decide(
@@ -136,14 +144,19 @@ class Pool:
             event=Raw(record.json),
             decisions=decisions,
             format=FORMAT,
-            rules=RULES,
+            rules=state.rules.version,
             prev=self.head,
             source=source,
             late=late,
         )
         line = encode(entry)
-        self._close(entry_hash(line), scheduled=effort is Effort.SCHEDULE and not state.wakeups.everything)
+        self._close(entry_hash(line), entry)
         return entry, line
+
+    def refusal_of(self, record: Record) -> Rejected | Duplicate | None:
+        """How `decide` would refuse the event, if it would."""
+        verdict = record.event if isinstance(record.event, Rejected) else check_event(self.state, record.event)
+        return None if isinstance(verdict, tuple) else verdict
 
     def apply(self, line: bytes) -> Entry:
         """Follow a recorded entry. Nothing is decided, so a change of the rules cannot rewrite the past."""
@@ -155,18 +168,19 @@ class Pool:
             yield self._apply(reading)
 
     def _apply(self, reading: _Reading) -> Entry:
-        entry = self._checked(reading)
+        entry, state = self._checked(reading), self.state
+        if not state.seq:
+            state.rules = Rules(entry.rules)
         try:
             self._open(parse_time(entry.time), late=entry.late)
             if reading.problem is not None:
                 raise reading.problem
             if (event := reading.event) is not None:
-                apply_event(self.state, event)
-                for decision in entry.decisions:
-                    apply_decision(self.state, decision)
+                state.journal = None  # no pass reads it
+                apply_recorded(state, event, entry.decisions)
         except (LookupError, ValueError) as error:
             raise BrokenLedgerError(f"{self._place(entry)} does not fit the entries before it: {error!r}") from error
-        self._close(reading.hash, scheduled=False)
+        self._close(reading.hash, entry)
         return entry
 
     def _decisions(self, record: Record, effort: Effort) -> tuple[AnyDecision, ...]:
@@ -176,16 +190,22 @@ class Pool:
         verdict = _INTERNAL_ERROR if effort is Effort.REFUSE else check_event(state, event)
         if not isinstance(verdict, tuple):
             return (verdict,)
-        docket = Docket(state)
-        apply_event(state, event)
+        recorder = Recorder(state)
+        apply_any_event(state, event)
         for placement in verdict:
-            docket.record(placement)
-        settle(docket)
+            recorder.record(placement)
+        follow_up(recorder)
         if effort is Effort.SCHEDULE:
-            schedule(docket)
+            if self._indexed is None or self._indexed.journal is not state.journal:
+                self._indexed = IndexedPass(state)
+            self._indexed.run(recorder)
         else:
-            docket.record(PassFailed())
-        return tuple(docket.decisions)
+            self._indexed = state.journal = None
+            if effort is Effort.SCHEDULE_PLAINLY:
+                PlainPass(state).run(recorder)
+            else:
+                recorder.record(PassFailed())
+        return tuple(recorder.decisions)
 
     def _open(self, time_ms: int, *, late: bool) -> None:
         state = self.state
@@ -195,11 +215,14 @@ class Pool:
         if late and state.late_from is None:
             state.late_from = state.seq
 
-    def _close(self, head: str, *, scheduled: bool) -> None:
+    def _close(self, head: str, entry: Entry | None = None) -> None:
+        state = self.state
         self.head = head
-        set_timers(self.state)
-        self.state.agenda.clear()
-        self.state.wakeups.forget(everything=not scheduled)
+        if entry is not None and entry.refusal is None:
+            is_idle = state.agenda.is_a_tick and not entry.decisions and not state.agenda.workloads
+            state.idle_ticks = state.idle_ticks + 1 if is_idle else 0
+        set_timers(state)
+        state.agenda.clear()
 
     def _checked(self, reading: _Reading) -> Entry:
         entry = reading.entry
@@ -212,6 +235,11 @@ class Pool:
             )
         if entry.pool != self.name or entry.seq != self.seq + 1:
             raise BrokenLedgerError(f"{self._place(entry)} stands where seq {self.seq + 1} of pool {self.name} should")
+        rules = reading.event.rules if isinstance(reading.event, PoolUpgraded) else self.rules if self.seq else None
+        if entry.rules < 1 or rules not in (None, entry.rules):
+            raise BrokenLedgerError(
+                f"{self._place(entry)} has rules {entry.rules}, but the pool's are {rules or RULES}"
+            )
         if entry.prev != self.head:
             raise BrokenLedgerError(f"{self._place(entry)} does not hold the hash of the entry before; one was changed")
         return entry

@@ -2,8 +2,8 @@
 
 from msgspec import Raw, Struct
 
-from fairlog.engine.lifecycle import Phase
-from fairlog.engine.tree import QueueId
+from fairlog.engine.model.lifecycle import Phase
+from fairlog.engine.model.tree import QueueId
 from fairlog_schemas.decisions import Assignment, Evicted, Span
 from fairlog_schemas.events import ClusterQueueSet, ConfigEvent, WorkloadArrival
 from fairlog_schemas.parts import Outcome
@@ -31,7 +31,7 @@ class Progress(Struct, array_like=True):
     grace_end_ms: int
 
 
-class Fortunes(Struct, omit_defaults=True):
+class Status(Struct, omit_defaults=True):
     """The fields of `Workload` that change after its arrival."""
 
     phase: Phase = Phase.WAITING
@@ -42,7 +42,7 @@ class Fortunes(Struct, omit_defaults=True):
     failures: int = 0
     not_before_ms: int | None = None
     preempted_ms: tuple[int, ...] = ()
-    may_preempt: bool = True
+    cooldown_end_ms: int | None = None
     last_eviction: tuple[int, Evicted] | None = None
 
 
@@ -51,7 +51,8 @@ class SavedWorkload(Struct, array_like=True):
     submitted_ms: int
     shape: int
     arrival: WorkloadArrival
-    fortunes: Fortunes
+    status: Status
+    queued_in: str | None
     avoid_nodes: list[str]
     claim: SavedClaim | None
     progress: Progress | None
@@ -63,6 +64,8 @@ class Counters(Struct):
     seq: int
     time_ms: int
     tick_ms: int | None
+    ticks: int
+    idle_ticks: int
     late_from: int | None
     last_uid: int
     admissions: int
@@ -75,6 +78,7 @@ class Versioned(Struct):
 class Snapshot(Versioned):
     pool: str
     head: str
+    rules: int
     counters: Counters
     ids: list[tuple[str, int]]
     config: list[ConfigEvent]

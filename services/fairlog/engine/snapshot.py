@@ -8,21 +8,22 @@ from typing import Final
 import msgspec
 from msgspec import Raw, Struct
 
-from fairlog.engine.applying.books import book
-from fairlog.engine.applying.configuration import apply_config, sync_queue
-from fairlog.engine.applying.lining_up import join_route, line_up, note_emptiness
-from fairlog.engine.saved import Counters, Fortunes, Progress, SavedClaim, SavedWorkload, Snapshot, Versioned
-from fairlog.engine.shapes import shape_of
-from fairlog.engine.state import State
+from fairlog.engine.apply.books import book
+from fairlog.engine.apply.configuration import apply_config, sync_queue
+from fairlog.engine.apply.lines import join_route, move_to_line, note_emptiness
+from fairlog.engine.model.shapes import shape_of
+from fairlog.engine.model.state import State
+from fairlog.engine.model.tree import QueueId
+from fairlog.engine.model.versions import Rules
+from fairlog.engine.model.workloads import Attempt, Claim, Workload
+from fairlog.engine.saved import Counters, Progress, SavedClaim, SavedWorkload, Snapshot, Status, Versioned
 from fairlog.engine.threads import let_other_threads_run
-from fairlog.engine.tree import QueueId
-from fairlog.engine.workloads import Attempt, Claim, Workload
 from fairlog.errors import FairlogError
 from fairlog_schemas.codec import decoder, encode
 from fairlog_schemas.events import WorkloadArrival
 from fairlog_schemas.parts import PodSet
 
-VERSION = 1
+VERSION = 2
 
 
 class SnapshotError(FairlogError):
@@ -32,7 +33,7 @@ class SnapshotError(FairlogError):
 _SNAPSHOT = decoder(Snapshot)
 _POD_SETS = decoder(tuple[PodSet, ...])
 _PROGRESS: Final = attrgetter(*Progress.__struct_fields__)
-_FORTUNES: Final = attrgetter(*Fortunes.__struct_fields__)
+_STATUS: Final = attrgetter(*Status.__struct_fields__)
 _COUNTERS: Final = attrgetter(*Counters.__struct_fields__)
 
 
@@ -45,6 +46,7 @@ def dump(name: str, head: str, state: State) -> bytes:
             version=VERSION,
             pool=name,
             head=head,
+            rules=state.rules.version,
             counters=Counters(*_COUNTERS(state)),
             ids=[(event_id, state.seq_of_id[event_id]) for event_id in state.ids],
             config=state.catalog.events(everything=True),
@@ -64,6 +66,7 @@ def load(data: bytes, state: State) -> tuple[str, str]:
         snapshot = _SNAPSHOT.decode(data)
     except msgspec.DecodeError as error:
         raise SnapshotError(f"the snapshot is damaged: {error}") from None
+    state.rules = Rules(snapshot.rules)
     _copy(snapshot.counters, state)
     for event_id, seq in snapshot.ids:
         state.remember_id(event_id, seq)
@@ -110,7 +113,8 @@ def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkloa
             executor=workload.executor,
             payload=workload.payload,
         ),
-        Fortunes(*_FORTUNES(workload)),
+        Status(*_STATUS(workload)),
+        None if workload.queued_in is None else workload.queued_in.name,
         sorted(workload.avoid_nodes),
         None if claim is None else SavedClaim(claim.kind, claim.queue.name, claim.group, claim.assignments),
         None if attempt is None else Progress(*_PROGRESS(attempt)),
@@ -118,7 +122,7 @@ def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkloa
 
 
 def _load_workload(state: State, workload: Workload, saved: SavedWorkload) -> None:
-    _copy(saved.fortunes, workload)
+    _copy(saved.status, workload)
     if saved.avoid_nodes:
         workload.avoid_nodes = frozenset(saved.avoid_nodes)
     state.workloads[workload.key] = state.by_uid[workload.uid] = workload
@@ -133,7 +137,7 @@ def _load_workload(state: State, workload: Workload, saved: SavedWorkload) -> No
         claim.group = saved.claim.group
         book(state, claim, 1)
     join_route(state, workload)
-    line_up(state, workload)
+    move_to_line(state, workload, None if saved.queued_in is None else state.queues["cluster_queue", saved.queued_in])
 
 
 def _copy(source: Struct, target: object) -> None:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.state import State
-from fairlog.engine.workloads import HELD
+from fairlog.engine.queries import HELD, State
 from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import first_reason
 from fairlog.explain.results import DryRun, Effect, Verdict
@@ -86,7 +85,7 @@ def _waits(before: State, after: State, decisions: list[dc.AnyDecision]) -> list
         if workload.attempt or uid in evicted or (workload.claim and workload.claim.kind == HELD):
             continue
         old = before.by_uid.get(uid)
-        if old and (old.line and old.line.queue.name) == (workload.line and workload.line.queue.name):
+        if old and (old.queued_in and old.queued_in.name) == (workload.queued_in and workload.queued_in.name):
             continue
         words = "would wait"
         if len(effects) < _MOST_WAITS_EXPLAINED:

@@ -2,15 +2,13 @@
 
 from msgspec.structs import replace
 
-from fairlog.engine.lifecycle import Phase
 from fairlog.engine.pool import Pool
-from fairlog.engine.workloads import Attempt, Workload
+from fairlog.engine.queries import Attempt, Phase, Workload
 from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import reasons_for
 from fairlog.explain.rehearsal import Rehearsal
 from fairlog.explain.remedies import remedies_for
 from fairlog.explain.results import Eviction, Explanation, Reason
-from fairlog.explain.situation import Situation
 from fairlog.explain.words import how_evicted, moment, quantity, whereabouts
 from fairlog_schemas.decisions import Evicted
 
@@ -36,11 +34,11 @@ def explain(pool: Pool, workload: Workload, *, quick: bool = False, now_ms: int 
     )
     if attempt is not None:
         return replace(known, summary=f"{workload.key} {doing(attempt)}", assignments=attempt.assignments)
-    reasons = reasons_for(pool.state, workload)
+    reasons, queue = reasons_for(pool.state, workload), workload.queued_in
     known = replace(
         known,
         summary=waiting_summary(workload.key, reasons),
-        place=workload.line and 1 + sum(1 for _ in Situation(pool.state, workload, workload.line).ahead()),
+        place=queue and 1 + sum(other.rank < workload.rank for other in pool.state.waiting_in(queue)),
         outlook="never" if any(reason.permanent for reason in reasons) else "not_yet",
         reasons=reasons,
     )

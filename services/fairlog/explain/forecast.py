@@ -4,8 +4,7 @@ from heapq import heappop, heappush
 from itertools import islice
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.state import State
-from fairlog.engine.workloads import Attempt, Workload
+from fairlog.engine.queries import Attempt, State, Workload
 from fairlog.explain.rehearsal import decide
 from fairlog_schemas.decisions import Admitted
 from fairlog_schemas.events import ClockTicked, SingleEvent, WorkloadFinished, WorkloadStarted

@@ -1,51 +1,39 @@
 """Who has what a workload lacks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from fairlog.engine.limits import Shortfall
-from fairlog.engine.shapes import WORKLOADS, Cell
-from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import RUNNING, Claim
+from fairlog.engine.queries import RUNNING, WORKLOADS, Blocked, Claim, Diagnosis, Queue
 from fairlog.explain.results import Holder
-from fairlog.explain.situation import Situation
 from fairlog.explain.words import MOST_LISTED, moment, quantity
 
 Holdings = list[tuple[Claim, int]]  # the largest first
 
 
-def under_ceiling(situation: Situation, shortfall: Shortfall) -> Holdings:
-    """Those that count toward a limit or a cap."""
-    level, resource = shortfall.queue, shortfall.resource
-    if shortfall.owner is None:
-        claims = level.claims_below()
+def of(diagnosis: Diagnosis, blocked: Blocked) -> Holdings:
+    """Those that count toward a limit or a cap, or have the quota. What a queue lends to nobody is in nobody's way."""
+    state, level = diagnosis.state, blocked.level or binding_level(diagnosis, blocked)
+    if diagnosis.emptied:
+        return []
+    if blocked.owner is None:
+        claims = [claim for claim in state.claims_below(level) if _is_in_the_way(diagnosis, blocked, claim)]
     else:
-        tracker = situation.state.owners.trackers.get(shortfall.owner)
+        tracker = state.owners.trackers.get(blocked.owner)
         claims = [claim for claim in (tracker.claims if tracker else ()) if level in claim.queue.path]
-    return _ranked(situation, claims, lambda claim: 1 if resource == WORKLOADS else claim.shape.total.get(resource, 0))
+    excluded = set(diagnosis.overlay.excluded)
+    holdings = [(claim, amount) for claim in claims if claim not in excluded and (amount := blocked.held_by(claim))]
+    return sorted(holdings, key=lambda each: (-each[1], each[0].workload.uid))
 
 
-def binding_level(situation: Situation, cell: Cell) -> Queue:
+def binding_level(diagnosis: Diagnosis, quota: Blocked) -> Queue:
     """The lowest queue whose borrowing limit leaves less than its parent has free, or else the root."""
-    trial = situation.trial
-    for level in situation.queue.path:
-        account = level.account(cell)
+    overlay = diagnosis.overlay
+    for level in diagnosis.queue.path:
+        account = level.account(quota.flavor_resource)
         if account.parent is not None and account.borrowing_limit is not None:
-            kept_free = max(0, account.kept - trial.used(account))
-            if trial.free(account) < kept_free + trial.free(account.parent):
+            kept_free = max(0, account.kept - overlay.used(account))
+            if overlay.free(account) < kept_free + overlay.free(account.parent):
                 return level
-    return situation.queue.root
-
-
-def of_quota(situation: Situation, cell: Cell) -> Holdings:
-    """Work within what its queue lends to nobody is in nobody's way."""
-
-    def in_the_way(claim: Claim) -> int:
-        if cell not in claim.cells:
-            return 0
-        apart = (level.account(cell) for level in claim.queue.path if level not in situation.queue.path)
-        return claim.cells[cell] if all(max(each.planned, each.present) > each.kept for each in apart) else 0
-
-    return _ranked(situation, binding_level(situation, cell).claims_below(), in_the_way)
+    return diagnosis.queue.root
 
 
 def shown(holdings: Holdings, resources: Iterable[str]) -> tuple[Holder, ...]:
@@ -68,9 +56,8 @@ def shown(holdings: Holdings, resources: Iterable[str]) -> tuple[Holder, ...]:
     )
 
 
-def _ranked(situation: Situation, claims: Iterable[Claim], held_by: Callable[[Claim], int]) -> Holdings:
-    if situation.emptied:
-        return []
-    lifted = set(situation.trial.lifted)
-    holdings = [(claim, amount) for claim in claims if claim not in lifted and (amount := held_by(claim))]
-    return sorted(holdings, key=lambda each: (-each[1], each[0].workload.uid))
+def _is_in_the_way(diagnosis: Diagnosis, blocked: Blocked, claim: Claim) -> bool:
+    if blocked.flavor is None or not blocked.held_by(claim):
+        return True
+    apart = (level.account(blocked.flavor_resource) for level in claim.queue.path if level not in diagnosis.queue.path)
+    return all(max(each.planned, each.present) > each.kept for each in apart)

@@ -1,76 +1,65 @@
 """Who is ahead in a StrictFIFO or Backfill line, and why that holds a workload back."""
 
-from operator import attrgetter
-
-from fairlog.engine.deciding.backfill import shadow_of
-from fairlog.engine.deciding.offers import admission_offer
-from fairlog.engine.workloads import HELD, Workload
+from fairlog.engine.queries import Diagnosis, Workload, could_ever_start, is_bound_by_a_limit
 from fairlog.explain.results import Reason
-from fairlog.explain.situation import Situation
 from fairlog.explain.words import MOST_LISTED, counted, listed, moment, titled
 
 _MOST_SHAPES_TRIED = 200
 
 
-def order_reason(situation: Situation) -> Reason | None:
-    strategy = situation.queue.policy.strategy
+def order_reason(diagnosis: Diagnosis) -> Reason | None:
+    strategy = diagnosis.queue.policy.strategy
     if strategy == "BestEffortFIFO":
         return None
-    return _strict(situation) if strategy == "StrictFIFO" else _backfill(situation)
+    return _strict(diagnosis) if strategy == "StrictFIFO" else _backfill(diagnosis)
 
 
-def _strict(situation: Situation) -> Reason | None:
-    ahead = [other for other in situation.ahead() if _is_preempting(other) or not situation.is_at_a_limit(other)]
+def _strict(diagnosis: Diagnosis) -> Reason | None:
+    state, queue, ahead = diagnosis.state, diagnosis.queue, diagnosis.ahead
     if not ahead:
         return None
-    ahead.sort(key=attrgetter("rank"))
-    unalike = {(other.shape.key, other.avoid_nodes): other for other in reversed(ahead)}.values()
-    tried = sorted(unalike, key=attrgetter("rank"))[:_MOST_SHAPES_TRIED]
-    stuck = next((other for other in tried if not other.claim and not situation.fits_an_empty_pool(other)), None)
+    unalike = {(other.shape.key, other.avoid_nodes, other.user, other.groups): other for other in reversed(ahead)}
+    tried = sorted(unalike.values(), key=lambda other: other.rank)[:_MOST_SHAPES_TRIED]
+    stuck = [other for other in tried if not other.claim and not could_ever_start(state, other, queue)]
+    # One whose owner reaches a limit leaves the line, and lets the others pass.
+    lasting = [other for other in stuck if not is_bound_by_a_limit(state, other, queue)]
     message = (
-        f"{titled(situation.queue)} is StrictFIFO, and it is behind {counted(len(ahead), 'workload')}: "
+        f"{titled(diagnosis.queue)} is StrictFIFO, and it is behind {counted(len(ahead), 'workload')}: "
         f"{listed([other.key for other in ahead])}"
     )
-    message += f"; {stuck.key} can never fit, and blocks the line" if stuck else ""
-    if stuck:
-        return _behind(situation, "line_blocked", message, [stuck], permanent=True)
-    return _behind(situation, "behind_in_line", message, ahead)
+    if not stuck:
+        return _behind(diagnosis, "behind_in_line", message, ahead)
+    blocker = (lasting or stuck)[0]
+    message += f"; {blocker.key} can never fit, and blocks the line{'' if lasting else ' unless it reaches a limit'}"
+    return _behind(diagnosis, "line_blocked", message, [blocker], permanent=bool(lasting))
 
 
-def _backfill(situation: Situation) -> Reason | None:
-    state, workload = situation.state, situation.workload
-    ahead = sorted(situation.ahead(), key=attrgetter("rank"))
-    in_line = (other for other in ahead if not _is_preempting(other) and not situation.is_at_a_limit(other))
-    first = next(filter(situation.could_ever_fit, in_line), None)
-    if first is None:
+def _backfill(diagnosis: Diagnosis) -> Reason | None:
+    backfill, workload = diagnosis.backfill(), diagnosis.workload
+    if backfill is None:
         return None
-    ahead = ahead[ahead.index(first) :]
-    lead = f"{first.key} is first in the Backfill line of {titled(situation.queue)}"
-    shadow = shadow_of(state, situation.line, first)
-    if shadow is None:
-        message = f"{lead}, and nothing may pass it, because it waits for work that has no max_runtime_s"
-        return _behind(situation, "no_backfill_window", message, ahead)
-    if shadow.trial is None or shadow.is_gone_by_then(state, workload) or not situation.has_room:
+    ahead, promise = diagnosis.ahead[diagnosis.ahead.index(backfill.first) :], backfill.promise()
+    if not (promise.is_closed or (diagnosis.has_room and isinstance(backfill.nominate(workload), list))):
         return None
-    if admission_offer(state, workload, situation.queue, preempts=False, also=shadow.trial):
-        return None
+    lead = f"{backfill.first.key} is first in the Backfill line of {titled(diagnosis.queue)}"
+    if promise.start_ms is None:
+        what = "nothing may pass it" if promise.is_closed else "nothing that takes what it could use may pass it"
+        message = f"{lead}, and {what}, because it waits for work that has no max_runtime_s"
+        return _behind(diagnosis, "no_backfill_window", message, ahead)
+    if (window_s := promise.window_s(diagnosis.state)) <= 0:
+        return _behind(
+            diagnosis, "would_delay_first", f"{lead}, and this workload would take quota that it needs", ahead
+        )
     runtime = "no max_runtime_s" if workload.max_runtime_s is None else f"max_runtime_s {workload.max_runtime_s}"
-    if (window_s := (shadow.start_ms - state.time_ms) // 1000) <= 0:
-        message = f"{lead}, and this workload would take quota that it needs"
-        return _behind(situation, "would_delay_first", message, ahead)
     message = (
-        f"{lead} and can start at {moment(shadow.start_ms)}; only work that ends within {window_s} s may use its room, "
-        f"and this has {runtime}"
+        f"{lead} and can start at {moment(promise.start_ms)}; only work that ends within {window_s} s may use its "
+        f"room, and this has {runtime}"
     )
-    return _behind(situation, "would_delay_first", message, ahead, until=moment(shadow.start_ms))
-
-
-def _is_preempting(workload: Workload) -> bool:
-    return workload.claim is not None and workload.claim.kind == HELD
+    return _behind(diagnosis, "would_delay_first", message, ahead, until=moment(promise.start_ms))
 
 
 def _behind(
-    situation: Situation,
+    diagnosis: Diagnosis,
     code: str,
     message: str,
     ahead: list[Workload],
@@ -83,7 +72,7 @@ def _behind(
         message=message,
         permanent=permanent,
         queue_kind="cluster_queue",
-        queue=situation.queue.name,
+        queue=diagnosis.queue.name,
         until=until,
         count=len(ahead),
         workloads=tuple(other.key for other in ahead[:MOST_LISTED]),

@@ -1,50 +1,55 @@
 """Why a workload that lacks room does not take it from others."""
 
-from fairlog.engine.applying.lining_up import PREEMPTION_MEMORY_MS, PREEMPTIONS_BEFORE_CALM
-from fairlog.engine.deciding.flavors import Plan
-from fairlog.engine.deciding.offers import admission_offer
-from fairlog.engine.deciding.search import Search
-from fairlog.engine.deciding.shares import share
-from fairlog.engine.tree import Queue
+from fairlog.engine.queries import PREEMPTIONS_BEFORE_COOLDOWN, Diagnosis, Queue, VictimSearch, share, turns
 from fairlog.explain.results import Reason
-from fairlog.explain.situation import Situation
 from fairlog.explain.words import MOST_LISTED, counted, listed, moment, titled
 
 
-def preemption_reason(situation: Situation) -> Reason:
-    workload, queue = situation.workload, situation.queue
+def preemption_reason(diagnosis: Diagnosis, *, is_behind: bool) -> Reason:
+    workload, queue = diagnosis.workload, diagnosis.queue
     if not queue.preempts:
         return _cannot("preemption_off", f"{titled(queue)} allows no preemption")
-    if not workload.may_preempt:
-        until = moment(workload.preempted_ms[0] + PREEMPTION_MEMORY_MS)
-        message = f"it was itself preempted {PREEMPTIONS_BEFORE_CALM} times within an hour, which bars it until {until}"
+    if workload.cooldown_end_ms is not None:
+        until = moment(workload.cooldown_end_ms)
+        message = f"it was itself preempted {PREEMPTIONS_BEFORE_COOLDOWN} times within an hour"
+        message += f", which bars it until {until}"
         return Reason(code="preemption_paused", message=f"it cannot preempt: {message}", until=until)
-    if situation.limits:
+    if diagnosis.limits:
         return _cannot("preemption_not_tried", "work that is at its owner's limit evicts nobody")
-    if admission_offer(situation.state, workload, queue, preempts=True):
-        return _cannot("preemption_not_tried", "only the first in line may")
-    trial = situation.fresh_trial()
-    plan = Plan(trial, workload, queue, situation.siter(trial), True, situation.displaces)
-    if not plan.make():
+    if diagnosis.could_preempt():
+        ticks = turns.ticks_until_its_turn(diagnosis.state, queue)
+        if is_behind or ticks is None:
+            return _cannot("preemption_not_tried", "only the first in line may")
+        return _awaiting_a_turn(diagnosis, ticks)
+    search = diagnosis.victim_search()
+    if search is None:
         return _cannot("preemption_would_borrow", "it asks for more than its queue's nominal quota" + _borrow(queue))
-    return _too_few_victims(situation, Search(trial, plan.request()))
+    return _too_few_victims(diagnosis, search)
 
 
-def _too_few_victims(situation: Situation, search: Search) -> Reason:
-    queue, policy = situation.queue, search.policy
-    others = [each for each in queue.root.subtree() if each.active and each is not queue]
-    borrowers = [each for each in others if search.borrows_short(each)] if policy.reclaim != "Never" else []
-    foreign = [attempt for each in borrowers for attempt in search.foreign_candidates(each)]
-    candidates = sorted(attempt.workload.key for attempt in (*search.own_candidates(), *foreign))
+def _awaiting_a_turn(diagnosis: Diagnosis, ticks: int) -> Reason:
+    state, queue = diagnosis.state, diagnosis.queue
+    message = "it could preempt, but in a pool this large preemptors take turns"
+    if turns.is_within_nominal(state, diagnosis.workload, queue) or not diagnosis.ahead:
+        message += f", and the next turn of {titled(queue)} is {counted(ticks, 'tick')} away at most"
+    else:
+        message += ", and a turn covers only the front of the line and work within the queue's unused nominal quota"
+    return Reason(code="awaiting_turn", message=message, queue_kind="cluster_queue", queue=queue.name)
+
+
+def _too_few_victims(diagnosis: Diagnosis, search: VictimSearch) -> Reason:
+    state, queue, borrowers = diagnosis.state, diagnosis.queue, search.borrowers()
+    foreign = [claim for each in borrowers for claim in search.candidates(each)]
+    candidates = sorted(claim.workload.key for claim in (*search.candidates(queue), *foreign))
     if not candidates:
-        return _cannot("no_victims", f"{_none_of_its_own(situation)}, and {_none_of_others(situation, borrowers)}")
+        return _cannot("no_victims", f"{_none_of_its_own(diagnosis)}, and {_none_of_others(diagnosis, borrowers)}")
     message = f"its policy reaches only {counted(len(candidates), 'workload')} ({listed(candidates)})"
-    if foreign and situation.state.catalog.settings.fair_sharing:
-        shares = [f"{each.name} {float(share(search.trial, each)[1]):.3g}" for each in (queue, *borrowers)]
+    if foreign and state.catalog.fair_sharing:
+        shares = [f"{each.name} {_share(diagnosis, each, search)}" for each in (queue, *borrowers)]
         message += (
             f", and the evictions that fair sharing allows would not make room (shares with it: {listed(shares)})"
         )
-    elif foreign and any(map(search.trial.borrows, search.accounts)):
+    elif foreign and any(map(search.overlay.borrows, search.accounts)):
         message += ", and those that may be evicted would not make room, as its queue would borrow" + _borrow(queue)
     elif foreign:
         message += ", and evicting them, as far as their queues borrow, would not make room"
@@ -58,14 +63,19 @@ def _too_few_victims(situation: Situation, search: Search) -> Reason:
     )
 
 
-def _none_of_its_own(situation: Situation) -> str:
-    if situation.queue.policy.preemption.within_queue == "Never":
+def _share(diagnosis: Diagnosis, queue: Queue, search: VictimSearch) -> str:
+    ratio = share(diagnosis.state, queue, search)
+    return "inf" if ratio is None else f"{float(ratio):.3g}"
+
+
+def _none_of_its_own(diagnosis: Diagnosis) -> str:
+    if diagnosis.queue.policy.preemption.within_queue == "Never":
         return "within_queue is Never"
-    return f"nothing that is in its way in its own queue ranks below its priority of {situation.workload.priority}"
+    return f"nothing that is in its way in its own queue ranks below its priority of {diagnosis.workload.priority}"
 
 
-def _none_of_others(situation: Situation, borrowers: list[Queue]) -> str:
-    if situation.queue.policy.preemption.reclaim == "Never":
+def _none_of_others(diagnosis: Diagnosis, borrowers: list[Queue]) -> str:
+    if diagnosis.queue.policy.preemption.reclaim == "Never":
         return "reclaim is Never"
     if not borrowers:
         return "no other active queue borrows what it lacks"

@@ -2,16 +2,24 @@
 
 from collections.abc import Iterator
 
-from fairlog.engine.deciding.offers import is_its_turn_to_reserve, reservation_offer
-from fairlog.engine.routes import why_out_of_line
-from fairlog.engine.state import State
-from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import EVICTING, HELD, Attempt, Claim, Workload
+from fairlog.engine.queries import (
+    EVICTING,
+    Attempt,
+    Claim,
+    Diagnosis,
+    Queue,
+    State,
+    Workload,
+    blocked,
+    could_ever_start,
+    destination_of,
+    missing_flavors,
+    why_out_of_line,
+)
 from fairlog.explain.order import order_reason
 from fairlog.explain.preemption import preemption_reason
 from fairlog.explain.results import Reason
-from fairlog.explain.shortages import ceiling_reason, room_reasons
-from fairlog.explain.situation import Situation, expected_starts
+from fairlog.explain.shortages import by_group, ceiling_reason, room_reasons
 from fairlog.explain.words import MOST_LISTED, listed, moment, titled
 from fairlog_schemas.diagnosis import suggest
 
@@ -31,68 +39,62 @@ _OUT_OF_LINE = {
 
 
 def reasons_for(state: State, workload: Workload) -> tuple[Reason, ...]:
-    with expected_starts(state):
-        return tuple(_reasons(state, workload)) or (READY,)
+    return tuple(_reasons(state, workload)) or (READY,)
 
 
 def first_reason(state: State, workload: Workload) -> Reason:
     """Cheaper than all of them, and it needs no copy of the pool."""
-    with expected_starts(state):
-        return next(_reasons(state, workload), READY)
-
-
-def missing_flavors(state: State, queue: Queue) -> list[str]:
-    return [quota.flavor for quota in queue.policy.quotas or () if quota.flavor not in state.catalog.flavors]
+    return next(_reasons(state, workload), READY)
 
 
 def victims_in_the_way(state: State, hold: Claim) -> list[Attempt]:
     """The evicted attempts of its tree and on its nodes, or only those that it evicted, if there are any."""
-    near = [*hold.queue.root.claims_below(), *(c for name in hold.on_nodes for c in state.cluster.nodes[name].claims)]
+    near = state.claims_below(hold.queue.root) + [c for name in hold.on_nodes for c in state.cluster.nodes[name].claims]
     leaving = {claim.order: claim for claim in near if isinstance(claim, Attempt) and claim.kind == EVICTING}
     attempts = [leaving[order] for order in sorted(leaving)]
     return [each for each in attempts if each.eviction and each.eviction.by == hold.workload.key] or attempts
 
 
 def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
-    line, route = workload.line, workload.route
-    if line is None:
-        code = why_out_of_line(workload) or "not_placed"
+    queue, route = workload.queued_in, workload.route
+    if queue is None:
+        code, destination = why_out_of_line(state, workload), route and destination_of(state, route)
         yield _out_of_line(state, workload, code)
-        if route is not None and route.obstacle not in (None, code):
-            yield _out_of_line(state, workload, route.obstacle or code)
-        elif route is not None and route.line is not None:
-            yield from _once_back_in_line(Situation(state, workload, route.line, emptied=True))
+        if destination and destination.obstacle not in (None, code):
+            yield _out_of_line(state, workload, destination.obstacle or code)
+        elif destination and destination.queue is not None:
+            yield from _once_back_in_line(Diagnosis(state, workload, destination.queue, emptied=True))
         return
-    if workload.claim is not None and workload.claim.kind == HELD:
+    if workload.claim is not None and workload.is_preempting:
         yield _held(state, workload.claim)
         return
-    situation = Situation(state, workload, line)
-    if not line.queue.active:
-        yield from _inactive(state, line.queue)
+    if not queue.active:
+        yield from _inactive(state, queue)
         return
-    limits = sorted(situation.limits, key=lambda each: each.need <= each.limit)
-    if not situation.has_room and not situation.fits_an_empty_pool(workload):
-        yield from room_reasons(Situation(state, workload, line, emptied=True))
-        yield from (ceiling_reason(situation, shortfall) for shortfall in limits)
+    diagnosis = Diagnosis(state, workload, queue)
+    limits = sorted(diagnosis.limits, key=lambda each: each.needed <= each.limit)
+    if not diagnosis.has_room and not could_ever_start(state, workload, queue):
+        yield from room_reasons(Diagnosis(state, workload, queue, emptied=True))
+        yield from (ceiling_reason(diagnosis, each) for each in limits)
         return
-    yield from (ceiling_reason(situation, shortfall) for shortfall in limits)
-    if behind := order_reason(situation):
+    yield from (ceiling_reason(diagnosis, each) for each in limits)
+    if behind := order_reason(diagnosis):
         yield behind
-    if not situation.has_room:
-        yield from room_reasons(situation)
+    if not diagnosis.has_room:
+        yield from room_reasons(diagnosis)
         if not limits and not behind:
-            yield from _reservation(situation)
-        yield preemption_reason(situation)
+            yield from _reservation(diagnosis)
+        yield preemption_reason(diagnosis, is_behind=behind is not None)
 
 
-def _once_back_in_line(emptied: Situation) -> Iterator[Reason]:
+def _once_back_in_line(emptied: Diagnosis) -> Iterator[Reason]:
     """What would then keep it out for good."""
     if not emptied.queue.active:
         yield from _inactive(emptied.state, emptied.queue)
         return
-    if not emptied.fits_an_empty_pool(emptied.workload):
+    if not could_ever_start(emptied.state, emptied.workload, emptied.queue):
         yield from room_reasons(emptied)
-    yield from (ceiling_reason(emptied, each) for each in emptied.limits if each.need > each.limit)
+    yield from (ceiling_reason(emptied, each) for each in emptied.limits if each.needed > each.limit)
 
 
 def _out_of_line(state: State, workload: Workload, code: str) -> Reason:
@@ -135,25 +137,28 @@ def _held(state: State, hold: Claim) -> Reason:
     )
 
 
-def _reservation(situation: Situation) -> Iterator[Reason]:
+def _reservation(diagnosis: Diagnosis) -> Iterator[Reason]:
     """Nothing, unless nodes are all that it lacks."""
-    state, workload = situation.state, situation.workload
+    state, workload = diagnosis.state, diagnosis.workload
     if (claim := workload.claim) is not None:
         until = moment(claim.expected_start_ms) if claim.expected_start_ms else None
         when = f"time limits clear them by {until}" if until else "it is not known when the work on them ends"
         message = f"it has reserved {listed(sorted(claim.on_nodes))} and its quota; {when}"
         yield Reason(code="has_reservation", message=message, until=until)
         return
-    options = [dead_end.options for dead_end in situation.dead_ends]
-    if situation.caps or not all(any(not option.short for option in each) for each in options):
+    for blockers in by_group(diagnosis).values():
+        short_of_quota = {each.flavor for each in blockers if each.reason == blocked.QUOTA}
+        if all(each.flavor is None or each.flavor in short_of_quota for each in blockers):
+            return
+    if diagnosis.caps:
         return
-    other = situation.line.reservation
+    other = state.claims[diagnosis.queue].reservation
     if not state.has_waited_long(workload):
-        until = moment(workload.submitted_ms + state.catalog.settings.reservation_delay_s * 1000)
+        until = moment(state.reserves_from_ms(workload))
         yield Reason(code="cannot_reserve", message=f"it may reserve nodes from {until}", until=until)
-    elif other is not None and not is_its_turn_to_reserve(workload):
+    elif (against := diagnosis.against_reserving()) and other and against[0].reason == blocked.RESERVATION_TAKEN:
         message = f"it cannot reserve nodes: {other.workload.key} is ahead of it, and has its queue's one reservation"
         yield Reason(code="cannot_reserve", message=message, workloads=(other.workload.key,))
-    elif reservation_offer(state, workload, situation.queue) is None:
+    elif against:
         message = "it cannot reserve nodes: other work has reserved the nodes, or holds the quota, that it would need"
         yield Reason(code="cannot_reserve", message=message)

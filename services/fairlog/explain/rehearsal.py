@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.workloads import HELD, Workload
+from fairlog.engine.queries import HELD, Workload
 from fairlog.explain.reasons import victims_in_the_way
 from fairlog.explain.results import Remedy
 from fairlog.explain.words import counted, listed, moment

@@ -6,22 +6,20 @@ from difflib import SequenceMatcher
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.shapes import Pods
-from fairlog.engine.state import State
-from fairlog.engine.workloads import HELD, Workload
-from fairlog.explain.making_way import ending, others_ending
-from fairlog.explain.node_cures import loosen, with_pod_set
+from fairlog.engine.queries import HELD, Diagnosis, Pods, State, Workload
+from fairlog.explain.endings import ending, others_ending
+from fairlog.explain.filter_counts import FilterCounts
+from fairlog.explain.node_remedies import loosen, with_pod_set
 from fairlog.explain.order import order_reason
+from fairlog.explain.quota_remedies import more_room
 from fairlog.explain.reasons import READY, victims_in_the_way
 from fairlog.explain.rehearsal import Change, Rehearsal, change, decide, merged, update
 from fairlog.explain.results import Reason, Remedy
-from fairlog.explain.room_cures import more_room
-from fairlog.explain.route_cures import activate, into_line
-from fairlog.explain.situation import Situation, expected_starts
+from fairlog.explain.route_remedies import activate, into_line
 from fairlog.explain.words import amount_of, counted, quantity
 from fairlog_schemas.events import ClockTicked, WorkloadFinished
 
-Cure = Callable[[Situation], Iterator[Change]]
+Fix = Callable[[Diagnosis], Iterator[Change]]
 _MOST_OBSTACLES = 64
 _MOST_RIVAL_ROUNDS = 6
 _MOST_CHANGES_TO_SPARE = 12
@@ -36,10 +34,10 @@ def remedies_for(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> tuple[Remed
     elif READY in reasons:
         found = [rehearsal.prove([change("clock", ClockTicked(), "send any event")])]
     else:
-        found = [_cured(rehearsal, more_room)]
-        if workload.line is not None:
-            found += [_cured(rehearsal, others_ending), _higher_priority(rehearsal), _asking_less(rehearsal, reasons)]
-            found += [_unconstrained(rehearsal), _without_the_blocker(rehearsal, reasons)]
+        found = [_fixed(rehearsal, more_room)]
+        if workload.queued_in is not None:
+            found += [_fixed(rehearsal, others_ending), _higher_priority(rehearsal), _asking_less(rehearsal, reasons)]
+            found += [_unconstrained(rehearsal), _tolerating(rehearsal), _without_the_blocker(rehearsal, reasons)]
         found.append(_another_queue(rehearsal))
     proven = sorted({remedy.steps: remedy for remedy in found if remedy}.values(), key=_size)
     return tuple(each for each in proven if not any(set(other.steps) < set(each.steps) for other in proven))
@@ -50,12 +48,12 @@ def _size(remedy: Remedy) -> tuple[int, int]:
     return len(remedy.evicts) + finished, len(remedy.steps)
 
 
-def _cured(rehearsal: Rehearsal, cure: Cure) -> Remedy | None:
+def _fixed(rehearsal: Rehearsal, fix: Fix) -> Remedy | None:
     """Clear every obstacle in one batch. Where a rival takes the room, outrank it, and failing that make more."""
     if rehearsal.copies_left < 2:
         return None
     workload = rehearsal.workload
-    changes = _clearing(rehearsal, rehearsal.copy(), cure)
+    changes = _clearing(rehearsal, rehearsal.copy(), fix)
     has_outranked = False
     for _ in range(_MOST_RIVAL_ROUNDS):
         if not changes or rehearsal.copies_left < 1:
@@ -65,21 +63,20 @@ def _cured(rehearsal: Rehearsal, cure: Cure) -> Remedy | None:
             return _spared(rehearsal, changes, remedy)
         if not has_outranked:
             has_outranked, more = True, [_outrank(workload, _waiting_priorities(rehearsal.state, workload))]
-        elif cure is more_room:
-            more = _clearing(rehearsal, pool, cure)
+        elif fix is more_room:
+            more = _clearing(rehearsal, pool, fix)
         else:
             break
         changes = merged([*changes, *more])
     return None
 
 
-def _clearing(rehearsal: Rehearsal, pool: Pool, cure: Cure) -> list[Change]:
-    """Applies one cure after another with no pass between, as a batch does. Empty if some obstacle has no cure."""
+def _clearing(rehearsal: Rehearsal, pool: Pool, fix: Fix) -> list[Change]:
+    """Applies one fix after another with no pass between, as a batch does. Empty if some obstacle has no fix."""
     changes: list[Change] = []
     state = pool.state
     for _ in range(_MOST_OBSTACLES):
-        with expected_starts(state):
-            step = _next_step(state, state.by_uid[rehearsal.workload.uid], cure)
+        step = _next_step(state, state.by_uid[rehearsal.workload.uid], fix)
         if step is None:
             return merged(changes)
         events = [each.event for each in step]
@@ -89,17 +86,17 @@ def _clearing(rehearsal: Rehearsal, pool: Pool, cure: Cure) -> list[Change]:
     return []
 
 
-def _next_step(state: State, workload: Workload, cure: Cure) -> list[Change] | None:
+def _next_step(state: State, workload: Workload, fix: Fix) -> list[Change] | None:
     """None once nothing is in its way."""
-    if workload.line is None:
+    if workload.queued_in is None:
         return list(into_line(state, workload))
-    if not workload.line.queue.active:
-        return list(activate(state, workload.line.queue))
-    situation = Situation(state, workload, workload.line)
-    if situation.limits or not situation.has_room:
-        return list(cure(situation))
-    if order_reason(situation) is not None:
-        return [_outrank(workload, [other.priority for other in situation.ahead()])]
+    if not workload.queued_in.active:
+        return list(activate(state, workload.queued_in))
+    diagnosis = Diagnosis(state, workload, workload.queued_in)
+    if diagnosis.limits or not diagnosis.has_room:
+        return list(fix(diagnosis))
+    if order_reason(diagnosis) is not None:
+        return [_outrank(workload, [other.priority for other in diagnosis.ahead])]
     return None
 
 
@@ -112,7 +109,7 @@ def _spared(rehearsal: Rehearsal, changes: list[Change], remedy: Remedy) -> Reme
 
 
 def _waiting_priorities(state: State, workload: Workload) -> list[int]:
-    return [other.priority for other in state.by_uid.values() if other.line is not None and other is not workload]
+    return [other.priority for other in state.by_uid.values() if other.queued_in is not None and other is not workload]
 
 
 def _outrank(workload: Workload, priorities: Sequence[int]) -> Change:
@@ -168,7 +165,7 @@ def _amounts_to_be_had(state: State, reasons: Sequence[Reason], pods: Pods, reso
     """Per pod, the largest first. Half a GPU is no use to one who asked for whole ones."""
     amounts = {reason.free.milli // pods.count for reason in reasons if reason.resource == resource and reason.free}
     if any(verdict.endswith(f":{resource}") for reason in reasons for verdict in reason.nodes):
-        amounts.update(node.room().get(resource, 0) for node in state.cluster.nodes.values())
+        amounts.update(node.free_capacity().get(resource, 0) for node in state.cluster.nodes.values())
     unit = 1 if pods.each[resource] % 1000 else 1000
     return sorted({less for each in amounts if 0 < (less := each // unit * unit) < pods.each[resource]}, reverse=True)
 
@@ -182,6 +179,21 @@ def _unconstrained(rehearsal: Rehearsal) -> Remedy | None:
         if getattr(pods.spec, field)
     )
     return next(filter(None, (rehearsal.prove([option]) for option in options)), None)
+
+
+def _tolerating(rehearsal: Rehearsal) -> Remedy | None:
+    """The fewest taints, of the nodes that only taints keep it off."""
+    state, workload, queue = rehearsal.state, rehearsal.workload, rehearsal.workload.queued_in
+    if queue is None or not queue.active:
+        return None
+    diagnosis = Diagnosis(state, workload, queue)
+    for blocked in diagnosis.shortages:
+        if (pods := blocked.pods) is not None and blocked.wanted is not None:
+            taints = FilterCounts(diagnosis, pods, blocked.wanted).untolerated_taints()
+            options = [loosen(workload, pods, "tolerations", taints[:count]) for count in range(1, len(taints) + 1)]
+            if remedy := _least(rehearsal, len(options), options.__getitem__):
+                return remedy
+    return None
 
 
 def _without_the_blocker(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> Remedy | None:

@@ -3,14 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from fairlog.engine.labels import flavor_mismatch
-from fairlog.engine.limits import EVERYONE, Owner, Shortfall
-from fairlog.engine.shapes import WORKLOADS, Cell, Pods
+from fairlog.engine.queries import EVERYONE, WORKLOADS, Blocked, Diagnosis, Owner, Pods, flavor_mismatch
 from fairlog.explain import holders
-from fairlog.explain.census import node_reason
+from fairlog.explain.filter_counts import node_reason
 from fairlog.explain.results import Reason
-from fairlog.explain.situation import DeadEnd, Situation
-from fairlog.explain.words import amount_of, listed, quantity, titled
+from fairlog.explain.words import amount_of, listed, of_pod_set, quantity, taint_words, titled
 from fairlog_schemas.events import FlavorSet
 
 
@@ -21,9 +18,10 @@ def owner_words(owner: Owner) -> str:
     return f"{kind} {name}" if name else "work without a user"
 
 
-def ceiling_reason(situation: Situation, shortfall: Shortfall) -> Reason:
+def ceiling_reason(diagnosis: Diagnosis, blocked: Blocked) -> Reason:
     """For a limit or a cap."""
-    level, owner, resource, need, used, limit = shortfall
+    level, owner, resource = blocked.level or diagnosis.queue, blocked.owner, blocked.resource
+    need, limit, used = blocked.needed, blocked.limit, blocked.limit - blocked.free
     permanent, most = need > limit, amount_of(resource, limit)
     if owner is None:
         message = f"{titled(level)} is capped at {most}"
@@ -32,7 +30,7 @@ def ceiling_reason(situation: Situation, shortfall: Shortfall) -> Reason:
     message += "" if permanent else f", with {quantity(resource, used)} in use"
     if resource != WORKLOADS:
         message += f", and it needs {quantity(resource, need)}"
-    holdings = [] if permanent else holders.under_ceiling(situation, shortfall)
+    holdings = [] if permanent else holders.of(diagnosis, blocked)
     return Reason(
         code="cap" if owner is None else f"{owner[0]}_limit",
         message=message,
@@ -50,41 +48,59 @@ def ceiling_reason(situation: Situation, shortfall: Shortfall) -> Reason:
     )
 
 
-def room_reasons(situation: Situation) -> Iterator[Reason]:
+def room_reasons(diagnosis: Diagnosis) -> Iterator[Reason]:
     """Caps, then each flavor's quota and nodes."""
-    for shortfall in situation.caps:
-        yield ceiling_reason(situation, shortfall)
-    for dead_end in situation.dead_ends:
-        for option in dead_end.options:
-            for resource, need in option.short.items():
-                yield _quota_reason(situation, dead_end.pods, (option.flavor, resource), need)
-            if option.unsited is not None:
-                yield node_reason(situation, dead_end.pods, option.flavor, option.unsited)
-        yield from _without_flavors(situation, dead_end)
+    yield from (ceiling_reason(diagnosis, blocked) for blocked in diagnosis.caps)
+    for (pods, resources), blockers in by_group(diagnosis).items():
+        for blocked in blockers:
+            if blocked.wanted is not None:
+                yield node_reason(diagnosis, pods, blocked.flavor or "", blocked.wanted)
+            elif blocked.flavor is not None:
+                yield _quota_reason(diagnosis, pods, blocked)
+        yield from _without_flavors(diagnosis, pods, resources, has_others=blockers[0].flavor is not None)
 
 
-def _quota_reason(situation: Situation, pods: Pods, cell: Cell, need: int) -> Reason:
-    queue, (flavor, resource) = situation.queue, cell
-    free, level = situation.free(cell), holders.binding_level(situation, cell)
-    terms = [f"nominal {quantity(resource, queue.account(cell).nominal)}"]
+def by_group(diagnosis: Diagnosis) -> dict[tuple[Pods, tuple[str, ...]], list[Blocked]]:
+    """The shortages of each group of resources that has found no flavor."""
+    groups: dict[tuple[Pods, tuple[str, ...]], list[Blocked]] = {}
+    for blocked in diagnosis.shortages:
+        assert blocked.pods is not None
+        groups.setdefault((blocked.pods, blocked.resources), []).append(blocked)
+    return groups
+
+
+def ways_in(diagnosis: Diagnosis) -> list[list[Blocked]]:
+    """For the first such group, the shortages of each flavor that it might take."""
+    flavors: dict[str, list[Blocked]] = {}
+    for blocked in next(iter(by_group(diagnosis).values()), []):
+        if blocked.flavor is not None:
+            flavors.setdefault(blocked.flavor, []).append(blocked)
+    return list(flavors.values())
+
+
+def _quota_reason(diagnosis: Diagnosis, pods: Pods, blocked: Blocked) -> Reason:
+    queue, key, need, free = diagnosis.queue, blocked.flavor_resource, blocked.needed, blocked.free
+    (flavor, resource), level = key, holders.binding_level(diagnosis, blocked)
+    terms = [f"nominal {quantity(resource, queue.account(key).nominal)}"]
     if level.parent is not None:
-        limit = quantity(resource, level.account(cell).borrowing_limit or 0)
+        limit = quantity(resource, level.account(key).borrowing_limit or 0)
         terms.append(f"borrowing_limit {limit}" + ("" if level is queue else f" at {titled(level)}"))
     elif level is not queue:
-        terms.append(f"{quantity(resource, level.account(cell).total)} shared in {titled(level)}")
-    has = "can have at most" if situation.emptied else "has"
+        terms.append(f"{quantity(resource, level.account(key).total)} shared in {titled(level)}")
+    has = "can have at most" if diagnosis.emptied else "has"
     message = (
-        f"it needs {amount_of(resource, need)} of flavor {flavor}, and {titled(queue)} {has} "
-        f"{quantity(resource, free)}{'' if situation.emptied else ' free'} ({', '.join(terms)})"
+        f"it needs {amount_of(resource, need)} of flavor {flavor}{of_pod_set(diagnosis, pods)}, "
+        f"and {titled(queue)} {has} {quantity(resource, free)}{'' if diagnosis.emptied else ' free'} "
+        f"({', '.join(terms)})"
     )
-    holdings = holders.of_quota(situation, cell)
+    holdings = holders.of(diagnosis, blocked)
     by_queue: Counter[str] = Counter()
     for claim, amount in holdings:
         by_queue[claim.queue.name] += amount
     return Reason(
         code="quota",
         message=message,
-        permanent=situation.emptied,
+        permanent=diagnosis.emptied,
         queue_kind=level.id[0],
         queue=level.name,
         pod_set=pods.name,
@@ -98,8 +114,10 @@ def _quota_reason(situation: Situation, pods: Pods, cell: Cell, need: int) -> Re
     )
 
 
-def _without_flavors(situation: Situation, dead_end: DeadEnd) -> Iterator[Reason]:
-    queue, (pods, resources, options) = situation.queue, dead_end
+def _without_flavors(
+    diagnosis: Diagnosis, pods: Pods, resources: tuple[str, ...], *, has_others: bool
+) -> Iterator[Reason]:
+    queue = diagnosis.queue
     if not resources:
         message = f"pod set {pods.name} asks for nothing, so it has no place in a pool with nodes"
         yield Reason(code="no_requests", message=message, permanent=True, pod_set=pods.name)
@@ -112,12 +130,12 @@ def _without_flavors(situation: Situation, dead_end: DeadEnd) -> Iterator[Reason
             message = f"{titled(queue)} has no quota for {resource}; it has quota for {offered}"
             yield Reason(code="resource_not_offered", message=message, permanent=True, resource=resource)
     for name in queue.flavors_of.get(resources[0], ()):
-        flavor = situation.state.catalog.flavors.get(name)
+        flavor = diagnosis.state.catalog.flavors.get(name)
         if flavor is not None and (field := flavor_mismatch(flavor, pods.spec)):
             yield Reason(
                 code="flavor_mismatch",
                 message=f"flavor {name} is ruled out by the {field} of pod set {pods.name}: {_marks(flavor, field)}",
-                permanent=situation.emptied or not options,
+                permanent=diagnosis.emptied or not has_others,
                 pod_set=pods.name,
                 flavor=name,
             )
@@ -125,5 +143,5 @@ def _without_flavors(situation: Situation, dead_end: DeadEnd) -> Iterator[Reason
 
 def _marks(flavor: FlavorSet, field: str) -> str:
     if field == "tolerations":
-        return "its nodes are tainted " + listed([f"{t.key}={t.value}:{t.effect}" for t in flavor.node_taints])
+        return "its nodes are tainted " + taint_words(flavor.node_taints)
     return "its nodes have " + listed([f"{key}={value}" for key, value in flavor.node_labels.items()])

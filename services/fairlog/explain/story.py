@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.workloads import Workload
+from fairlog.engine.queries import Workload
 from fairlog.explain.explaining import doing, eviction_of, state_of
 from fairlog.explain.reasons import first_reason
 from fairlog.explain.results import Eviction, Spell

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from fairlog.engine.shapes import WORKLOADS, Amounts
-from fairlog.engine.tree import Queue
+from fairlog.engine.queries import WORKLOADS, Amounts, Diagnosis, Pods, Queue
 from fairlog_schemas.decisions import Assignment, Evicted
+from fairlog_schemas.parts import Taint
 from fairlog_schemas.quantity import Quantity
 from fairlog_schemas.times import LATEST_MS, format_time
 
@@ -48,6 +48,18 @@ def listed(items: Sequence[str]) -> str:
     if len(items) > MOST_LISTED:
         items = [*items[:MOST_LISTED], f"{len(items) - MOST_LISTED:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def taint_words(taints: Sequence[Taint]) -> str:
+    return listed([f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}" for taint in taints])
+
+
+def of_pod_set(diagnosis: Diagnosis, pods: Pods) -> str:
+    """Nothing, for a workload that has only one."""
+    if len(diagnosis.workload.shape.pod_sets) == 1:
+        return ""
+    beside = f", beside {listed(diagnosis.placed_before)}" if diagnosis.placed_before else ""
+    return f" (pod set {pods.name}{beside})"
 
 
 def titled(queue: Queue) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any, NamedTuple
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.state import Changes, State
+from fairlog.engine.queries import Changes, State
 from fairlog.readmodel.reader import CONFIG, GROUPS, LOCAL_QUEUES, NODES, QUEUES, RESERVATIONS, STATES, USERS, Table, V
 from fairlog.readmodel.render.config import config_keys, config_view, keys_touched_by, queue_config_keys
 from fairlog.readmodel.render.heads import Heads, is_strict
@@ -90,7 +90,7 @@ class ViewedPool:
 
     def workload(self, key: str) -> WorkloadView | None:
         workload = self._state.workloads.get(key)
-        return self.ended.get(key) if workload is None else workload_view(workload)
+        return self.ended.get(key) if workload is None else workload_view(self._state, workload)
 
     def summary(self, counts: Mapping[WorkloadState, int]) -> PoolView:
         pool, catalog = self.pool, self._state.catalog
@@ -152,15 +152,10 @@ class ViewedPool:
         self._forgotten[(self._ended or self._endings).popitem(last=False)[0]] = None
 
     def take_changes(self) -> ChangedViews:
-        state, changes = self._state, self._state.take_changes()
+        changes = self._state.take_changes()
         self._heads.note(changes.workloads.values())
         workloads, self._forgotten = self._forgotten, {}
         workloads.update({workload.key: None for workload in changes.workloads.values()})
-        for event in changes.config:  # the engine passes over work that stays out of line but now waits for another
-            if isinstance(event, ev.LocalQueueSet):
-                route = state.routes.get((event.namespace, event.name, False))
-                if route is not None and route.line is None:
-                    workloads.update((workload.key, None) for workload in route.workloads.values())
         return ChangedViews(workloads, {**self._touched_rows(changes), **dict.fromkeys(self._touched_tables(changes))})
 
     def _touched_rows(self, changes: Changes) -> Touched:

@@ -94,6 +94,8 @@ class Rerun:
             return replace(event, late_from=self._seqs[min(event.late_from, len(self._seqs)) - 1])
         if isinstance(event, ev.WorkloadEvent):
             return event
+        if isinstance(event, ev.PoolUpgraded):
+            return None
         return None if key_of(event) in self._pins else self._policy.overridden(event)
 
     def _send(

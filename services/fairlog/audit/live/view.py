@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from fairlog.audit.auditor import PoolAuditor
 from fairlog.audit.findings import DifferenceError, first_difference
-from fairlog.engine.state import State
+from fairlog.engine.queries import State
 from fairlog.errors import UnavailableError
 from fairlog.log.names import home_partition
 from fairlog.log.topics import Log
@@ -105,8 +105,9 @@ class ViewCheck:
 
 async def _compare_summary(found: PoolView, viewed: ViewedPool) -> str | None:
     """How many ended workloads it keeps is the projector's choice."""
-    counts = Counter(workload_view(workload).state for workload in viewed.pool.state.workloads.values())
-    counts.update({state: found.workloads.get(state, 0) for state in ENDED_STATES})
+    state = viewed.pool.state
+    counts = Counter(workload_view(state, workload).state for workload in state.workloads.values())
+    counts.update({ended: found.workloads.get(ended, 0) for ended in ENDED_STATES})
     return _compare("the pool's summary", [found], [viewed.summary(counts)])
 
 
@@ -127,9 +128,9 @@ async def _compare_workloads(found: Page[WorkloadView], viewed: ViewedPool) -> s
 def _places(state: State) -> dict[int, int]:
     lengths: Counter[object] = Counter()
     places = {}
-    for workload in sorted((each for each in state.workloads.values() if each.line), key=lambda each: each.rank):
-        lengths[workload.line] += 1
-        places[workload.uid] = lengths[workload.line]
+    for workload in sorted((each for each in state.workloads.values() if each.queued_in), key=lambda each: each.rank):
+        lengths[workload.queued_in] += 1
+        places[workload.uid] = lengths[workload.queued_in]
     return places
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from fairlog.engine.shapes import WORKLOADS
+from fairlog.engine.queries import WORKLOADS
 from fairlog_schemas.quantity import Quantity, Resources
 
 quantity = lru_cache(maxsize=4096)(Quantity.from_milli)

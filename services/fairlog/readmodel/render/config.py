@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 
-from fairlog.engine.catalog import Catalog, limited_queue_id, queue_id
-from fairlog.engine.state import State
-from fairlog.engine.tree import QueueId
+from fairlog.engine.queries import Catalog, QueueId, State, limited_queue_id, queue_id
 from fairlog.readmodel.views import ConfigView
 from fairlog_schemas import events as ev
 

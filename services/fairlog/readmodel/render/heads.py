@@ -7,10 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from heapq import heappop, heappush
 
-from fairlog.engine.routes import RouteKey
-from fairlog.engine.state import State
-from fairlog.engine.tree import Queue
-from fairlog.engine.workloads import HELD, Rank, Workload
+from fairlog.engine.queries import Queue, Rank, RouteKey, State, Workload, is_at_a_limit
 
 
 def is_strict(queue: Queue) -> bool:
@@ -48,7 +45,7 @@ class _StrictLine:
         key: Hashable = route
         if self.is_limited:
             owner = (workload.user, workload.groups, workload.application)
-            key = (route, owner, workload.shape.key, _is_preempting(workload))
+            key = (route, owner, workload.shape.key, workload.is_preempting)
         alike = self.groups.get(key) or self.groups.setdefault(key, _Alike(key, route))
         alike.members[workload.rank] = workload
         heappush(alike.heap, workload.rank)
@@ -64,18 +61,13 @@ class _StrictLine:
         candidates = []
         for alike in self.groups.values():
             first = alike.first()
-            if self.is_limited and not _is_preempting(first) and any(state.owners.shortfalls(first, queue)):
+            if self.is_limited and is_at_a_limit(state, first, queue):
                 parked[alike.route] += len(alike.members)
             else:
                 candidates.append((first.rank, alike.route))
         if candidates:
             parked[min(candidates)[1]] += 1
         return parked
-
-
-def _is_preempting(workload: Workload) -> bool:
-    """Its owner is charged already."""
-    return workload.claim is not None and workload.claim.kind == HELD
 
 
 class Heads:
@@ -92,7 +84,7 @@ class Heads:
             return
         for workload in changed:
             self._remove(workload.uid)
-            if workload.line is not None and (line := self._lines.get(workload.line.queue)):
+            if workload.queued_in is not None and (line := self._lines.get(workload.queued_in)):
                 self._add(line, workload)
         for queue, line in list(self._lines.items()):
             line.seq, line.parked = self._state.seq, None
@@ -108,10 +100,8 @@ class Heads:
         if line is None or line.seq != state.seq or line.is_limited != bool(queue.limited_path):
             self._drop(queue)
             line = self._lines[queue] = _StrictLine(state, queue)
-            for route in state.routes_to.get(queue.name, ()):
-                for workload in route.workloads.values():
-                    if workload.line is not None:
-                        self._add(line, workload)
+            for workload in state.waiting_in(queue):
+                self._add(line, workload)
         if line.parked is None:
             line.parked = line.count_parked(state, queue)
         return line.parked

@@ -1,8 +1,6 @@
 """Nodes and reservations."""
 
-from fairlog.engine.shapes import Amounts, add_amounts
-from fairlog.engine.state import State
-from fairlog.engine.workloads import EVICTING, HELD, Attempt, Claim
+from fairlog.engine.queries import EVICTING, HELD, Amounts, Attempt, Claim, State, add_amounts
 from fairlog.readmodel.render.amounts import resources
 from fairlog.readmodel.views import NodeView, ReservationView
 
@@ -14,7 +12,7 @@ def node_view(state: State, name: str) -> NodeView | None:
     parts: dict[str, Amounts] = {"allocating": {}, "allocated": {}, "preempting": {}, "held": {}}
     for claim in node.claims:
         add_amounts(parts[_part(claim)], claim.on_nodes[name], 1)
-    room = node.room()
+    room = node.free_capacity()
     return NodeView(
         name=name,
         schedulable=node.spec.schedulable,

@@ -1,11 +1,6 @@
 """Cohorts, ClusterQueues and LocalQueues, each with only the numbers that are its own. `rollup` adds the rest."""
 
-from fairlog.engine.deciding.shares import share
-from fairlog.engine.lifecycle import Phase
-from fairlog.engine.shapes import Cell
-from fairlog.engine.state import State
-from fairlog.engine.tree import Queue
-from fairlog.engine.trial import Trial
+from fairlog.engine.queries import FlavorResource, Phase, Queue, State, destination_of, missing_flavors, share
 from fairlog.readmodel.render.amounts import quantity
 from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.views import Counts, LocalQueueView, QueueView, QuotaView
@@ -19,7 +14,7 @@ def queue_view(state: State, key: str, heads: Heads) -> QueueView | None:
     queue = state.queues.get(("cohort" if kind == "cohort" else "cluster_queue", name))
     if queue is None or queue.id[0] != kind:
         return None
-    spec, waiting = queue.spec, queue.line.size if queue.line else 0
+    spec, waiting = queue.spec, queue.waiting
     parked = heads.parked(queue).total() if waiting and is_strict(queue) else waiting
     return QueueView(
         kind=queue.id[0],
@@ -29,7 +24,7 @@ def queue_view(state: State, key: str, heads: Heads) -> QueueView | None:
         inactive=None if queue.is_cohort or queue.active else _why_inactive(state, queue),
         created_by_rule=queue.id in state.catalog.created,
         workloads=Counts(waiting, parked, queue.admitted, queue.evicting),
-        quotas=tuple(_quota(state, queue, cell) for cell in _cells(queue)),
+        quotas=tuple(_quota(state, queue, each) for each in _flavor_resources(queue)),
         max=spec.max if spec else None,
         max_workloads=spec.max_workloads if spec else None,
         weight=spec.weight if spec else quantity(1000),
@@ -46,8 +41,9 @@ def local_queue_view(state: State, key: str, heads: Heads) -> LocalQueueView | N
     if route := state.routes.get((namespace, name, False)):
         phases = route.phases
         parked = waiting = phases[Phase.WAITING]
-        if waiting and route.line is not None and is_strict(route.line.queue):
-            parked = heads.parked(route.line.queue)[route.key]
+        queue = destination_of(state, route).queue if waiting else None
+        if queue is not None and is_strict(queue):
+            parked = heads.parked(queue)[route.key]
         counts = Counts(waiting, parked, phases[Phase.ADMITTED] + phases[Phase.RUNNING], phases[Phase.EVICTING])
     inactive = None if spec.stop_policy == "None" else f"stopped ({spec.stop_policy})"
     return LocalQueueView(
@@ -60,20 +56,19 @@ def _why_inactive(state: State, queue: Queue) -> str:
         return "deleted; it goes when its work has ended"
     if queue.policy.stop_policy != "None":
         return f"stopped ({queue.policy.stop_policy})"
-    missing = [quota.flavor for quota in queue.policy.quotas or () if quota.flavor not in state.catalog.flavors]
-    return f"missing flavor {', '.join(dict.fromkeys(missing))}"
+    return f"missing flavor {', '.join(missing_flavors(state, queue))}"
 
 
-def _cells(queue: Queue) -> list[Cell]:
-    """The engine keeps the accounts of cells that are no longer in use."""
+def _flavor_resources(queue: Queue) -> list[FlavorResource]:
+    """The engine keeps the accounts of flavor resources that are no longer in use."""
     listed = {(flavor, resource) for resource, flavors in (queue.flavors_of or {}).items() for flavor in flavors}
     return sorted(
-        cell for cell, account in queue.accounts.items() if account.total or account.present or cell in listed
+        each for each, account in queue.accounts.items() if account.total or account.present or each in listed
     )
 
 
-def _quota(state: State, queue: Queue, cell: Cell) -> QuotaView:
-    (flavor, resource), account = cell, queue.accounts[cell]
+def _quota(state: State, queue: Queue, key: FlavorResource) -> QuotaView:
+    (flavor, resource), account = key, queue.accounts[key]
     total = account.total
     if flavor == NO_FLAVOR and queue.is_cohort and queue.parent is None and state.catalog.settings.nodes:
         total = state.cluster.capacity.get(resource, 0)  # what nobody is guaranteed is there to borrow too
@@ -91,5 +86,5 @@ def _quota(state: State, queue: Queue, cell: Cell) -> QuotaView:
 
 
 def _share(state: State, queue: Queue) -> str:
-    is_weightless, ratio = share(Trial(state, planned_only=True), queue)
-    return "inf" if is_weightless else f"{float(ratio):.3f}"
+    ratio = share(state, queue)
+    return "inf" if ratio is None else f"{float(ratio):.3f}"

@@ -2,10 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from fairlog.engine.limits import Owner
-from fairlog.engine.shapes import WORKLOADS, Amounts
-from fairlog.engine.state import State
-from fairlog.engine.tree import Queue
+from fairlog.engine.queries import WORKLOADS, Amounts, Owner, Queue, State
 from fairlog.readmodel.render.amounts import resources
 from fairlog.readmodel.views import TrackerView, UsageView
 

@@ -4,11 +4,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from fairlog.engine.lifecycle import Phase
-from fairlog.engine.routes import why_out_of_line
-from fairlog.engine.shapes import Shape
-from fairlog.engine.state import State
-from fairlog.engine.workloads import Workload
+from fairlog.engine.queries import Phase, Shape, State, Workload, why_out_of_line
 from fairlog.readmodel.render.amounts import resources
 from fairlog.readmodel.views import WorkloadState, WorkloadView
 from fairlog_schemas.decisions import Ended, Released
@@ -30,12 +26,15 @@ _WAITS_FOR = {
 _time = lru_cache(maxsize=8192)(format_time)
 
 
-def workload_view(workload: Workload) -> WorkloadView:
+def workload_view(state: State, workload: Workload) -> WorkloadView:
     """Without its place in line, which changes with every workload ahead of it."""
-    return _view(workload, _STATES.get(workload.phase) or ("waiting" if workload.active else "suspended"))
+    shown = _STATES.get(workload.phase) or ("waiting" if workload.active else "suspended")
+    return _view(
+        workload, shown, _waits_for(state, workload) if shown == "waiting" and not workload.queued_in else None
+    )
 
 
-def _view(workload: Workload, state: WorkloadState) -> WorkloadView:
+def _view(workload: Workload, state: WorkloadState, waits_for: str | None = None) -> WorkloadView:
     attempt, route = workload.attempt, workload.route
     requests, pod_sets = _asked(workload.shape)
     eviction = attempt.eviction if attempt else None
@@ -46,7 +45,7 @@ def _view(workload: Workload, state: WorkloadState) -> WorkloadView:
         state=state,
         queue=workload.queue or None,
         cluster_queue=attempt.queue.name if attempt else route.target if route else None,
-        waits_for=_waits_for(workload) if state == "waiting" and workload.line is None else None,
+        waits_for=waits_for,
         reason=None if eviction is None else eviction.reason + (f" by {eviction.by}" if eviction.by else ""),
         priority=workload.priority,
         user=workload.user or None,
@@ -103,8 +102,8 @@ def _asked(shape: Shape) -> tuple[Resources, tuple[PodSet, ...]]:
     return resources(shape.total), shape.specs
 
 
-def _waits_for(workload: Workload) -> str:
-    return _WAITS_FOR.get(why_out_of_line(workload) or "", "a queue").format(
+def _waits_for(state: State, workload: Workload) -> str:
+    return _WAITS_FOR.get(why_out_of_line(state, workload), "a queue").format(
         not_before=_time(workload.not_before_ms or 0),
         local_queue=f"{workload.namespace}/{workload.queue}",
         cluster_queue=workload.route and workload.route.target,

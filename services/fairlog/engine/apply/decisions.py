@@ -1,0 +1,119 @@
+"""Applies a decision, whether it was made just now or years ago."""
+
+from fairlog.engine.apply.attempts import begin_span, new_attempt
+from fairlog.engine.apply.books import book, rebooked
+from fairlog.engine.apply.configuration import sync_queue, tidy_queue
+from fairlog.engine.apply.lines import advance, join_route, leave_route, move_to_line, note_change
+from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS
+from fairlog.engine.model.state import State
+from fairlog.engine.model.workloads import EVICTING, HELD, REMEMBERED_PREEMPTIONS, RESERVED, Attempt, Claim, Workload
+from fairlog_schemas import decisions as dc
+from fairlog_schemas.times import parse_time
+
+
+def apply_decision(state: State, decision: dc.AnyDecision) -> None:
+    if type(decision) is dc.Queued:
+        move_to_line(state, state.by_uid[decision.uid], state.queues["cluster_queue", decision.cluster_queue])
+    elif isinstance(decision, dc.WorkloadDecision):
+        workload = state.by_uid[decision.uid]
+        if workload.attempt is None:
+            _apply_to_waiting(state, workload, decision)
+        else:
+            _apply_to_attempt(state, workload.attempt, decision)
+    elif isinstance(decision, dc.QueueCreated):
+        state.catalog.create(decision)
+        sync_queue(state, (decision.kind, decision.name))
+    elif isinstance(decision, dc.QueueRemoved):
+        state.catalog.put_queue((decision.kind, decision.name), None)
+        sync_queue(state, (decision.kind, decision.name))
+
+
+def _apply_to_waiting(state: State, workload: Workload, decision: dc.WorkloadDecision) -> None:
+    claim = workload.claim
+    match decision:
+        case dc.Admitted() if claim is None:
+            advance(workload, "admitted")
+            attempt = new_attempt(state, workload, decision.cluster_queue, decision.pod_sets)
+            attempt.group = decision.group
+            note_change(state, workload)
+            book(state, attempt, 1)
+            return
+        case dc.Ended() if claim is None:
+            advance(workload, "ended")
+            workload.outcome = decision.outcome
+            leave_route(state, workload)
+            del state.by_uid[workload.uid]
+            if state.workloads.get(workload.key) is workload:
+                del state.workloads[workload.key]
+            workload.not_before_ms = workload.cooldown_end_ms = None  # so that it leaves no timer behind
+        case dc.Unqueued():
+            move_to_line(state, workload, None)
+            return
+        case dc.Placed():
+            _place(state, workload, decision)
+        case dc.Held() | dc.Reserved() if claim is None:
+            _claim_room(state, workload, decision)
+        case dc.Unheld() | dc.Unreserved() if claim is not None:
+            workload.claim = None
+            book(state, claim, -1)
+            tidy_queue(state, claim.queue)
+        case _:
+            raise ValueError(f"{type(decision).__name__} does not apply to waiting {workload.key}")
+    note_change(state, workload)
+
+
+def _place(state: State, workload: Workload, decision: dc.Placed) -> None:
+    workload.placed_in = decision.cluster_queue
+    join_route(state, workload)
+
+
+def _claim_room(state: State, workload: Workload, decision: dc.Held | dc.Reserved) -> None:
+    queue = state.queues["cluster_queue", decision.cluster_queue]
+    claim = workload.claim = Claim(
+        HELD if isinstance(decision, dc.Held) else RESERVED, workload, queue, decision.pod_sets
+    )
+    if isinstance(decision, dc.Held):
+        claim.group = decision.group
+    book(state, claim, 1)
+
+
+def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecision) -> None:
+    workload = attempt.workload
+    match decision:
+        case dc.Released():
+            advance(workload, "released")
+            book(state, attempt, -1)
+            workload.attempt = None
+            workload.failures += decision.reason in FAILED_ATTEMPTS
+            workload.not_before_ms = None if decision.not_before is None else parse_time(decision.not_before)
+            if decision.reason != "preempted":
+                state.agenda.relieved.append(attempt.queue)
+            if attempt.queue.deleted or state.catalog.created:
+                tidy_queue(state, attempt.queue)
+        case dc.Evicted():
+            _evict(state, attempt, decision)
+        case dc.Admitted(adopted=True):
+            with rebooked(state, [attempt]):
+                attempt.assign(attempt.shape, decision.pod_sets)
+                attempt.group = decision.group
+        case dc.Placed():
+            _place(state, workload, decision)
+        case dc.Unlinked():
+            begin_span(state, attempt)
+            with rebooked(state, [attempt]):
+                attempt.group = None
+        case _:
+            raise ValueError(f"{type(decision).__name__} does not apply to admitted {workload.key}")
+    note_change(state, workload)
+
+
+def _evict(state: State, attempt: Attempt, decision: dc.Evicted) -> None:
+    workload = attempt.workload
+    advance(workload, "evicted")
+    with rebooked(state, [attempt]):
+        attempt.kind, attempt.eviction, attempt.evicted_seq = EVICTING, decision, state.seq
+        attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000
+    workload.last_eviction = (state.time_ms, decision)
+    if decision.reason == "preempted":
+        workload.preempted_ms = (*workload.preempted_ms, state.time_ms)[-REMEMBERED_PREEMPTIONS:]
+        workload.cooldown_end_ms = None if decision.cooldown_until is None else parse_time(decision.cooldown_until)

@@ -1,1 +1,0 @@
-"""Changes the state as an event or a recorded decision says. Nothing here decides."""

@@ -1,1 +1,0 @@
-"""Reads the state and makes decisions. Nothing here changes what a snapshot holds."""

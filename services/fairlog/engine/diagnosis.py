@@ -1,0 +1,99 @@
+"""The pass's own rules, put to one waiting workload, with every answer kept and not only the first."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.state import State
+from fairlog.engine.model.tree import Queue
+from fairlog.engine.model.workloads import Workload
+from fairlog.engine.rules import admission, caps, empty_pool, limits, ordering, reservation
+from fairlog.engine.rules.backfill import Backfill
+from fairlog.engine.rules.blocked import Blocked
+from fairlog.engine.rules.flavors import Plan
+from fairlog.engine.rules.nomination import Nomination
+from fairlog.engine.rules.placement import NodePlacer
+from fairlog.engine.rules.reservable_nodes import ReservationPlacer
+from fairlog.engine.rules.victims import VictimSearch
+from fairlog.engine.rules.victims_in_order import SearchInOrder
+
+
+class Diagnosis:
+    """`emptied` supposes that nothing runs or is reserved. It holds until the state changes."""
+
+    def __init__(self, state: State, workload: Workload, queue: Queue, *, emptied: bool = False) -> None:
+        reservation.update_expected_starts(state)
+        self.state = state
+        self.workload = workload
+        self.queue = queue
+        self.emptied = emptied
+        self._displaces = admission.outranks_a_reservation(state, workload)
+        self._plan = self._new_plan()
+        self._plan.is_thorough = True
+        self._plan.make(empty_pool.choosing_order(state, workload, queue))
+        self.overlay = self._plan.overlay  # with the nodes that its earlier pod sets took
+        self.placer = NodePlacer(self.overlay, workload, self._displaces)
+        self.shortages = self._plan.blocked  # of flavors, quota and nodes, for the pod set that found none
+        self.placed_before = [each.name for each in self._plan.assignments]
+
+    @cached_property
+    def has_room(self) -> bool:
+        """Under caps, quota and nodes, without evicting anyone."""
+        return isinstance(admission.nominate(self.state, self.workload, self.queue), Nomination)
+
+    @cached_property
+    def limits(self) -> list[Blocked]:
+        return limits.check(self.state, self.workload, self.queue)
+
+    @cached_property
+    def caps(self) -> list[Blocked]:
+        """Of the two views of usage, the fuller."""
+        found = sorted(caps.check(self.overlay, self.workload, self.queue), key=lambda each: -each.free)
+        return list({(each.level, each.resource): each for each in found}.values())
+
+    @cached_property
+    def ahead(self) -> list[Workload]:
+        """Those of its line that rank before it and count in it, preemptors included, by rank."""
+        state, queue = self.state, self.queue
+        better = [other for other in state.waiting_in(queue) if other.rank < self.workload.rank]
+        counted = [other for other in better if other.is_preempting or not limits.check(state, other, queue)]
+        return sorted(counted, key=lambda other: other.rank)
+
+    def backfill(self) -> Backfill | None:
+        """For the first of a Backfill line, if that is another."""
+        first = ordering.first_of(self.state, self.queue, [other for other in self.ahead if not other.is_preempting])
+        return None if first is None else Backfill(self.state, self.queue, first)
+
+    def could_preempt(self) -> bool:
+        return isinstance(admission.nominate(self.state, self.workload, self.queue, True), Nomination)
+
+    def victim_search(self) -> VictimSearch | None:
+        """One that has yet to take anybody, or None if no flavor may be had by preemption."""
+        plan = self._new_plan()
+        plan.preempts = True
+        if not plan.make(empty_pool.choosing_order(self.state, self.workload, self.queue)):
+            return None
+        return SearchInOrder(plan.overlay, plan.request(plan.charges, plan.on_nodes, True))
+
+    def against_reserving(self) -> list[Blocked]:
+        found = reservation.nominate(self.state, self.workload, self.queue)
+        return found if isinstance(found, list) else []
+
+    def _new_plan(self) -> Plan:
+        state, workload = self.state, self.workload
+        if not self.emptied:
+            return admission.plan_for(state, workload, self.queue, self._displaces)
+        overlay = Overlay(state, empty=True)
+        return Plan(overlay, workload, self.queue, NodePlacer(overlay, workload) if state.catalog.has_nodes else None)
+
+
+def could_ever_start(state: State, workload: Workload, queue: Queue) -> bool:
+    """A reservation packs pod sets differently, and may succeed where placing them fails."""
+    if empty_pool.could_ever_fit(state, workload, queue):
+        return True
+    if not state.catalog.has_nodes or queue.strategy == "Backfill":
+        return False
+    overlay = Overlay(state, empty=True)
+    plan = Plan(overlay, workload, queue, ReservationPlacer(state, workload, alone=True))
+    return caps.passes(overlay, workload, queue) and plan.make(workload.shape.pod_sets)

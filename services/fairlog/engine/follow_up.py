@@ -1,0 +1,92 @@
+"""The decisions that follow from an event without any scheduling: evictions, releases, endings and changes of line."""
+
+from fairlog.engine.apply.lines import start_deadline_ms
+from fairlog.engine.model.state import State
+from fairlog.engine.model.workloads import Attempt, Workload
+from fairlog.engine.recorder import Recorder
+from fairlog.engine.rules import limits, routing
+from fairlog.engine.rules.flavor_groups import adopted_flavors
+from fairlog_schemas import decisions as dc
+
+
+def follow_up(recorder: Recorder) -> None:
+    state = recorder.state
+    agenda = state.agenda
+    if state.holds or state.reservations:
+        agenda.workloads.update({uid: each for uid, each in routing.workloads_to_route(state).items() if each.claim})
+    for workload in _by_uid(agenda.workloads):
+        _follow_up(recorder, workload)
+    if agenda.ticked:
+        for kind, name in sorted(state.queue_timers.pop_due(state.time_ms)):
+            recorder.record(dc.QueueRemoved(name=name, kind="cohort" if kind == "cohort" else "cluster_queue"))
+    update_lines(recorder)
+
+
+def update_lines(recorder: Recorder) -> None:
+    state = recorder.state
+    for workload in _by_uid(routing.workloads_to_route(state)):
+        queue, key, uid = routing.line_for(state, workload), workload.key, workload.uid
+        if queue is workload.queued_in:
+            continue
+        if queue is None:
+            reason = routing.why_out_of_line(state, workload)
+            recorder.record_from_rules_2(dc.Unqueued(workload=key, uid=uid, reason=reason))
+        else:
+            queued = dc.Queued(workload=key, uid=uid, cluster_queue=queue.name)
+            recorder.record_from_rules_2(queued, None if state.agenda.left.get(uid) is queue else queued)
+    state.agenda.to_route.clear()
+    state.agenda.left.clear()
+
+
+def _by_uid(workloads: dict[int, Workload]) -> list[Workload]:
+    return [workloads[uid] for uid in sorted(workloads)] if len(workloads) > 1 else list(workloads.values())
+
+
+def _follow_up(recorder: Recorder, workload: Workload) -> None:
+    claim = workload.claim
+    if claim is not None:
+        is_as_it_was = (
+            routing.line_for(recorder.state, workload) is claim.queue and workload.shape.key == claim.shape.key
+        )
+        if not is_as_it_was:
+            recorder.give_up(claim)
+    if workload.attempt is not None:
+        _follow_up_attempt(recorder, workload.attempt)
+    elif workload.outcome is not None:
+        recorder.end(workload)
+
+
+def _follow_up_attempt(recorder: Recorder, attempt: Attempt) -> None:
+    state, workload, queue = recorder.state, attempt.workload, attempt.queue
+    if workload.uid in state.agenda.adopted:
+        pod_sets = attempt.assignments
+        if state.rules.records_every_choice:
+            pod_sets = adopted_flavors(queue, attempt.shape, pod_sets)
+        recorder.admit(workload, queue, pod_sets, limits.group_for(state, workload, queue))
+    stopped = state.agenda.stopped.get(workload.uid)
+    if attempt.eviction is None and stopped != "finished" and (reason := stopped or _reason_to_evict(state, attempt)):
+        recorder.evict(attempt, reason)
+    if workload.attempt is None:
+        return
+    if stopped or (attempt.eviction and state.agenda.ticked and attempt.grace_end_ms <= state.time_ms):
+        recorder.release(attempt)
+    elif attempt.group is not None and not limits.has_group_limit(queue, attempt.group):
+        recorder.record(dc.Unlinked(workload=workload.key, uid=workload.uid, group=attempt.group))
+
+
+def _reason_to_evict(state: State, attempt: Attempt) -> str | None:
+    workload, now_ms, ticked = attempt.workload, state.time_ms, state.agenda.ticked
+    if workload.outcome is not None:
+        return "cancelled"
+    if ticked and attempt.end_ms is not None and attempt.end_ms < now_ms:
+        return "time_limit"
+    if workload.uid in state.agenda.evictions:
+        return state.agenda.evictions[workload.uid]
+    if not workload.active:
+        return "suspended"
+    local = state.catalog.local_queues.get((workload.namespace, workload.queue)) if workload.placed_in is None else None
+    if "HoldAndDrain" in (attempt.queue.policy.stop_policy, local and local.stop_policy):
+        return "drained"
+    if ticked and (deadline_ms := start_deadline_ms(state, workload)) is not None and deadline_ms < now_ms:
+        return "start_timeout"
+    return None

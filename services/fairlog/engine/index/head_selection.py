@@ -1,0 +1,166 @@
+"""Finds the best of the queues' heads, while asking as few queues as it can."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from heapq import heapify, heappop, heapreplace
+from typing import Final
+
+from fairlog.engine.index import capacities
+from fairlog.engine.index.filing import Filing
+from fairlog.engine.index.pending import BlockedSet, PendingQueue, WaitList
+from fairlog.engine.model.fit_index import Key
+from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.shapes import Charges
+from fairlog.engine.model.state import State
+from fairlog.engine.model.tree import Queue
+from fairlog.engine.model.vectors import unpack
+from fairlog.engine.rules import ordering
+from fairlog.engine.rules.blocked import RESERVABLE_NODES
+from fairlog.engine.rules.fair_share import admission_key
+from fairlog.engine.rules.nomination import RESERVING_HEIGHT, Nomination
+
+_ANY_HEAD: Final[Key] = (-1,)
+
+
+class HeadSelection:
+    """For one round of the pass. `ask` gives a queue's head."""
+
+    def __init__(self, state: State, filing: Filing, ask: Callable[[PendingQueue], Nomination | None]) -> None:
+        self._state = state
+        self._filing = filing
+        self._ask = ask
+        self._asked: dict[PendingQueue, Nomination | None] = {}
+
+    def best(self) -> Nomination | None:
+        state, filing = self._state, self._filing
+        open_lists = [
+            (wait_list, capacity)
+            for key, nodes in filing.signalled.items()
+            if key in filing.wait_lists.by_wake_key
+            for wait_list in filing.wait_lists.by_wake_key[key].values()
+            for capacity in capacities.of_wait_list(state, wait_list, nodes)
+        ]
+        return self._by_bounds(open_lists) if filing.wait_lists.has_bounds else self._by_tournament(open_lists)
+
+    def _head(self, pending: PendingQueue) -> Nomination | None:
+        if pending not in self._asked:
+            self._asked[pending] = self._ask(pending)
+        return self._asked[pending]
+
+    def _by_bounds(self, open_lists: list[tuple[WaitList, int]]) -> Nomination | None:
+        """Queues are asked in order of the best that each could nominate, until none could beat the best so far."""
+        state, alone = self._state, len(self._filing.requeued) == 1
+        heap: list[tuple[Key, int, PendingQueue, int]] = []
+        for pending in list(self._filing.requeued):
+            heap.append((_ANY_HEAD if alone else self._bound(pending), len(heap), pending, -1))
+        for at, (wait_list, capacity) in enumerate(open_lists):
+            if (found := wait_list.index.first(capacity)) is not None:
+                heap.append((found[0], len(heap), found[1].pending, at))
+        heapify(heap)
+        best: Nomination | None = None
+        to_beat: Key | None = None
+        while heap and (to_beat is None or heap[0][0] <= to_beat):
+            bound, serial, pending, at = heap[0]
+            if pending not in self._asked and (head := self._head(pending)) is not None:
+                by_share = state.catalog.fair_sharing and not head.reserves
+                key: Key = ordering.key_at(state, head, head.queue) if by_share else (head.height, *head.rank)
+                if to_beat is None or key < to_beat:
+                    best, to_beat = head, key
+            following = None if at < 0 else open_lists[at][0].index.first(open_lists[at][1], bound)
+            if following is None:
+                heappop(heap)
+            else:
+                heapreplace(heap, (following[0], serial, following[1].pending, at))
+        return best
+
+    def _bound(self, pending: PendingQueue) -> Key:
+        filing = self._filing
+        bound = filing.requeued[pending]
+        if bound is None:
+            filing.classify_arrivals(pending)
+            blocked_sets = [*pending.sets.values(), *pending.open]
+            bound = min([filing.wait_lists.best_possible(each) for each in blocked_sets], default=_ANY_HEAD)
+            filing.requeued[pending] = bound
+        return bound
+
+    def _by_tournament(self, open_lists: list[tuple[WaitList, int]]) -> Nomination | None:
+        """Under fair sharing in a deep tree, a cohort is passed over if not even its least request could win."""
+        passing: list[BlockedSet] = []
+        for wait_list, capacity in open_lists:
+            wait_list.index.collect(capacity, passing)
+        for pending in [*self._filing.requeued, *[each.pending for each in passing if each.is_holder]]:
+            self._head(pending)
+        final = _Bracket(None)
+        for head in self._asked.values():
+            if head is not None and not head.reserves:
+                for bracket in final.path_to(head.queue):
+                    bracket.heads.append(head)
+        for blocked_set in passing:
+            if blocked_set.pending not in self._asked and blocked_set.reason != RESERVABLE_NODES:
+                for bracket in final.path_to(blocked_set.pending.queue):
+                    bracket.add(blocked_set)
+        if (winner := self._winner(final)) is not None:
+            return winner
+        heads = [self._head(pending) for pending in [*self._asked, *[each.pending for each in passing]]]
+        return ordering.best_of(self._state, [head for head in dict.fromkeys(heads) if head is not None])
+
+    def _winner(self, bracket: _Bracket) -> Nomination | None:
+        if bracket.queue is not None and not bracket.queue.is_cohort:
+            head = self._head(self._filing.pending[bracket.queue])
+            return None if head is None or head.reserves else head
+        if len(bracket.children) == 1:
+            return self._winner(next(iter(bracket.children.values())))
+        best: Nomination | None = None
+        to_beat: Key = (RESERVING_HEIGHT,)
+        bounds = [(self._bracket_bound(child, level), level.id, level) for level, child in bracket.children.items()]
+        for bound, _, level in sorted(bounds):
+            if bound > to_beat:
+                break
+            winner = self._winner(bracket.children[level])
+            if winner is not None and (key := ordering.key_at(self._state, winner, level)) < to_beat:
+                best, to_beat = winner, key
+        return best
+
+    def _bracket_bound(self, bracket: _Bracket, level: Queue) -> Key:
+        bounds = [ordering.key_at(self._state, head, level) for head in bracket.heads]
+        for wait_list, rank in bracket.ranks.items():
+            overlay, charges = Overlay(self._state, planned_only=True), _least_charges(wait_list)
+            overlay.add_charges(level, charges, 1)
+            bounds.append((admission_key(overlay, level, charges), *rank))
+        return min(bounds)
+
+
+class _Bracket:
+    """The contenders below one queue: the heads that are known, and for each wait list the best rank of the others."""
+
+    def __init__(self, queue: Queue | None) -> None:
+        self.queue = queue
+        self.children: dict[Queue, _Bracket] = {}
+        self.heads: list[Nomination] = []
+        self.ranks: dict[WaitList | None, Key] = {}
+
+    def path_to(self, leaf: Queue) -> list[_Bracket]:
+        brackets, above = [], self
+        for at in range(max(0, len(leaf.path) - 2), -1, -1):
+            level = leaf.path[at]
+            bracket = above.children.get(level)
+            if bracket is None:
+                bracket = above.children[level] = _Bracket(level)
+            brackets.append(bracket)
+            above = bracket
+        return brackets
+
+    def add(self, blocked_set: BlockedSet) -> None:
+        # Quota that a queue keeps to itself may absorb a request, so that nothing of it is sure to reach a cohort.
+        wait_list = None if blocked_set.pending.queue.has_quota_limits else blocked_set.wait_list
+        rank, best = blocked_set.index.first_key(), self.ranks.get(wait_list)
+        if best is None or rank < best:
+            self.ranks[wait_list] = rank
+
+
+def _least_charges(wait_list: WaitList | None) -> Charges:
+    if wait_list is None or not wait_list.index.size:
+        return {}
+    least = unpack(wait_list.index.least, len(wait_list.resources) + 2)
+    return {key: least[at] for at, key in wait_list.charged}

@@ -1,0 +1,1 @@
+"""Queues, workloads, nodes, usage and configuration: data and sums, with no policy."""

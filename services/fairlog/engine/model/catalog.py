@@ -1,0 +1,169 @@
+"""A pool's configuration, kept as the `*.set` events that made it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from fairlog.engine.model.tree import QueueId
+from fairlog_schemas import events as ev
+from fairlog_schemas.decisions import QueueCreated
+from fairlog_schemas.parts import ChildTemplate, PlacementRule
+
+K = TypeVar("K")
+V = TypeVar("V")
+_DEFAULT_SETTINGS = ev.PoolSet()
+
+
+def parent_name(spec: ev.QueueSet | None) -> str | None:
+    if isinstance(spec, ev.CohortSet):
+        return spec.parent
+    return spec.cohort if isinstance(spec, ev.ClusterQueueSet) else None
+
+
+def queue_id(event: ev.QueueSet | ev.CohortDeleted | ev.ClusterQueueDeleted) -> QueueId:
+    return ("cohort" if isinstance(event, ev.CohortSet | ev.CohortDeleted) else "cluster_queue"), event.name
+
+
+def limited_queue_id(event: ev.LimitsSet | ev.LimitsDeleted) -> QueueId:
+    return ("cluster_queue", event.cluster_queue or "") if event.cohort is None else ("cohort", event.cohort)
+
+
+class Catalog:
+    """The order of its dicts means nothing."""
+
+    def __init__(self) -> None:
+        self._singles: dict[str, Any] = {}
+        self.flavors: dict[str, ev.FlavorSet] = {}
+        self.queues: dict[QueueId, ev.QueueSet] = {}
+        self.members: dict[str, dict[QueueId, bool]] = {}  # the queues that name each cohort
+        self.created: dict[QueueId, bool] = {}  # the queues that placement rules made
+        self.with_guarantees: dict[QueueId, bool] = {}
+        self.with_quotas: dict[QueueId, bool] = {}
+        self.local_queues: dict[tuple[str, str], ev.LocalQueueSet] = {}
+        self.namespaces: dict[str, ev.NamespaceSet] = {}
+        self.priority_classes: dict[str, ev.PriorityClassSet] = {}
+        self.limits: dict[QueueId, ev.LimitsSet] = {}
+        self.nodes: dict[str, ev.NodeSet] = {}
+        self.cordons: dict[str, ev.NodeCordoned] = {}
+        self.settings = _DEFAULT_SETTINGS
+        self.has_nodes = _DEFAULT_SETTINGS.nodes  # these two settings are read many times an event
+        self.fair_sharing = _DEFAULT_SETTINGS.fair_sharing
+        self.rules: tuple[PlacementRule, ...] = ()
+        self._undo: list[tuple[dict[Any, Any], Any, Any]] | None = None
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Undo every change on the way out, so that a batch can be checked event by event."""
+        self._undo = []
+        try:
+            yield
+        finally:
+            self._roll_back()
+
+    def _roll_back(self) -> None:
+        undo, self._undo = self._undo, None
+        while undo:
+            self._put(*undo.pop())
+        self._read_singles()
+
+    def apply(self, event: ev.ConfigEvent) -> None:
+        kept: Any = replace(event, pool=None, id=None, actor=None, time=None)
+        if ev.type_of(event).endswith((".deleted", ".uncordoned")):
+            kept = None
+        match event:
+            case ev.PoolSet() | ev.PoolDeleted():
+                self._put(self._singles, "pool", kept)
+            case ev.PlacementSet() | ev.PlacementDeleted():
+                self._put(self._singles, "placement", kept if kept and kept.rules else None)
+            case ev.FlavorSet() | ev.FlavorDeleted():
+                self._put(self.flavors, event.name, kept)
+            case ev.QueueSet() | ev.CohortDeleted() | ev.ClusterQueueDeleted():
+                self.put_queue(queue_id(event), kept)
+            case ev.LocalQueueSet() | ev.LocalQueueDeleted():
+                self._put(self.local_queues, (event.namespace, event.name), kept)
+            case ev.NamespaceSet() | ev.NamespaceDeleted():
+                self._put(self.namespaces, event.name, kept)
+            case ev.PriorityClassSet() | ev.PriorityClassDeleted():
+                self._put(self.priority_classes, event.name, kept)
+            case ev.LimitsSet() | ev.LimitsDeleted():
+                self._put(self.limits, limited_queue_id(event), kept if kept and kept.limits else None)
+            case ev.NodeSet() | ev.NodeDeleted():
+                self._put(self.nodes, event.name, kept)
+                if kept is None:
+                    self._put(self.cordons, event.name, None)
+            case ev.NodeCordoned() | ev.NodeUncordoned():
+                self._put(self.cordons, event.name, kept)
+        self._read_singles()
+
+    def put_queue(self, key: QueueId, spec: ev.QueueSet | None, *, created: bool = False) -> None:
+        if (parent := parent_name(self.queues.get(key))) is not None:
+            self._put(self.members[parent], key, None)
+            if not self.members[parent]:
+                self._put(self.members, parent, None)
+        if (parent := parent_name(spec)) is not None:
+            if parent not in self.members:
+                self._put(self.members, parent, {})
+            self._put(self.members[parent], key, True)
+        template = spec.child_template if isinstance(spec, ev.CohortSet) else None
+        guarantees = bool((spec and spec.guaranteed) or (template and template.guaranteed))
+        self._put(self.queues, key, spec)
+        self._put(self.created, key, created or None)
+        self._put(self.with_guarantees, key, guarantees or None)
+        self._put(self.with_quotas, key, (spec is not None and spec.quotas is not None) or None)
+        if spec is None:
+            self._put(self.limits, key, None)
+
+    def create(self, decision: QueueCreated) -> None:
+        spec: ev.QueueSet = ev.CohortSet(name=decision.name, parent=decision.parent)
+        if decision.kind == "cluster_queue":
+            template = decision.template or ChildTemplate()
+            spec = ev.ClusterQueueSet(
+                name=decision.name,
+                cohort=decision.parent,
+                guaranteed=template.guaranteed,
+                max=template.max,
+                max_workloads=template.max_workloads,
+                preemption=template.preemption,
+            )
+        self.put_queue((decision.kind, decision.name), spec, created=True)
+
+    def has_cohort(self, name: str) -> bool:
+        return ("cohort", name) in self.queues or name in self.members
+
+    def path(self, key: QueueId) -> Iterator[QueueId]:
+        """From a queue to its root."""
+        yield key
+        while (parent := parent_name(self.queues.get(key))) is not None:
+            key = ("cohort", parent)
+            yield key
+
+    def subtree(self, key: QueueId, depth: int = 0) -> Iterator[tuple[QueueId, int]]:
+        yield key, depth
+        if key[0] == "cohort":
+            for member in self.members.get(key[1], ()):
+                yield from self.subtree(member, depth + 1)
+
+    def events(self, *, everything: bool = False) -> list[ev.ConfigEvent]:
+        """The events that would make it again. Only `everything` has created queues, and nodes that lie unused."""
+        queues = {key: spec for key, spec in self.queues.items() if everything or key not in self.created}
+        tables: list[dict[Any, Any]] = [{"pool": self._singles["pool"]} if "pool" in self._singles else {}]
+        tables += [self.flavors, self.priority_classes, self.namespaces, queues, self.local_queues, self.limits]
+        tables.append({key: event for key, event in self._singles.items() if key == "placement"})
+        if everything or self.settings.nodes:
+            tables += [self.nodes, self.cordons]
+        return [table[key] for table in tables for key in sorted(table)]
+
+    def _read_singles(self) -> None:
+        self.settings = self._singles.get("pool", _DEFAULT_SETTINGS)
+        self.has_nodes, self.fair_sharing = self.settings.nodes, self.settings.fair_sharing
+        self.rules = self._singles["placement"].rules if "placement" in self._singles else ()
+
+    def _put(self, table: dict[K, V], key: K, value: V | None) -> None:
+        if self._undo is not None:
+            self._undo.append((table, key, table.get(key)))
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value

@@ -1,0 +1,170 @@
+"""Workloads, and the claims that they have on quota and nodes."""
+
+from __future__ import annotations
+
+from sys import intern
+from typing import Final
+
+from fairlog.engine.model.lifecycle import Phase
+from fairlog.engine.model.routes import Route
+from fairlog.engine.model.shapes import Amounts, Charges, Shape
+from fairlog.engine.model.tallies import Application
+from fairlog.engine.model.tree import Queue
+from fairlog_schemas.decisions import Assignment, Evicted, Span
+from fairlog_schemas.events import NO_PAYLOAD, WorkloadArrival
+from fairlog_schemas.parts import Outcome
+
+Rank = tuple[int, int]  # lower goes first
+
+RUNNING: Final = "running"
+EVICTING: Final = "evicting"
+HELD: Final = "held"
+RESERVED: Final = "reserved"
+REMEMBERED_PREEMPTIONS: Final = 5
+_NOT_ADMITTED: Final = 1 << 60
+_NO_TAGS: Final[dict[str, str]] = {}
+_NO_NODES: Final[frozenset[str]] = frozenset()
+
+
+class Workload:
+    """One live workload. `user` is "" for work without one."""
+
+    __slots__ = (
+        "active", "application", "attempt", "attempts", "avoid_nodes", "claim", "cooldown_end_ms", "executor",
+        "failures", "groups", "key", "last_eviction", "max_attempts", "max_runtime_s", "namespace", "not_before_ms",
+        "outcome", "payload", "phase", "placed_in", "preempted_ms", "priority", "queue", "queued_in", "route", "shape",
+        "submitted_ms", "tags", "uid", "user",
+    )  # fmt: skip
+
+    def __init__(self, event: WorkloadArrival, shape: Shape, uid: int, priority: int, submitted_ms: int) -> None:
+        self.uid = uid
+        self.namespace = intern(event.namespace)
+        self.key = f"{self.namespace}/{event.name}"
+        self.queue = intern(event.queue or "")
+        self.user = intern(event.user or "")
+        self.groups = event.groups
+        self.tags = event.tags or _NO_TAGS
+        self.application = event.application
+        self.priority = priority
+        self.max_runtime_s = event.max_runtime_s
+        self.max_attempts = event.max_attempts
+        self.executor = event.executor
+        self.payload = event.payload.copy() if len(event.payload) else NO_PAYLOAD
+        self.shape = shape
+        self.submitted_ms = submitted_ms
+
+        self.phase = Phase.WAITING
+        self.active = True
+        self.outcome: Outcome | None = None  # set once it is to end
+        self.placed_in: str | None = None  # its ClusterQueue, if it follows no LocalQueue
+        self.attempts = 0
+        self.failures = 0  # attempts that were lost or never started
+        self.not_before_ms: int | None = None
+        self.avoid_nodes: frozenset[str] = _NO_NODES
+        self.preempted_ms: tuple[int, ...] = ()
+        self.cooldown_end_ms: int | None = None  # until then it preempts nobody
+        self.last_eviction: tuple[int, Evicted] | None = None  # and when, so that a wait can be explained
+        self.attempt: Attempt | None = None
+        self.claim: Claim | None = None  # room that is held or reserved while it waits
+
+        self.route: Route | None = None
+        self.queued_in: Queue | None = None  # the ClusterQueue in whose line it waits
+
+    @property
+    def name(self) -> str:
+        return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def rank(self) -> Rank:
+        return -self.priority, self.uid
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether it belongs in a line, if its route leads to one."""
+        return self.phase is Phase.WAITING and self.active and self.outcome is None and self.not_before_ms is None
+
+    @property
+    def is_preempting(self) -> bool:
+        """Whether room is held for it until its victims have stopped."""
+        return self.claim is not None and self.claim.kind == HELD
+
+    def application_in(self, queue: Queue) -> Application | None:
+        return None if self.application is None else (queue.name, self.user, self.application)
+
+
+class Claim:
+    """Quota and node room that is charged to a workload.
+
+    Usage is kept in two views. *Planned* is what will be in use once every eviction is over, and *present* is what is
+    in use now. Running and reserved claims are in both, evicting ones only in the present and held ones only in the
+    plan. New work must fit both.
+    """
+
+    __slots__ = (
+        "application", "assignments", "charges", "expected_start_ms", "group", "kind", "on_nodes", "order", "priority",
+        "queue", "shape", "workload",
+    )  # fmt: skip
+
+    def __init__(self, kind: str, workload: Workload, queue: Queue, assignments: tuple[Assignment, ...]) -> None:
+        self.kind = kind
+        self.workload = workload
+        self.queue = queue
+        self.priority = workload.priority
+        self.application = workload.application_in(queue)
+        self.group: str | None = None
+        self.order = _NOT_ADMITTED  # counts the pool's admissions
+        self.expected_start_ms: int | None = None  # of a reservation, where it is known
+        self.assign(workload.shape, assignments)
+
+    def assign(self, shape: Shape, assignments: tuple[Assignment, ...]) -> None:
+        self.shape = shape
+        self.assignments = assignments
+        if len(assignments) != len(shape.pod_sets):
+            raise ValueError(f"{self.workload.key} has {len(shape.pod_sets)} pod sets, not {len(assignments)}")
+        self.charges: Charges = shape.charges_of(assignments)
+        self.on_nodes: dict[str, Amounts] = {}
+        for index, pods in enumerate(shape.pod_sets):
+            assignment = assignments[index]
+            for node, count in assignment.nodes.items():
+                there = self.on_nodes.get(node)
+                if there is None and count == 1:
+                    self.on_nodes[node] = pods.each
+                else:
+                    there = self.on_nodes[node] = dict(there or ())
+                    for resource, amount in pods.each.items():
+                        there[resource] = there.get(resource, 0) + amount * count
+
+    @property
+    def end_ms(self) -> int | None:
+        """When it will have left at the latest, if that is known."""
+        return None
+
+
+class Attempt(Claim):
+    """One admission of a workload, until it is released."""
+
+    __slots__ = (
+        "admitted_ms", "admitted_seq", "evicted_seq", "eviction", "grace_end_ms", "late", "span_start_ms", "spans",
+        "started_ms",
+    )  # fmt: skip
+
+    def begin(self, order: int, seq: int, time_ms: int, late: bool) -> None:
+        self.order = order
+        self.admitted_seq = seq
+        self.admitted_ms = time_ms
+        self.late = late  # admitted in a backlog, so `admitted_ms` is too early
+        self.started_ms: int | None = None
+        self.span_start_ms = time_ms
+        self.spans: tuple[Span, ...] = ()
+        self.eviction: Evicted | None = None
+        self.evicted_seq = 0
+        self.grace_end_ms = 0
+
+    @property
+    def end_ms(self) -> int | None:
+        if self.eviction is not None:
+            return self.grace_end_ms
+        limit_s = self.workload.max_runtime_s
+        if limit_s is None:
+            return None
+        return (self.admitted_ms if self.started_ms is None else self.started_ms) + limit_s * 1000

@@ -1,0 +1,58 @@
+"""All that `explain`, the views and `simulate` may ask of a pool's state. Only `pool.Pool` changes it.
+
+Code outside the engine imports this module and `pool`, and no other.
+"""
+
+from fractions import Fraction
+
+from fairlog.engine.apply.attempts import spans_until_now
+from fairlog.engine.diagnosis import Diagnosis, could_ever_start
+from fairlog.engine.model.allowances import EVERYONE, Owner
+from fairlog.engine.model.catalog import Catalog, limited_queue_id, parent_name, queue_id
+from fairlog.engine.model.journal import Changes
+from fairlog.engine.model.labels import flavor_mismatch, selects, tolerates
+from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS, Phase
+from fairlog.engine.model.node_filters import NodeFilter
+from fairlog.engine.model.nodes import Node, pods_that_fit
+from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.routes import RouteKey
+from fairlog.engine.model.shapes import WORKLOADS, Amounts, FlavorResource, Pods, Shape, add_amounts
+from fairlog.engine.model.state import State
+from fairlog.engine.model.tree import Queue, QueueId
+from fairlog.engine.model.workloads import EVICTING, HELD, RUNNING, Attempt, Claim, Rank, Workload
+from fairlog.engine.rules import blocked, fair_share, limits, turns
+from fairlog.engine.rules.blocked import Blocked
+from fairlog.engine.rules.cooldown import PREEMPTIONS_BEFORE_COOLDOWN
+from fairlog.engine.rules.limits import is_bound_by_a_limit
+from fairlog.engine.rules.routing import destination_of, is_listed, namespace_labels, why_out_of_line
+from fairlog.engine.rules.victims import VictimSearch
+
+# fmt: off
+__all__ = [  # noqa: RUF022 - by subject
+    # The state, to be read only.
+    "State", "Changes", "Catalog", "Queue", "QueueId", "RouteKey", "Owner", "EVERYONE", "Node", "NodeFilter",
+    "Workload", "Phase", "Rank", "Shape", "Pods", "Claim", "Attempt", "EVICTING", "HELD", "RUNNING", "FAILED_ATTEMPTS",
+    "Amounts", "FlavorResource", "WORKLOADS",
+    # Sums and matches.
+    "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "parent_name", "queue_id",
+    "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels",
+    # What the rules say.
+    "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
+    "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
+]
+# fmt: on
+
+
+def share(state: State, queue: Queue, search: VictimSearch | None = None) -> Fraction | None:
+    """A queue's fair share, with a search's request added if one is given. None if it borrows at weight 0."""
+    return fair_share.share(Overlay(state, planned_only=True) if search is None else search.overlay, queue)
+
+
+def is_at_a_limit(state: State, workload: Workload, queue: Queue) -> bool:
+    """Such a workload is out of line. A preemptor is charged to its owners already."""
+    return not workload.is_preempting and bool(limits.check(state, workload, queue))
+
+
+def missing_flavors(state: State, queue: Queue) -> list[str]:
+    listed = dict.fromkeys(quota.flavor for quota in queue.policy.quotas or ())
+    return [name for name in listed if name not in state.catalog.flavors]

@@ -1,0 +1,146 @@
+"""EASY backfilling: later work may pass the first in line only where that costs it nothing."""
+
+from __future__ import annotations
+
+from sortedcontainers import SortedList
+
+from fairlog.engine.model.accounts import UNLIMITED
+from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.shapes import WORKLOADS, Charges
+from fairlog.engine.model.state import State
+from fairlog.engine.model.tree import Queue
+from fairlog.engine.model.workloads import RUNNING, Claim, Workload
+from fairlog.engine.rules import admission, caps
+from fairlog.engine.rules.blocked import BACKFILL, USAGE_CHANGED, Blocked, are_certain
+from fairlog.engine.rules.empty_pool import choosing_order
+from fairlog.engine.rules.flavor_groups import resource_groups
+from fairlog.engine.rules.flavors import Plan
+from fairlog.engine.rules.nomination import Nomination
+
+
+class Promise:
+    """When the first in line can start, if that is known, and the `leftover` that others may hold past that time.
+
+    Without a leftover, anything may pass: the first has reserved its quota. If it `is_closed`, nothing may.
+    """
+
+    def __init__(self, start_ms: int | None, leftover: Overlay | None, *, is_closed: bool = False) -> None:
+        self.start_ms = start_ms
+        self.leftover = leftover
+        self.is_closed = is_closed
+
+    def window_s(self, state: State) -> int:
+        """The longest time limit with which work that starts now is gone by then."""
+        return 0 if self.start_ms is None else (self.start_ms - state.time_ms) // 1000
+
+
+class Backfill:
+    """Passing one first in line, while usage stays as it is. The promise is dear, so it is made only if needed."""
+
+    def __init__(self, state: State, queue: Queue, first: Workload) -> None:
+        self._state = state
+        self._queue = queue
+        self.first = first
+        self._promise: Promise | None = None
+
+    def promise(self) -> Promise:
+        if self._promise is None:
+            self._promise = _promise(self._state, self._queue, self.first)
+        return self._promise
+
+    def nominate(self, workload: Workload) -> Nomination | list[Blocked]:
+        """For a workload behind the first. It preempts nobody and reserves nothing."""
+        state, queue = self._state, self._queue
+        if self._promise is None:
+            found = admission.nominate(state, workload, queue)
+            if isinstance(found, list) and are_certain(found):
+                return found
+        promise, runtime_s = self.promise(), workload.max_runtime_s
+        if promise.is_closed or _is_the_same_request(workload, self.first):
+            return [Blocked(BACKFILL, (USAGE_CHANGED, queue.root), workload.shape.total)]
+        is_gone_by_then = runtime_s is not None and runtime_s <= promise.window_s(state)
+        return admission.nominate(state, workload, queue, False, None if is_gone_by_then else promise.leftover)
+
+
+def _is_the_same_request(one: Workload, other: Workload) -> bool:
+    if one.shape.key != other.shape.key or one.claim is not other.claim or one.avoid_nodes != other.avoid_nodes:
+        return False
+    same_count = one.application is None and other.application is None
+    return same_count and one.priority == other.priority and one.max_runtime_s == other.max_runtime_s
+
+
+def _promise(state: State, queue: Queue, first: Workload) -> Promise:
+    if first.claim is not None:
+        return Promise(None, None)
+    overlay = Overlay(state, planned_only=True)
+    start_ms = _earliest_start_ms(overlay, queue, first)
+    if start_ms is not None:
+        return Promise(start_ms, overlay)
+    if state.rules.holds_back_only_rivals:
+        return Promise(None, _all_that_it_cannot_use(state, queue, first))
+    return Promise(None, None, is_closed=True)
+
+
+def _earliest_start_ms(overlay: Overlay, queue: Queue, first: Workload) -> int | None:
+    """Takes running work out of the overlay as its time limits end, until the first fits, and then puts that in."""
+    endings = iter(_by_end(overlay.state, queue.root))
+    ending, start_ms = next(endings, None), 0
+    while blockers := _try_to_add(overlay, queue, first):
+        # Planning is dear, so claims are only added up until they could be enough for one of the ways in.
+        lacking = [each.needs.get(each.resource, 1) - each.free if each.is_certain else 0 for each in blockers]
+        could_be_enough = False
+        gone: list[Claim] = []
+        while ending is not None and not (could_be_enough and ending[0] != start_ms):
+            start_ms, _, claim = ending
+            gone.append(claim)
+            for index, blocked in enumerate(blockers):
+                lacking[index] -= blocked.held_by(claim)
+                could_be_enough = could_be_enough or lacking[index] <= 0
+            ending = next(endings, None)
+        if not could_be_enough:
+            return None
+        _take_out(overlay, gone)
+    return start_ms
+
+
+def _try_to_add(overlay: Overlay, queue: Queue, first: Workload) -> list[Blocked]:
+    plan = Plan(overlay, first, queue, None)
+    if over_a_cap := caps.check(overlay, first, queue):
+        return over_a_cap[:1]
+    if plan.make(choosing_order(overlay.state, first, queue)):
+        overlay.add(Claim(RUNNING, first, queue, plan.in_written_order()), 1)
+    return plan.blocked
+
+
+def _all_that_it_cannot_use(state: State, queue: Queue, first: Workload) -> Overlay:
+    """An empty pool in which all the quota and caps that the first could use are taken."""
+    overlay = Overlay(state, empty=True)
+    for pods in first.shape.pod_sets:
+        for group in resource_groups(state, queue, pods):
+            usable: Charges = {(flavor, name): UNLIMITED for flavor in group.flavors for name in group.resources}
+            overlay.add_charges(queue, usable, 1)
+    for level in queue.capped_path:
+        overlay.own_tally(level.planned).amounts.update(dict.fromkeys([*first.shape.total, WORKLOADS], UNLIMITED))
+    return overlay
+
+
+def _by_end(state: State, root: Queue) -> SortedList[tuple[int, int, Claim]]:
+    claims = state.claims[root]
+    if claims.by_end is None:
+        running = [claim for claim in state.claims_below(root) if claim.kind == RUNNING]
+        claims.by_end = SortedList([(end_ms, claim.order, claim) for claim in running if (end_ms := claim.end_ms)])
+    return claims.by_end
+
+
+def _take_out(overlay: Overlay, claims: list[Claim]) -> None:
+    by_queue: dict[Queue, Charges] = {}
+    for claim in claims:
+        charges = by_queue.get(claim.queue)
+        if charges is None:
+            charges = by_queue[claim.queue] = {}
+        for key, amount in claim.charges.items():
+            charges[key] = charges.get(key, 0) + amount
+        if claim.queue.capped_path:
+            overlay.add_to_caps(claim, -1)
+    for queue, charges in by_queue.items():
+        overlay.add_charges(queue, charges, -1)

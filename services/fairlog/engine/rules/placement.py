@@ -1,0 +1,156 @@
+"""Nodes for pods that are to start now: one pod at a time, on the first node in `node_order` that it fits."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from heapq import heappop, heappush
+
+from fairlog.engine.model.cluster import AS_THEY_ARE, EMPTIED, NodeSearch
+from fairlog.engine.model.fit_index import Key
+from fairlog.engine.model.node_filters import NodeFilter
+from fairlog.engine.model.nodes import Node, pods_that_fit
+from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
+from fairlog.engine.model.workloads import Workload
+from fairlog.engine.rules.blocked import NODE_FREED, NODES, Blocked, WakeKey
+
+Site = dict[str, int]  # pods per node
+
+
+class Placer(ABC):
+    """Chooses nodes for one workload's pod sets, each around those before it."""
+
+    @abstractmethod
+    def find(self, pods: Pods, wanted: NodeFilter) -> Site | None: ...
+
+    @abstractmethod
+    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None: ...
+
+    @abstractmethod
+    def afresh(self) -> Placer:
+        """One like it that has taken nothing."""
+
+    @abstractmethod
+    def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
+        """What it means that `find` has failed."""
+
+
+class NodePlacer(Placer):
+    def __init__(self, overlay: Overlay, workload: Workload, displaces: bool = False, backfills: bool = True) -> None:
+        self._overlay = overlay
+        self._workload = workload
+        self._displaces = displaces  # may use nodes that are reserved for lower priority
+        self._backfills = backfills
+
+    def is_open(self, node: Node) -> bool:
+        """Whether the workload may use the node without ending anyone's reservation."""
+        workload, reservation = self._workload, node.reservation
+        if workload.avoid_nodes and node.name in workload.avoid_nodes:
+            return False
+        if reservation is None or reservation.workload is workload or self._overlay.empty:
+            return True
+        start_ms, runtime_s = reservation.expected_start_ms, workload.max_runtime_s
+        if not self._backfills or start_ms is None or runtime_s is None:
+            return False
+        return self._overlay.state.time_ms + runtime_s * 1000 <= start_ms
+
+    def is_usable(self, node: Node) -> bool:
+        if self.is_open(node):
+            return True
+        outranks = node.reservation is not None and node.reservation.priority < self._workload.priority
+        return self._displaces and outranks and node.name not in self._workload.avoid_nodes
+
+    def find(self, pods: Pods, wanted: NodeFilter) -> Site | None:
+        site: Site = {}
+        if self.fill(site, pods, wanted):
+            return None
+        return site if len(site) == 1 else dict(sorted(site.items()))
+
+    def fill(self, site: Site, pods: Pods, wanted: NodeFilter) -> int:
+        """Place as many pods as can be, on reserved nodes last, and return the number that found no node."""
+        left = self._fill(site, pods, pods.count, _Candidates(self, pods, wanted, True))
+        if left and self._displaces:
+            left = self._fill(site, pods, left, _Candidates(self, pods, wanted, False))
+        return left
+
+    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
+        nodes = self._overlay.state.cluster.nodes
+        for name, count in site.items():
+            self._overlay.add_to_node(nodes[name], pods.each, count)
+
+    def afresh(self) -> Placer:
+        overlay = Overlay(self._overlay.state, empty=self._overlay.empty).without(self._overlay.excluded)
+        return NodePlacer(overlay, self._workload, self._displaces, self._backfills)
+
+    def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
+        return Blocked(NODES, on_nodes_of(NODE_FREED, wanted), pods.each)
+
+    def slots(self, pods: Pods, wanted: NodeFilter) -> dict[Node, int]:
+        """How many pods each usable node has room for. It stops counting once there are enough."""
+        slots, left = {}, pods.count
+        candidates = _Candidates(self, pods, wanted, None)
+        while left > 0 and (node := candidates.next()) is not None:
+            slots[node] = pods_that_fit(self._overlay.free_capacity(node), pods.each)
+            left -= slots[node]
+        return slots
+
+    def _fill(self, site: Site, pods: Pods, left: int, candidates: _Candidates) -> int:
+        if left > 1 and self._overlay.state.cluster.spread:
+            return self._spread(site, pods, left, candidates)
+        # Under binpack a node that takes a pod only gets fuller, so it stays first until it is full.
+        while left and (node := candidates.next()) is not None:
+            count = 1 if left == 1 else min(left, pods_that_fit(self._overlay.free_capacity(node), pods.each))
+            site[node.name] = count
+            left -= count
+        return left
+
+    def _spread(self, site: Site, pods: Pods, left: int, candidates: _Candidates) -> int:
+        # No more nodes than pods can be used. If they are too few, each is filled and the order is of no account.
+        heap: list[tuple[Key, Node, Amounts]] = []
+        while len(heap) < left and (found := candidates.next()) is not None:
+            heap.append((candidates.search.key, found, self._overlay.free_capacity(found)))
+        most = {node.name: pods_that_fit(free, pods.each) for _, node, free in heap}
+        if sum(most.values()) <= left:
+            site.update(most)
+            return left - sum(most.values())
+        for _ in range(left):
+            _, node, free = heappop(heap)
+            count = site[node.name] = site.get(node.name, 0) + 1
+            if count < most[node.name]:
+                free = dict(free)
+                add_amounts(free, pods.each, -1)
+                heappush(heap, (self._overlay.state.cluster.placing_key(node, free), node, free))
+        return 0
+
+
+class _Candidates:
+    """The usable nodes on which one pod fits under the overlay, in order: the open ones, the others, or both."""
+
+    def __init__(self, placer: NodePlacer, pods: Pods, wanted: NodeFilter, are_open: bool | None) -> None:
+        overlay = placer._overlay
+        cluster = overlay.state.cluster
+        self._placer = placer
+        self._are_open = are_open
+        self.search: NodeSearch = cluster.search(wanted, pods.each, EMPTIED if overlay.empty else AS_THEY_ARE)
+        if overlay.on_nodes:
+            fitting = [
+                (cluster.placing_key(node, free), node)
+                for node, free in overlay.on_nodes.items()
+                if pods_that_fit(free, pods.each) and node.passes(wanted)
+            ]
+            self.search.replace(overlay.on_nodes, fitting)
+
+    def next(self) -> Node | None:
+        placer = self._placer
+        while (node := self.search.next()) is not None:
+            if placer.is_open(node):
+                if self._are_open is not False:
+                    return node
+            elif self._are_open is not True and placer.is_usable(node):
+                return node
+        return None
+
+
+def on_nodes_of(signal: str, wanted: NodeFilter) -> WakeKey:
+    """Only a node with the filter's first label can help."""
+    return (signal, wanted.required[0] if wanted.required else None)

@@ -1,0 +1,202 @@
+"""The search that takes victims only where they make room.
+
+It goes through the likely victims in the policy's order and only notes each one at its nodes. Once those noted at a
+node would free enough for a pod, the policy is run on them alone, and pods are placed in the room that they leave. So
+work elsewhere uses up nothing that its queue has borrowed. Victims for quota and caps are taken last.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final
+
+from fairlog.engine.model.node_filters import NodeFilter
+from fairlog.engine.model.nodes import Node, pods_that_fit
+from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.shapes import Amounts, Pods
+from fairlog.engine.model.tree import Queue
+from fairlog.engine.model.workloads import Claim
+from fairlog.engine.rules.placement import Site
+from fairlog.engine.rules.victims import Request, VictimSearch
+
+MOST_REFUSED_NODES: Final = 16  # in a large pool, a search gives up once the policy has refused to clear so many
+_SCALE: Final = 1 << 20
+
+
+class Policy:
+    def __init__(
+        self, take_victims: Callable[[VictimSearch], bool], likely_victims: Callable[[VictimSearch], Iterator[Claim]]
+    ) -> None:
+        self.take_victims = take_victims
+        self.likely_victims = likely_victims
+
+
+class SearchByNode(VictimSearch):
+    """`sparingly` goes for the nodes that lack the least, which makes the most of what little has been borrowed."""
+
+    def __init__(self, base: Overlay, request: Request, policy: Policy, *, bounded: bool, sparingly: bool) -> None:
+        super().__init__(base, request)
+        self._base = base
+        self._policy = policy
+        self._bounded = bounded
+        self._sparingly = sparingly
+        self.nodes_tried = 0
+        self._refused = 0
+        self._victims: dict[Claim, str] = {}  # those of the nodes that are done
+        self._sites: list[Site] = []
+        self._placed: dict[Node, set[str]] = {}  # the resources that our pods take there
+        self._overfull: dict[Node, None] = {}
+        self._walks: dict[object, _Walk] = {}
+        self._clearing: tuple[Node, Amounts, list[Claim]] | None = None  # for one pod, and who may go
+
+    def run(self) -> bool:
+        for pods, wanted in self.request.pod_sets:
+            if not self._place(pods, wanted):
+                return False
+        if not self.is_enough():
+            self.wanted = self.short = self.short_of_quota() if self.passes_caps() else list(self.request.charges)
+            if not self._policy.take_victims(self):
+                return False
+        self.taken, self._victims = self._victims | self.taken, {}
+        self.spare()
+        return bool(self.taken)
+
+    def is_enough(self) -> bool:
+        if self._clearing is None:
+            return not self._overfull and super().is_enough()
+        node, each, _ = self._clearing
+        return pods_that_fit(self.overlay.free_capacity(node), each) > 0 and self.stays_unborrowed()
+
+    def sites(self) -> list[Site] | None:
+        return [dict(sorted(site.items())) for site in self._sites]
+
+    def suppose(self, claim: Claim, sign: int) -> None:
+        super().suppose(claim, sign)
+        for name, amounts in claim.on_nodes.items():
+            node = self.overlay.state.cluster.nodes[name]
+            self.overlay.add_to_node(node, amounts, sign)
+            if node in self._placed:
+                free = self.overlay.on_nodes[node]
+                if any(free.get(resource, 0) < 0 for resource in self._placed[node]):
+                    self._overfull[node] = None
+                else:
+                    self._overfull.pop(node, None)
+
+    def queues_in_reach(self) -> Iterable[Queue]:
+        if self._clearing is None:
+            return super().queues_in_reach()
+        return {claim.queue: None for claim in self._clearing[2]}
+
+    def work_in_reach(self, queue: Queue, below_priority: int) -> Iterable[Claim]:
+        if self._clearing is None:
+            return (claim for claim in super().work_in_reach(queue, below_priority) if claim not in self._victims)
+        return [claim for claim in self._clearing[2] if claim.queue is queue and claim.priority < below_priority]
+
+    def _place(self, pods: Pods, wanted: NodeFilter) -> bool:
+        site: Site = {}
+        self._sites.append(site)
+        open_site: Site = {}
+        left = self.placer.fill(open_site, pods, wanted)
+        for name, count in open_site.items():
+            self._put(site, pods, self.overlay.state.cluster.nodes[name], count)
+        while left:
+            walk = self._walk(pods, wanted)
+            node = walk.next_node()
+            if node is None or (self._bounded and self._refused == MOST_REFUSED_NODES):
+                return False
+            for freed in self._clear(node, pods, walk):
+                count = min(left, pods_that_fit(self.overlay.free_capacity(freed), pods.each))
+                if count and walk.may_use(freed):
+                    self._put(site, pods, freed, count)
+                    left -= count
+        return True
+
+    def _put(self, site: Site, pods: Pods, node: Node, count: int) -> None:
+        site[node.name] = site.get(node.name, 0) + count
+        self._placed.setdefault(node, set()).update(pods.each)
+        self.overlay.add_to_node(node, pods.each, count)
+
+    def _clear(self, node: Node, pods: Pods, walk: _Walk) -> list[Node]:
+        """Run the policy for one more pod on the node, and return the nodes that its victims leave."""
+        free, short_of_quota = self.overlay.free_capacity(node), self.short_of_quota()
+        lacking = [resource for resource, amount in pods.each.items() if free.get(resource, 0) < amount]
+        useful = [claim for claim in walk.noted(node) if any(name in claim.on_nodes[node.name] for name in lacking)]
+        # A queue's last victim may take it below its quota, so the smallest go first.
+        self._clearing = (node, pods.each, sorted(useful, key=lambda claim: _part(claim.shape.total, pods.each)))
+        self.wanted = self.short = [key for key in self.request.charges if key[1] in lacking or key in short_of_quota]
+        self.nodes_tried += 1
+        if not self._policy.take_victims(self):
+            self.give_all_back()
+            self._refused += 1
+            walk.move_on()
+        taken, self.taken, self._clearing = self.taken, {}, None
+        self._victims.update(taken)
+        nodes = self.overlay.state.cluster.nodes
+        return [node, *[nodes[name] for claim in taken for name in claim.on_nodes]]
+
+    def _walk(self, pods: Pods, wanted: NodeFilter) -> _Walk:
+        """Like pod sets share one, so that many of them cost no more than one large one."""
+        key = (wanted, tuple(pods.each.items()))
+        walk = self._walks.get(key)
+        if walk is None:
+            likely = self._policy.likely_victims(VictimSearch(self._base, self.request))
+            if self._sparingly:
+                likely = iter(sorted(likely, key=lambda claim: self._cost(claim, pods)))
+            walk = self._walks[key] = _Walk(self, pods, wanted, likely)
+        return walk
+
+    def _cost(self, claim: Claim, pods: Pods) -> tuple[int, int]:
+        nodes = self.overlay.state.cluster.nodes
+        most_free = max([_part(self.overlay.free_capacity(nodes[name]), pods.each, 1) for name in claim.on_nodes])
+        return -most_free, _part(claim.shape.total, pods.each)
+
+
+class _Walk:
+    def __init__(self, search: SearchByNode, pods: Pods, wanted: NodeFilter, likely: Iterator[Claim]) -> None:
+        self._search = search
+        self._each = pods.each
+        self._wanted = wanted
+        self._likely = likely
+        self._noted: dict[Node, list[Claim]] = {}
+        self._to_check: list[Node] = []
+
+    def next_node(self) -> Node | None:
+        """The next on which the claims that have been noted would free enough for a pod."""
+        nodes = self._search.overlay.state.cluster.nodes
+        while True:
+            while self._to_check:
+                if self._could_take_a_pod(self._to_check[-1]):
+                    return self._to_check[-1]
+                self.move_on()
+            claim = next(self._likely, None)
+            if claim is None:
+                return None
+            for name in claim.on_nodes if len(claim.on_nodes) == 1 else sorted(claim.on_nodes, reverse=True):
+                node = nodes[name]
+                if self.may_use(node):
+                    self._noted.setdefault(node, []).append(claim)
+                    self._to_check.append(node)
+
+    def move_on(self) -> None:
+        self._to_check.pop()
+
+    def may_use(self, node: Node) -> bool:
+        return node.passes(self._wanted) and self._search.placer.is_usable(node)
+
+    def noted(self, node: Node) -> list[Claim]:
+        return [claim for claim in self._noted[node] if claim not in self._search._victims]
+
+    def _could_take_a_pod(self, node: Node) -> bool:
+        free, noted = self._search.overlay.free_capacity(node), self.noted(node)
+        for resource, amount in self._each.items():
+            lacking = amount - free.get(resource, 0)
+            for claim in noted:
+                lacking -= claim.on_nodes[node.name].get(resource, 0)
+            if lacking > 0:
+                return False
+        return True
+
+
+def _part(amounts: Amounts, each: Amounts, most: int = _SCALE) -> int:
+    """How much of a pod's requests the amounts come to, summed over its resources, each at `most` so many times."""
+    return sum([min(amounts.get(name, 0) * _SCALE // amount, most * _SCALE) for name, amount in each.items()])

@@ -1,0 +1,48 @@
+"""The reasons for which an event is refused. The codes are stable; the messages are for people."""
+
+from typing import Literal
+
+from fairlog_schemas.decisions import Rejected
+
+Reason = Literal[
+    "access_denied",
+    "already_live",
+    "cohort_loop",
+    "cohorts_too_deep",
+    "duplicate_pod_set",
+    "empty_request",
+    "invalid_batch",
+    "invalid_field",
+    "invalid_rule",
+    "lending_above_nominal",
+    "nodes_disabled",
+    "not_live",
+    "not_placed",
+    "overlapping_flavors",
+    "quotas_and_guaranteed",
+    "repeated_id",
+    "stale_attempt",
+    "stale_uid",
+    "too_many_pods",
+    "too_many_resources",
+    "unknown_node",
+    "unknown_priority_class",
+    "unknown_queue",
+    "unknown_rules",
+    "work_is_running",
+    "wrong_phase",
+]
+MAX_COHORT_DEPTH = 32
+
+
+class RejectionError(Exception):
+    def __init__(self, reason: Reason, field: str, problem: str) -> None:
+        self.reason: Reason = reason
+        self.field = field
+        self.problem = problem
+
+    def within(self, path: str) -> "RejectionError":
+        return RejectionError(self.reason, f"{path}.{self.field}", self.problem)
+
+    def decision(self) -> Rejected:
+        return Rejected(reason=self.reason, message=f"{self.field}: {self.problem}")

@@ -1,0 +1,225 @@
+"""Checks workload events. In a batch, each is checked as if those before it had been applied."""
+
+from __future__ import annotations
+
+from fairlog.engine.model.lifecycle import TRANSITIONS, Phase
+from fairlog.engine.model.reported import adopted_pods, remaining_pods
+from fairlog.engine.model.shapes import Shape, shape_of
+from fairlog.engine.model.state import State
+from fairlog.engine.model.tree import QueueId
+from fairlog.engine.model.workloads import Workload
+from fairlog.engine.rules.routing import acls_on_path, adopted_route, destination_of, may_submit
+from fairlog.engine.validation.fields import check_distinct_names, check_pod_sets
+from fairlog.engine.validation.placement_rules import Submitter, place
+from fairlog.engine.validation.rejections import RejectionError
+from fairlog_schemas import events as ev
+from fairlog_schemas.decisions import Assignment, Placed, QueueCreated
+from fairlog_schemas.diagnosis import show, suggest
+
+_CURES = {
+    "workload.released": "send workload.finished if it is done, or workload.lost if it died",
+    "workload.started": "wait for its admission",
+    "workload.resized": "send workload.updated with new pod_sets",
+    "workload.lost": "there is no attempt to lose",
+}
+
+
+class _Summary:
+    """As much of a live workload as checking needs."""
+
+    __slots__ = ("assignments", "attempts", "phase", "shape", "uid", "who")
+
+    def __init__(
+        self, uid: int, phase: Phase, attempts: int, who: Submitter, shape: Shape, assignments: tuple[Assignment, ...]
+    ) -> None:
+        self.uid = uid
+        self.phase = phase
+        self.attempts = attempts
+        self.who = who
+        self.shape = shape
+        self.assignments = assignments
+
+    def changed(self, who: Submitter, shape: Shape, assignments: tuple[Assignment, ...]) -> _Summary:
+        return _Summary(self.uid, self.phase, self.attempts, who, shape, assignments)
+
+
+def _summary_of(live: Workload) -> _Summary:
+    who = Submitter(live.namespace, live.queue, live.user, live.groups, live.tags)
+    assignments = () if live.attempt is None else live.attempt.assignments
+    return _Summary(live.uid, live.phase, live.attempts, who, live.shape, assignments)
+
+
+class WorkloadChecker:
+    """It leaves the queues that placement creates in the catalog, so with rules it needs a rehearsal."""
+
+    __slots__ = ("_last_uid", "_state", "_supposed", "attempts", "creations", "placements")
+
+    def __init__(self, state: State, *, in_batch: bool) -> None:
+        self._state = state
+        self._last_uid = state.last_uid
+        self._supposed: dict[str, _Summary | None] | None = {} if in_batch else None
+        self.attempts = state.attempts
+        self.creations: list[QueueCreated] = []
+        self.placements: dict[int, Placed] = {}
+
+    def check_arrival(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted) -> None:
+        catalog, key = self._state.catalog, f"{event.namespace}/{event.name}"
+        check_pod_sets(event.pod_sets, has_nodes=catalog.has_nodes)
+        if self._summary(key) is not None:
+            raise RejectionError("already_live", "name", f"{key} is live already; choose another name, or finish it")
+        if event.priority_class is not None:
+            self._check_priority_class(event, event.priority_class)
+        self._last_uid += 1
+        if self._is_open_to_all(event):
+            return
+        who = Submitter(event.namespace, event.queue or "", event.user or "", event.groups, event.tags)
+        if isinstance(event, ev.WorkloadAdopted):
+            self._check_adoption(event)
+            self.attempts += 1
+            if self._state.rules.records_every_choice and (placed := adopted_route(catalog, event, self._last_uid)):
+                self.placements[self._last_uid] = placed
+            self._suppose(key, _Summary(self._last_uid, Phase.RUNNING, 1, who, *adopted_pods(event)))
+        else:
+            self._route(key, self._last_uid, who)
+            if self._supposed is not None:
+                self._supposed[key] = _Summary(self._last_uid, Phase.WAITING, 0, who, shape_of(event.pod_sets), ())
+
+    def check_report(self, event: ev.WorkloadReport) -> None:
+        key, kind = f"{event.namespace}/{event.name}", ev.type_of(event)
+        summary = self._summary(key)
+        if summary is None:
+            problem = f"{key} is not live; check the name and namespace, or submit it first"
+            raise RejectionError("not_live", "name", problem)
+        _check_fresh(key, summary, event)
+        if summary.phase not in TRANSITIONS[kind]:
+            problem = f"{kind} does not apply while {key} is {summary.phase.value}; {_CURES[kind]}"
+            raise RejectionError("wrong_phase", "type", problem)
+        waits = summary.phase is Phase.WAITING
+        if isinstance(event, ev.WorkloadFinished) or (waits and isinstance(event, ev.WorkloadCancelled)):
+            self.attempts -= not waits
+            self._suppose(key, None)
+        elif isinstance(event, ev.WorkloadUpdated):
+            self._suppose(key, self._check_update(key, summary, event))
+        elif isinstance(event, ev.WorkloadResized):
+            _check_resize(summary, event)
+            shape, assignments = remaining_pods(summary.shape, summary.assignments, event)
+            self._suppose(key, summary.changed(summary.who, shape, assignments))
+
+    def _summary(self, key: str) -> _Summary | None:
+        if self._supposed and key in self._supposed:
+            return self._supposed[key]
+        live = self._state.workloads.get(key)
+        return None if live is None else _summary_of(live)
+
+    def _suppose(self, key: str, summary: _Summary | None) -> None:
+        if self._supposed is not None:
+            self._supposed[key] = summary
+
+    def _check_priority_class(self, event: ev.WorkloadArrival, name: str) -> None:
+        known = self._state.catalog.priority_classes
+        if name not in known:
+            cure = suggest(name, known) if known else "create it with priority_class.set"
+            raise RejectionError("unknown_priority_class", "priority_class", f"{show(name)} does not exist; {cure}")
+        if event.priority not in (0, known[name].value):
+            problem = f"{event.priority} is not the value of class {show(name)}; give only one of the two"
+            raise RejectionError("invalid_field", "priority", problem)
+
+    def _route(self, key: str, uid: int, who: Submitter) -> None:
+        catalog = self._state.catalog
+        if catalog.rules:
+            placement = place(catalog, who, self._is_draining)
+            for creation in placement.creations:
+                catalog.create(creation)
+            self.creations += placement.creations
+            placed_in = placement.cluster_queue
+            self.placements[uid] = Placed(workload=key, uid=uid, rule=placement.rule, cluster_queue=placed_in)
+            if placed_in is not None:
+                return
+        else:
+            self.placements.pop(uid, None)
+        local = catalog.local_queues.get((who.namespace, who.queue))
+        if local is not None and not may_submit(
+            acls_on_path(catalog, ("cluster_queue", local.cluster_queue)), who.user, who.groups
+        ):
+            raise RejectionError(
+                "access_denied",
+                "user",
+                f"{show(who.user)} may not submit to ClusterQueue {show(local.cluster_queue)}; use another queue, or "
+                "ask an administrator to add the user or one of their groups to its submit_acl",
+            )
+
+    def _is_open_to_all(self, event: ev.WorkloadArrival) -> bool:
+        """The usual submission: it follows others down a route without ACLs, so there is no more to check."""
+        if self._supposed is not None or self._state.catalog.rules or type(event) is ev.WorkloadAdopted:
+            return False
+        route = self._state.routes.get((event.namespace, event.queue or "", False))
+        destination = None if route is None else destination_of(self._state, route)
+        return destination is not None and destination.queue is not None and not destination.acls
+
+    def _is_draining(self, name: str) -> bool:
+        queue = self._state.queues.get(("cluster_queue", name))
+        return queue is not None and bool(self._state.claims[queue].own) and queue.id not in self._state.catalog.queues
+
+    def _check_update(self, key: str, summary: _Summary, event: ev.WorkloadUpdated) -> _Summary:
+        who = summary.who
+        if event.queue is not None and event.queue != who.queue:
+            who = Submitter(who.namespace, event.queue, who.user, who.groups, who.tags)
+        if event.pod_sets is not None:
+            check_pod_sets(event.pod_sets, has_nodes=self._state.catalog.has_nodes)
+        shape = summary.shape if event.pod_sets is None else shape_of(event.pod_sets)
+        if summary.phase is not Phase.WAITING and (who is not summary.who or shape.specs != summary.shape.specs):
+            problem = f'cannot change while {key} is {summary.phase.value}; suspend it with "active": false first'
+            raise RejectionError("work_is_running", "pod_sets" if who is summary.who else "queue", problem)
+        if summary.phase is Phase.WAITING and event.queue is not None:
+            self._route(key, summary.uid, who)
+        return summary.changed(who, shape, summary.assignments)
+
+    def _check_adoption(self, event: ev.WorkloadAdopted) -> None:
+        catalog = self._state.catalog
+        key: QueueId = ("cluster_queue", event.cluster_queue)
+        # A queue that a rule creates for this very batch is made only after the batch's events are applied.
+        if key not in catalog.queues or (key in catalog.created and any(c.name == key[1] for c in self.creations)):
+            problem = f"{show(event.cluster_queue)} does not exist; create it before adopting work into it"
+            raise RejectionError("unknown_queue", "cluster_queue", problem)
+        for index, pod_set in enumerate(event.pod_sets):
+            field = f"pod_sets[{index}].nodes"
+            if pod_set.nodes and not catalog.has_nodes:
+                raise RejectionError("nodes_disabled", field, "this pool has no nodes; leave the field out")
+            if catalog.has_nodes and sum(pod_set.nodes.values()) != pod_set.count:
+                problem = f"they do not add up to count, {pod_set.count}; say where every pod runs"
+                raise RejectionError("invalid_field", field, problem)
+            for name in pod_set.nodes:
+                if name not in catalog.nodes:
+                    raise RejectionError("unknown_node", field, f"{show(name)} does not exist; send node.set first")
+
+
+def _check_fresh(key: str, summary: _Summary, event: ev.WorkloadReport) -> None:
+    if event.uid is not None and event.uid != summary.uid:
+        problem = f"{event.uid} is not the live {key}, whose uid is {summary.uid}; drop this late report"
+        raise RejectionError("stale_uid", "uid", problem)
+    if event.attempt is not None and (summary.phase is Phase.WAITING or event.attempt != summary.attempts):
+        now = "which is waiting" if summary.phase is Phase.WAITING else f"which is at attempt {summary.attempts}"
+        problem = f"{event.attempt} is no live attempt of {key}, {now}; drop this late report"
+        raise RejectionError("stale_attempt", "attempt", problem)
+
+
+def _check_resize(summary: _Summary, event: ev.WorkloadResized) -> None:
+    check_distinct_names(event.pod_sets)
+    counts = {pods.name: pods.count for pods in summary.shape.pod_sets}
+    nodes = {assignment.name: assignment.nodes for assignment in summary.assignments}
+    for index, remaining in enumerate(event.pod_sets):
+        field = f"pod_sets[{index}]"
+        if remaining.name not in counts:
+            problem = f"it runs no pod set {show(remaining.name)}; {suggest(remaining.name, counts)}"
+            raise RejectionError("invalid_field", f"{field}.name", problem)
+        if remaining.count > counts[remaining.name]:
+            problem = f"a running pod set can only shrink; write {counts[remaining.name]} or less"
+            raise RejectionError("invalid_field", f"{field}.count", problem)
+        held = nodes[remaining.name]
+        adds_up = not held or sum(remaining.nodes.values()) == remaining.count
+        if not adds_up or any(count > held.get(node, 0) for node, count in remaining.nodes.items()):
+            problem = "they must add up to count, with no more pods on a node than it has now; list those that remain"
+            raise RejectionError("invalid_field", f"{field}.nodes", problem)
+        counts[remaining.name] = remaining.count
+    if not any(counts.values()):
+        raise RejectionError("invalid_field", "pod_sets[0].count", "no pod would be left; send workload.finished")

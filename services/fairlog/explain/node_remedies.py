@@ -1,0 +1,93 @@
+"""Changes that give pods somewhere to go: a node uncordoned or added, or a constraint dropped."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+from msgspec.structs import replace
+
+from fairlog.engine.queries import Diagnosis, NodeFilter, Pods, Workload, pods_that_fit
+from fairlog.explain.filter_counts import FilterCounts
+from fairlog.explain.rehearsal import ADD_A_NODE, Change, change, update
+from fairlog.explain.words import amounts_of, quantity
+from fairlog_schemas.events import NodeSet, NodeUncordoned
+from fairlog_schemas.parts import PodSet, Requirement, Taint, Toleration
+
+_MOST_NEW_NODES = 1000
+
+
+def more_nodes(diagnosis: Diagnosis, pods: Pods, wanted: NodeFilter) -> Iterator[Change]:
+    counts, workload = FilterCounts(diagnosis, pods, wanted), diagnosis.workload
+    homeless = max(1, pods.count - counts.slots)
+    for node, verdict in counts.verdicts.items():
+        is_shut = verdict in ("cordoned", "unschedulable") and node.name not in workload.avoid_nodes
+        if is_shut and node.spec and homeless > 0 and (slots := pods_that_fit(counts.room(node), pods.each)):
+            homeless -= slots
+            if node.cordoned:
+                yield change(("cordon", node.name), NodeUncordoned(name=node.name), f"uncordon node {node.name}")
+            if not node.spec.schedulable:
+                event = replace(node.spec, schedulable=True)
+                yield change(("node", node.name), event, f"make node {node.name} schedulable")
+    if homeless > 0:
+        yield from _new_nodes(diagnosis, pods, wanted, homeless)
+
+
+def loosen(workload: Workload, pods: Pods, field: str, taints: Sequence[Taint] = ()) -> Change:
+    """Drop its `node_selector` or `node_affinity`, or else tolerate the taints."""
+    spec, words = pods.spec, f"drop the {field} of pod set {pods.name}"
+    if field == "node_selector":
+        spec = replace(spec, node_selector={})
+    elif field == "node_affinity":
+        spec = replace(spec, node_affinity=())
+    else:
+        added = [Toleration(key=taint.key, value=taint.value, effect=taint.effect) for taint in taints]
+        spec = replace(spec, tolerations=(*spec.tolerations, *added))
+        words = f"let pod set {pods.name} tolerate {', '.join(taint.key for taint in taints)}"
+    return with_pod_set(workload, spec, words)
+
+
+def with_pod_set(workload: Workload, spec: PodSet, words: str) -> Change:
+    pod_sets = tuple(spec if each.name == spec.name else each for each in workload.shape.specs)
+    return update(workload, words, pod_sets=pod_sets)
+
+
+def _new_nodes(diagnosis: Diagnosis, pods: Pods, wanted: NodeFilter, homeless: int) -> Iterator[Change]:
+    """Like the smallest that would do, if there is one, and else made to measure."""
+    nodes = diagnosis.state.cluster.nodes
+    models = [
+        (slots, node.name, node.spec)
+        for node in nodes.values()
+        if node.spec
+        and wanted.failed_predicate(node.spec.labels, node.spec.taints) is None
+        and (slots := pods_that_fit(node.allocatable, pods.each))
+    ]
+    if models:
+        slots, name, model = min(models, key=lambda each: each[:2])
+        kind = f"like {name}"
+    else:
+        labels = _labels_for(wanted)
+        if failed := wanted.failed_predicate(labels, ()):
+            field = "node_affinity" if failed == "node_affinity" else "node_selector"
+            yield loosen(diagnosis.workload, pods, field)
+            return
+        capacity = {resource: quantity(resource, amount) for resource, amount in pods.each.items()}
+        slots, model = 1, NodeSet(name="-", capacity=capacity, labels=labels)
+        kind = f"with {amounts_of(pods.each)}" + "".join(f", {key}={value}" for key, value in labels.items())
+    taken = nodes.keys() | diagnosis.workload.avoid_nodes
+    names = (name for number in count(1) if (name := f"new-{number}") not in taken)
+    for name in islice(names, min(_MOST_NEW_NODES, -(-homeless // slots))):
+        yield change(("node", name), replace(model, name=name, schedulable=True), f"{ADD_A_NODE} {kind}")
+
+
+def _labels_for(wanted: NodeFilter) -> dict[str, str]:
+    fixed = dict((*wanted.selector, *wanted.flavor_labels))
+    choices = [
+        {each.key: value for each in term.match_expressions if (value := _value_for(each)) is not None} | fixed
+        for term in wanted.affinity
+    ]
+    return next((labels for labels in choices if wanted.failed_predicate(labels, ()) is None), fixed)
+
+
+def _value_for(requirement: Requirement) -> str | None:
+    if requirement.operator in ("Gt", "Lt"):
+        return str(int(requirement.values[0]) + (1 if requirement.operator == "Gt" else -1))
+    return next(iter(requirement.values), "true") if requirement.operator in ("In", "Exists") else None
