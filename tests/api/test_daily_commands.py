@@ -1,12 +1,17 @@
 """Waiting, arrays and steering many workloads at once, both with direct access and through the API."""
 
 import json
+import os
+import pty
+import subprocess
+from contextlib import suppress
 
 import pytest
 
 from tests.api.system import about, token_of, work
 from tests.api.test_cli import run  # noqa: F401 - a fixture
 from tests.support import eventually
+from tests.support.commands import FAIRLOG, environment
 
 
 @pytest.fixture(params=[None, "admin"], ids=["direct", "api"])
@@ -87,3 +92,26 @@ def test_the_shell_is_offered_the_names_of_live_workloads(run, anyone):  # noqa:
     words = f"main cancel --pool {anyone.pool} tr"
     asked = {"_FAIRLOG_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": "4"}
     assert run("other", "", **asked)[:2] == (0, "plain,train\n")
+
+
+def test_get_watch_draws_a_terminal_anew(system, anyone):
+    screen, terminal = pty.openpty()
+    command, drawn = [*FAIRLOG, "get", "workloads", "-w", "--pool", anyone.pool], bytearray()
+    os.set_blocking(screen, False)
+
+    def last_drawing():
+        with suppress(BlockingIOError):
+            drawn.extend(os.read(screen, 65536))
+        return drawn.rpartition(b"\x1b[2J")[2]
+
+    anyone.send(work("a"))
+    with subprocess.Popen(command, env=environment(system.env), stdout=terminal, stderr=terminal) as watcher:
+        try:
+            eventually(lambda: b"admitted" in last_drawing())
+            anyone.send(about("a", "started"))
+            eventually(lambda: b"running" in last_drawing())
+            assert b"admitted" not in last_drawing()
+        finally:
+            watcher.terminate()
+            os.close(screen)
+            os.close(terminal)

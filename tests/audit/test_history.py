@@ -173,3 +173,10 @@ def test_reordered_groups_and_a_second_limit_for_a_name_are_changes(tmp_path):
         ("limits.group_order", "[a, b]", "[b, a]"),
         ("limits[group a, again (2)].max_workloads", None, "2"),
     ]
+
+
+def test_damage_after_the_moment_does_not_stop_a_story(tmp_path):
+    lines = decided([*queue(), job("a", 1), job("b", 1), job("c", 1)])
+    ledger = saved(tmp_path, lines[:4] + lines[5:])
+    assert seqs("queue q --at 3", ledger) == [2, 3]
+    assert run("history", "queue", "q", "--from", ledger).exit_code == 2

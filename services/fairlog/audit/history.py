@@ -104,16 +104,17 @@ class Storyteller:
         self._of_queues: list[_Told] = []  # only the ledger's end shows which of them bind the subject
         self._found: deque[_Found] = deque(maxlen=query.limit)
         self._total = 0
+        self.is_past = False  # the query's moment
 
     def follow(self, line: bytes) -> bool:
         """False once later entries cannot matter."""
         entry = decode_entry(line)
         query, time_ms = self._query, parse_time(entry.time)
-        is_past = bool(query.at and not query.at.includes(entry.seq, time_ms))
-        if is_past and self._ancestry is None:
+        self.is_past = bool(query.at and not query.at.includes(entry.seq, time_ms))
+        if self.is_past and self._ancestry is None:
             return False
         told = self._told(entry)
-        if is_past or (query.since_ms is not None and time_ms < query.since_ms):
+        if self.is_past or (query.since_ms is not None and time_ms < query.since_ms):
             return True
         if self._ancestry and any(touch.level for touch in told.touches):
             self._of_queues.append(told)
@@ -166,18 +167,27 @@ class Storyteller:
 
 async def history(origin: Origin, query: HistoryQuery) -> History:
     """It reads the pool's ledger from its start."""
-    teller, seq = Storyteller(query), 0
-    async with aclosing(read_lines(origin, query.pool)) as batches:
+    teller = Storyteller(query)
+    try:
+        await _tell(origin, query.pool, teller)
+    except (DamagedLedgerError, InputError):
+        if not teller.is_past:  # else the story up to the moment still stands
+            raise
+    return teller.history()
+
+
+async def _tell(origin: Origin, pool: str, teller: Storyteller) -> None:
+    seq = 0
+    async with aclosing(read_lines(origin, pool)) as batches:
         async for lines in batches:
             for _, seq, line in lines:
                 try:
                     if not teller.follow(line):
-                        return teller.history()
+                        return
                 except ValueError as error:
                     raise DamagedLedgerError(f"seq {seq} cannot be read ({error}); run `fairlog verify`") from None
     if not seq:
-        raise no_pool(query.pool)
-    return teller.history()
+        raise no_pool(pool)
 
 
 def _episode(found: _Found) -> Episode:
