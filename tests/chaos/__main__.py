@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 import click
 
 from fairlog.errors import FairlogError
+from fairlog.service.noise import silence_kafka_client
 from tests.chaos.run import run_chaos
 from tests.simulation.promises import BrokenPromiseError
 
@@ -23,6 +24,7 @@ from tests.simulation.promises import BrokenPromiseError
 def main(events, pools, faults, seed):
     """Harm every part of a three-broker system under load, and check that nothing is lost."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled run still stops its servers
+    silence_kafka_client()
     seed = random.randrange(10**6) if seed is None else seed
     folder, started_s = Path(mkdtemp(prefix="fairlog-chaos-")), time.monotonic()
 

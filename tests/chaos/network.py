@@ -1,15 +1,15 @@
 """Three brokers whose traffic with each other passes through relays, so that one can be cut off from the rest."""
 
+import re
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
-
-import psutil
+from functools import partial
 
 from fairlog.stack.kafka import BrokerPorts, KafkaCluster
 from fairlog.stack.ports import LOOPBACK, free_port
 from tests.support.relay import Relay
 
 _SIZE = 3
+_CLIENT_ID_START = 14  # in a request. The first digit in a broker's, such as raft-client-2, is its node
 
 
 class RelayedCluster(KafkaCluster):
@@ -17,7 +17,7 @@ class RelayedCluster(KafkaCluster):
 
     def __init__(self, folder, properties):
         self.relays = ExitStack()
-        self._cut = None
+        self._cut_node = None
         ports, inner = [BrokerPorts() for _ in range(_SIZE)], [free_port() for _ in range(_SIZE)]
         to_inner = [self._relay(node, port) for node, port in enumerate(inner)]
         to_controller = [self._relay(node, own.controller) for node, own in enumerate(ports)]
@@ -36,19 +36,17 @@ class RelayedCluster(KafkaCluster):
 
     @contextmanager
     def cut_off(self, broker):
-        process = psutil.Process(broker.process.pid)
-        is_its_port = cache(lambda port: any(each.laddr.port == port for each in process.net_connections("tcp")))
-        self._cut = (self.brokers.index(broker), is_its_port)
+        self._cut_node = self.brokers.index(broker)
         try:
             yield
         finally:
-            self._cut = None
+            self._cut_node = None
 
     def _relay(self, node, port):
         return self.relays.enter_context(Relay(port, partial(self._is_cut, node))).port
 
-    def _is_cut(self, node, source_port):
-        if (cut := self._cut) is None:
+    def _is_cut(self, node, first_request):
+        if (cut_node := self._cut_node) is None:
             return False
-        cut_node, is_its_port = cut
-        return (node == cut_node) != is_its_port(source_port)  # it still reaches its own controller
+        source = int(re.search(rb"[0-9]", first_request[_CLIENT_ID_START:])[0])
+        return (node == cut_node) != (source == cut_node)  # it still reaches its own controller

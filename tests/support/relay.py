@@ -1,55 +1,51 @@
 """A TCP relay on loopback, which can hold traffic back as a broken network would."""
 
-import socket
+import asyncio
 import threading
-import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from fairlog.stack.ports import LOOPBACK, free_port
 
 
 class Relay:
-    """`is_cut(source_port)` says whether a connection's bytes must wait, and `rewrite` may change the answers."""
+    """`is_cut(first_request)` says whether a connection's bytes must wait, and `rewrite` may change the answers."""
 
     def __init__(self, target_port, is_cut=lambda _: False, rewrite=bytes):
         self.port = free_port()
         self._target_port = target_port
         self._is_cut = is_cut
         self._rewrite = rewrite
-        self._listener = socket.create_server((LOOPBACK, self.port))
-        _in_background(self._accept)
+        self._listening, self._leaving = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._listen()), daemon=True)
 
     def __enter__(self):
+        self._thread.start()
+        assert self._listening.wait(60)
         return self
 
     def __exit__(self, *_):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+        self._leaving.set()
+        self._thread.join()
 
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                near, (_, source_port) = self._listener.accept()
-                _in_background(self._serve, near, source_port)
+    async def _listen(self):
+        with closing(await asyncio.start_server(self._serve, LOOPBACK, self.port)):
+            self._listening.set()
+            while not self._leaving.is_set():  # noqa: ASYNC110 - another thread sets it
+                await asyncio.sleep(0.2)
 
-    def _serve(self, near, source_port):
-        with near, suppress(OSError), socket.create_connection((LOOPBACK, self._target_port)) as far:
-            answers = _in_background(self._pump, far, near, source_port, self._rewrite)
-            self._pump(near, far, source_port, bytes)
-            answers.join()
+    async def _serve(self, from_near, to_near):
+        with closing(to_near), suppress(OSError, asyncio.CancelledError):
+            from_far, to_far = await asyncio.open_connection(LOOPBACK, self._target_port)
+            with closing(to_far):
+                first = await from_near.read(1 << 16)
+                answers = self._pump(first, from_far, to_near, self._rewrite)
+                await asyncio.gather(answers, self._pump(first, from_near, to_far, bytes, first))
 
-    def _pump(self, source, sink, source_port, change):
-        with suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := source.recv(1 << 20):
-                while self._is_cut(source_port):
-                    time.sleep(0.2)
-                sink.sendall(change(data))
-        with suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
-
-
-def _in_background(work, *arguments):
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
+    async def _pump(self, first_request, source, sink, change, data=b""):
+        with closing(sink), suppress(OSError):
+            while data := data or await source.read(1 << 20):
+                while self._is_cut(first_request):  # noqa: ASYNC110 - another thread decides it
+                    await asyncio.sleep(0.2)
+                sink.write(change(data))
+                data = b""
+                await sink.drain()
