@@ -45,12 +45,12 @@ def test_a_queue_has_its_nominal_quota_back_within_a_round_however_much_hopeless
     assert sum(name.startswith("mine") for name in pool.running) == 20
 
 
-def test_ticks_are_due_for_one_round_after_a_change_and_then_no_more():
+def test_ticks_are_due_for_a_few_rounds_after_a_change_and_then_no_more():
     pool = lent_out(9)
     pool.do("local_queue.set", "owners", cluster_queue="owners")
     assert pool.pool.next_timer_ms() is None
     pool.submit("giant", 500, queue="owners")
-    assert run_the_ticks_that_are_due(pool) == turns.ticks_in_a_round(pool.pool.state) > 1
+    assert run_the_ticks_that_are_due(pool) == turns.ROUNDS_FOR_THE_FRONT * turns.ticks_in_a_round(pool.pool.state) > 4
 
 
 def test_new_work_preempts_at_once():

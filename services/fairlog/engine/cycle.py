@@ -57,7 +57,11 @@ class PlainPass:
         first = self.first_in_line(queue)
         if first is None:
             return None
-        head = self._if_nominated(first, heads.nominate(state, first, queue))
+        head = (
+            self._if_nominated(first, heads.nominate(state, first, queue))
+            if self.is_worth_trying(first, queue)
+            else None
+        )
         if head is not None or queue.strategy == "StrictFIFO":
             return head
         backfill = self.backfill(queue, first)
@@ -93,6 +97,9 @@ class PlainPass:
 
     def worth_trying(self, queue: Queue, backfill: Backfill | None) -> Iterable[Workload]:
         return self.in_line(queue)
+
+    def is_worth_trying(self, first: Workload, queue: Queue) -> bool:
+        return True
 
     def first_in_line(self, queue: Queue) -> Workload | None:
         return ordering.first_of(self.state, queue, self.in_line(queue))

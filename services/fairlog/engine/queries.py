@@ -23,6 +23,7 @@ from fairlog.engine.model.workloads import EVICTING, HELD, RUNNING, Attempt, Cla
 from fairlog.engine.rules import blocked, fair_share, limits, turns
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.cooldown import PREEMPTIONS_BEFORE_COOLDOWN
+from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.limits import is_bound_by_a_limit
 from fairlog.engine.rules.routing import destination_of, is_listed, namespace_labels, why_out_of_line
 from fairlog.engine.rules.victims import VictimSearch
@@ -38,7 +39,8 @@ __all__ = [  # noqa: RUF022 - by subject
     "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels",
     # What the rules say.
     "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
-    "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
+    "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN",
+    "is_large", "turns",
 ]
 # fmt: on
 

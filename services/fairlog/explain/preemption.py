@@ -1,6 +1,6 @@
 """Why a workload that lacks room does not take it from others."""
 
-from fairlog.engine.queries import PREEMPTIONS_BEFORE_COOLDOWN, Diagnosis, Queue, VictimSearch, share, turns
+from fairlog.engine.queries import PREEMPTIONS_BEFORE_COOLDOWN, Diagnosis, Queue, VictimSearch, is_large, share, turns
 from fairlog.explain.results import Reason
 from fairlog.explain.words import MOST_LISTED, counted, listed, moment, titled
 
@@ -17,21 +17,22 @@ def preemption_reason(diagnosis: Diagnosis, *, is_behind: bool) -> Reason:
     if diagnosis.limits:
         return _cannot("preemption_not_tried", "work that is at its owner's limit evicts nobody")
     if diagnosis.could_preempt():
-        ticks = turns.ticks_until_its_turn(diagnosis.state, queue)
-        if is_behind or ticks is None:
+        if is_behind or not is_large(diagnosis.state):
             return _cannot("preemption_not_tried", "only the first in line may")
-        return _awaiting_a_turn(diagnosis, ticks)
+        return _awaiting_a_turn(diagnosis)
     search = diagnosis.victim_search()
     if search is None:
         return _cannot("preemption_would_borrow", "it asks for more than its queue's nominal quota" + _borrow(queue))
     return _too_few_victims(diagnosis, search)
 
 
-def _awaiting_a_turn(diagnosis: Diagnosis, ticks: int) -> Reason:
+def _awaiting_a_turn(diagnosis: Diagnosis) -> Reason:
     state, queue = diagnosis.state, diagnosis.queue
     message = "it could preempt, but in a pool this large preemptors take turns"
-    if turns.is_within_nominal(state, diagnosis.workload, queue) or not diagnosis.ahead:
-        message += f", and the next turn of {titled(queue)} is {counted(ticks, 'tick')} away at most"
+    is_owed = turns.is_owed_quota(queue) and turns.is_within_nominal(state, diagnosis.workload, queue)
+    if is_owed or not diagnosis.ahead:
+        ticks = turns.ticks_until_its_turn(state, queue, is_within_nominal=is_owed)
+        message += f", and its next is {counted(ticks, 'tick')} away at most"
     else:
         message += ", and a turn covers only the front of the line and work within the queue's unused nominal quota"
     return Reason(code="awaiting_turn", message=message, queue_kind="cluster_queue", queue=queue.name)

@@ -102,6 +102,7 @@ def _count(state: State, claim: Claim, sign: int) -> None:
 def _book_reservation(state: State, claim: Claim, sign: int) -> None:
     _list(state.reservations, claim, sign)
     state.touched_reservations.pop(claim, None)
+    state.reservation_sums.clear()
     state.claims[claim.queue].reservation = claim if sign > 0 else None
     state.claims[claim.queue.root].reservations.add(claim, sign)
     count = state.reserved_priorities.pop(claim.priority, 0) + sign

@@ -58,7 +58,7 @@ def sync_queue(state: State, key: QueueId) -> None:
     queue.active = _is_active(state, queue)
     journal = _reconfigured(state)
     if not queue.is_cohort:
-        state.agenda.relieved.append(queue)
+        state.agenda.configured.append(queue)
 
     shares_quota = any(each and (each.quotas or each.guaranteed) for each in (before, spec))
     if shares_quota or state.claims[queue].own or queue.is_cohort or old_height != old_root.height or _grew(queue):

@@ -28,11 +28,11 @@ def of_set(state: State, blocked_set: BlockedSet, nodes: list[Node], backfill: B
     if reason == why.QUOTA:
         overlay, keys = Overlay(state), _keys(like, resources)
         free = [overlay.free(queue.account(key)) for key in keys]
-        return _beside_reservations(state, queue, [*keys], free, blocked_set.is_holder)
+        return _beside_reservations(state, queue, [*keys], _plus_own(state, blocked_set, [*keys], free))
     if reason in (why.NODES, why.RESERVABLE_NODES):
         return _on_nodes(state, reason, resources, [node for node in nodes if like.wanted and node.passes(like.wanted)])
     if reason == why.CAP and like.level is not None:
-        return _under_cap(state, like.level, resources, blocked_set.is_holder)
+        return _under_cap(state, like.level, resources, blocked_set)
     if reason == why.LIMIT and like.level is not None and like.owner is not None:
         allowed = (like.level.allowances.of(like.owner) if like.level.allowances else None) or {}
         tally = state.owners.tally(like.owner, like.level)
@@ -47,11 +47,11 @@ def of_wait_list(state: State, wait_list: WaitList, nodes: list[Node]) -> list[i
     if like.reason in (why.NODES, why.RESERVABLE_NODES):
         return _on_nodes(state, like.reason, resources, [node for node in nodes if node.schedulable])
     if like.level is not None:
-        return _under_cap(state, like.level, resources, False)
+        return _under_cap(state, like.level, resources, None)
     keys = _keys(like, resources)
     accounts = [wait_list.root.account(key) for key in keys]
     free = [account.total - max(account.planned, account.present) for account in accounts]
-    return _beside_reservations(state, wait_list.root, [*keys], free, False)
+    return _beside_reservations(state, wait_list.root, [*keys], free)
 
 
 def within_nominal(state: State, blocked_set: BlockedSet) -> list[int]:
@@ -59,8 +59,8 @@ def within_nominal(state: State, blocked_set: BlockedSet) -> list[int]:
     queue, like = blocked_set.pending.queue, blocked_set.like
     if blocked_set.is_holder:
         return everything(blocked_set)
-    if blocked_set.reason == why.NO_SUCH_NODE:
-        return []
+    if blocked_set.reason in (why.NO_SUCH_NODE, why.RESERVABLE_NODES, why.RESERVATION_TAKEN):
+        return []  # a class that may reserve is in a set for nodes as well
     unused = []
     for name in blocked_set.resources:
         flavors = (like.flavor,) if like.flavor is not None and name in like.resources else flavors_for(queue, name)
@@ -85,19 +85,26 @@ def _left(ceiling: Amounts, tally: Tally, resource: str) -> int:
     return ceiling.get(resource, UNLIMITED) - tally.amounts.get(resource, 0)
 
 
-def _under_cap(state: State, level: Queue, resources: tuple[str, ...], is_holder: bool) -> list[int]:
+def _under_cap(state: State, level: Queue, resources: tuple[str, ...], asking: BlockedSet | None) -> list[int]:
     names = [*resources, WORKLOADS]
     free = [min(_left(level.cap, level.planned, name), _left(level.cap, level.present, name)) for name in names]
-    return _beside_reservations(state, level, [*names], free, is_holder)
+    return _beside_reservations(
+        state, level, [*names], free if asking is None else _plus_own(state, asking, [*names], free)
+    )
 
 
-def _beside_reservations(
-    state: State, queue: Queue, keys: list[FlavorResource | str], free: list[int], is_holder: bool
-) -> list[int]:
-    """What is reserved is free to its holder, and to work of higher priority."""
+def _plus_own(state: State, blocked_set: BlockedSet, keys: list[FlavorResource | str], free: list[int]) -> list[int]:
+    """What is reserved is free to its holder."""
+    own = state.claims[blocked_set.pending.queue].reservation if blocked_set.is_holder else None
+    if own is None:
+        return free
+    held = [own.shape.total.get(key, 1) if isinstance(key, str) else own.charges.get(key, 0) for key in keys]
+    return [free[at] + amount for at, amount in enumerate(held)]
+
+
+def _beside_reservations(state: State, queue: Queue, keys: list[FlavorResource | str], free: list[int]) -> list[int]:
+    """What is reserved is free to work of higher priority."""
     reservations = state.claims[queue.root].reservations
-    if is_holder:
-        return [_vector(keys, _plus_all(reservations, keys, free), None)]
     capacities = [_vector(keys, free, None)]
     return capacities + _by_priority(reservations, keys, free, 0) if reservations.buckets else capacities
 
@@ -145,7 +152,8 @@ def _on_nodes(state: State, reason: str, resources: tuple[str, ...], nodes: list
 
 
 def _for_passing(state: State, blocked_set: BlockedSet, backfill: Backfill) -> list[int]:
-    keys: list[FlavorResource | str] = [*blocked_set.resources]
+    like, resources = blocked_set.like, blocked_set.resources
+    keys: list[FlavorResource | str] = [*(resources if like.flavor is None else _keys(like, resources))]
     reserved = state.claims[blocked_set.pending.queue.root].reservations
     now = _plus_all(reserved, keys, _most(Overlay(state), blocked_set))
     if blocked_set.index.first(capacity_vector(now)) is None or backfill.promise().is_closed:

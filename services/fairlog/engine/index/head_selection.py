@@ -31,17 +31,22 @@ class HeadSelection:
         self._filing = filing
         self._ask = ask
         self._asked: dict[PendingQueue, Nomination | None] = {}
-
-    def best(self) -> Nomination | None:
-        state, filing = self._state, self._filing
-        open_lists = [
+        self._open_lists = [
             (wait_list, capacity)
             for key, nodes in filing.signalled.items()
             if key in filing.wait_lists.by_wake_key
             for wait_list in filing.wait_lists.by_wake_key[key].values()
             for capacity in capacities.of_wait_list(state, wait_list, nodes)
         ]
-        return self._by_bounds(open_lists) if filing.wait_lists.has_bounds else self._by_tournament(open_lists)
+        self.passing: dict[BlockedSet, None] | None = None  # all that the wait lists let through, where that is needed
+        if not filing.wait_lists.has_bounds:
+            passing: list[BlockedSet] = []
+            for wait_list, capacity in self._open_lists:
+                wait_list.index.collect(capacity, passing)
+            self.passing = dict.fromkeys(passing)
+
+    def best(self) -> Nomination | None:
+        return self._by_bounds(self._open_lists) if self.passing is None else self._by_tournament(self.passing)
 
     def _head(self, pending: PendingQueue) -> Nomination | None:
         if pending not in self._asked:
@@ -84,22 +89,24 @@ class HeadSelection:
             filing.requeued[pending] = bound
         return bound
 
-    def _by_tournament(self, open_lists: list[tuple[WaitList, int]]) -> Nomination | None:
+    def _by_tournament(self, passing: dict[BlockedSet, None]) -> Nomination | None:
         """Under fair sharing in a deep tree, a cohort is passed over if not even its least request could win."""
-        passing: list[BlockedSet] = []
-        for wait_list, capacity in open_lists:
-            wait_list.index.collect(capacity, passing)
-        for pending in [*self._filing.requeued, *[each.pending for each in passing if each.is_holder]]:
+        for pending in list(self._filing.requeued):
             self._head(pending)
         final = _Bracket(None)
         for head in self._asked.values():
             if head is not None and not head.reserves:
                 for bracket in final.path_to(head.queue):
                     bracket.heads.append(head)
+        contenders: dict[PendingQueue, list[BlockedSet]] = {}
         for blocked_set in passing:
             if blocked_set.pending not in self._asked and blocked_set.reason != RESERVABLE_NODES:
-                for bracket in final.path_to(blocked_set.pending.queue):
-                    bracket.add(blocked_set)
+                contenders.setdefault(blocked_set.pending, []).append(blocked_set)
+        for pending, blocked_sets in contenders.items():
+            ranks = _best_ranks(blocked_sets)
+            has_holder = any(each.is_holder for each in blocked_sets)
+            for bracket in final.path_to(pending.queue):
+                bracket.add(pending.queue, ranks, has_holder)
         if (winner := self._winner(final)) is not None:
             return winner
         heads = [self._head(pending) for pending in [*self._asked, *[each.pending for each in passing]]]
@@ -124,8 +131,9 @@ class HeadSelection:
 
     def _bracket_bound(self, bracket: _Bracket, level: Queue) -> Key:
         bounds = [ordering.key_at(self._state, head, level) for head in bracket.heads]
+        reserved = [claim for each in bracket.holders if (claim := self._state.claims[each].reservation) is not None]
         for wait_list, rank in bracket.ranks.items():
-            overlay, charges = Overlay(self._state, planned_only=True), _least_charges(wait_list)
+            overlay, charges = Overlay(self._state, planned_only=True).without(reserved), _least_charges(wait_list)
             overlay.add_charges(level, charges, 1)
             bounds.append((admission_key(overlay, level, charges), *rank))
         return min(bounds)
@@ -138,6 +146,7 @@ class _Bracket:
         self.queue = queue
         self.children: dict[Queue, _Bracket] = {}
         self.heads: list[Nomination] = []
+        self.holders: dict[Queue, None] = {}  # whose reservations would not count against them
         self.ranks: dict[WaitList | None, Key] = {}
 
     def path_to(self, leaf: Queue) -> list[_Bracket]:
@@ -151,12 +160,23 @@ class _Bracket:
             above = bracket
         return brackets
 
-    def add(self, blocked_set: BlockedSet) -> None:
-        # Quota that a queue keeps to itself may absorb a request, so that nothing of it is sure to reach a cohort.
-        wait_list = None if blocked_set.pending.queue.has_quota_limits else blocked_set.wait_list
-        rank, best = blocked_set.index.first_key(), self.ranks.get(wait_list)
-        if best is None or rank < best:
-            self.ranks[wait_list] = rank
+    def add(self, queue: Queue, ranks: dict[WaitList | None, Key], has_holder: bool) -> None:
+        if has_holder:
+            self.holders[queue] = None
+        for wait_list, rank in ranks.items():
+            if wait_list not in self.ranks or rank < self.ranks[wait_list]:
+                self.ranks[wait_list] = rank
+
+
+def _best_ranks(blocked_sets: list[BlockedSet]) -> dict[WaitList | None, Key]:
+    # Quota that a queue keeps to itself may absorb a request, so that nothing of it is sure to reach a cohort.
+    is_absorbed = blocked_sets[0].pending.queue.has_quota_limits
+    ranks: dict[WaitList | None, Key] = {}
+    for blocked_set in blocked_sets:
+        wait_list, rank = None if is_absorbed else blocked_set.wait_list, blocked_set.index.first_key()
+        if wait_list not in ranks or rank < ranks[wait_list]:
+            ranks[wait_list] = rank
+    return ranks
 
 
 def _least_charges(wait_list: WaitList | None) -> Charges:

@@ -11,6 +11,7 @@ from fairlog.engine.index.head_selection import HeadSelection
 from fairlog.engine.index.needs import VICTIMS
 from fairlog.engine.index.pending import BlockedSet, EquivalenceClass, PendingQueue
 from fairlog.engine.index.signals import OWNER_CHARGED, Signals
+from fairlog.engine.model.accounts import UNLIMITED
 from fairlog.engine.model.fit_index import Key
 from fairlog.engine.model.journal import Journal
 from fairlog.engine.model.nodes import Node
@@ -18,6 +19,7 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.owners import owners_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
+from fairlog.engine.model.vectors import fits, guard_bits
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.recorder import Recorder
 from fairlog.engine.rules import blocked as why
@@ -40,6 +42,8 @@ class IndexedPass(PlainPass):
         self._filing = Filing(state)
         self._signals = Signals(state, self._filing)
         self._time_ms = state.time_ms
+        self._passing: dict[BlockedSet, None] | None = None
+        self._last_blocked: tuple[Workload, list[Blocked]] | None = None
         for workload in state.by_uid.values():
             self._filing.update(workload)
 
@@ -89,7 +93,10 @@ class IndexedPass(PlainPass):
         signals.doubtful_reservations.clear()  # the pass has found none void, and no hold ready
         signals.eased_trees.clear()
         if len(filing.requeued) > 1 or (filing.signalled and filing.wait_lists.by_wake_key):
-            return HeadSelection(self.state, filing, self._ask).best()
+            selection = HeadSelection(self.state, filing, self._ask)
+            self._passing = selection.passing
+            best, self._passing = selection.best(), None
+            return best
         for pending in filing.requeued:
             return self._ask(pending)
         return None
@@ -123,8 +130,31 @@ class IndexedPass(PlainPass):
         fitting = [
             (each, capacities.of_set(state, each, filing.signalled.get(each.like.wakes_on, _NO_NODES), backfill))
             for each in woken
+            if each in pending.open or not each.is_listed or self._may_pass(each, backfill)
         ]
-        return self._in_rank_order(pending, fitting)
+        return self._less_those_that_would_fail_alike(self._in_rank_order(pending, fitting))
+
+    def _may_pass(self, blocked_set: BlockedSet, backfill: Backfill | None) -> bool:
+        """Whether its wait list has let it through in this round, or has yet to hear of it."""
+        if self._passing is None or blocked_set in blocked_set.pending.unlisted:
+            return True
+        return blocked_set in self._passing or (
+            backfill is not None and blocked_set.like.wakes_on not in self._filing.signalled
+        )
+
+    def is_worth_trying(self, first: Workload, queue: Queue) -> bool:
+        filing, pending = self._filing, self._filing.pending_of(queue)
+        if pending.blocked_first is not first or first.uid in pending.arrivals:
+            return True
+        for blocked_set, need in filing.class_of(first).places.items():
+            nodes = filing.signalled.get(blocked_set.like.wakes_on)
+            if blocked_set in pending.open or (blocked_set.is_listed and nodes is not None):
+                guards = guard_bits(len(blocked_set.resources) + 2)
+                if any(
+                    fits(need, each, guards) for each in capacities.of_set(self.state, blocked_set, nodes or [], None)
+                ):
+                    return True
+        return False
 
     def first_in_line(self, queue: Queue) -> Workload | None:
         state = self.state
@@ -132,7 +162,10 @@ class IndexedPass(PlainPass):
         keys: list[WakeKey] = [why.CONFIGURATION] if queue.strategy == "Backfill" and first is not None else []
         if first is not None and queue.limited_path:
             keys += [(OWNER_CHARGED, owner) for owner in owners_of(first.user, limits.group_for(state, first, queue))]
-        self._filing.watch(self._filing.pending_of(queue), keys)
+        pending = self._filing.pending_of(queue)
+        self._filing.watch(pending, keys)
+        if first is not pending.first:
+            pending.first, pending.blocked_first = first, None
         return first
 
     def backfill(self, queue: Queue, first: Workload) -> Backfill:
@@ -147,14 +180,21 @@ class IndexedPass(PlainPass):
     def note_blocked(self, workload: Workload, blockers: list[Blocked]) -> None:
         state, members = self.state, self._filing.class_of(workload)
         queue = members.pending.queue
+        if workload is members.pending.first:
+            members.pending.blocked_first = workload
         # Only nodes and time reach across trees.
         anything = why.ANYTHING if state.catalog.has_nodes else (why.USAGE_CHANGED, queue.root)
         if not why.are_certain(blockers):
             wakes_on = why.ANYTHING if queue.strategy == "Backfill" else anything
             blockers = [Blocked(why.UNCLEAR, wakes_on, workload.shape.pod_sets[0].total)]
+        elif queue.strategy == "Backfill" and workload is not members.pending.first:
+            for blocked in blockers:
+                if blocked.reason == why.QUOTA:  # that set measures quota too, so the class need not move to and fro
+                    blocked.reason, blocked.wakes_on = why.BACKFILL, (why.USAGE_CHANGED, queue.root)
         elif heads.preempts_at_will(state, workload, queue) and blockers[0].reason not in (why.LIMIT, why.TOO_LARGE):
             blockers = blockers + _wanting_victims(state, workload, queue, anything)
         self._filing.file(members, blockers)
+        self._last_blocked = (workload, blockers)
 
     def _read_journal(self) -> None:
         if not self.journal.is_blank:
@@ -163,15 +203,16 @@ class IndexedPass(PlainPass):
     def _ask(self, pending: PendingQueue) -> Nomination | None:
         filing, queue = self._filing, pending.queue
         head = self.head_of(queue) if queue.active and queue.waiting else None
-        if head is not None:
-            filing.requeued[pending] = None
+        is_first_unfiled = queue.strategy != "BestEffortFIFO" and pending.blocked_first is not pending.first
+        if head is not None and (pending.open or pending.arrivals or is_first_unfiled):
+            filing.requeued[pending] = None  # otherwise the wait list that woke it will find it again
             return head
         filing.requeued.pop(pending, None)
         if pending.open:  # an ordered line stops at its first, and has yet to reach those behind
             pending.open = {each: None for each, fit in self._open_limit_sets(pending) if each.index.first(fit[0])}
         if pending.listed:
             filing.relist(pending, every_set=queue.parent is not None and filing.wait_lists.has_bounds)
-        return None
+        return head
 
     def _lone_arrival(self, pending: PendingQueue) -> list[Workload] | None:
         """A queue's only waiting workload is tried as it is, if its owner's limits let it. Others are classified."""
@@ -186,6 +227,32 @@ class IndexedPass(PlainPass):
     def _open_limit_sets(self, pending: PendingQueue) -> list[tuple[BlockedSet, list[int]]]:
         at_a_limit = [each for each in pending.open if each.reason == why.LIMIT]
         return [(each, capacities.of_set(self.state, each, _NO_NODES, None)) for each in at_a_limit]
+
+    def _less_those_that_would_fail_alike(self, line: Iterator[Workload]) -> Iterator[Workload]:
+        """Classes that differ only in owner or time limit: what blocked one blocks those behind that run no shorter."""
+        failed: dict[object, tuple[int, list[Blocked]]] = {}
+        for workload in line:
+            kind = (
+                workload.shape.key,
+                workload.priority,
+                workload.avoid_nodes,
+                workload.claim,
+                workload.cooldown_end_ms,
+            )
+            runtime_s, known = workload.max_runtime_s or UNLIMITED, failed.get(kind)
+            if known is not None and runtime_s >= known[0] and workload.application is None:
+                self._filing.file(self._filing.class_of(workload), known[1])
+                continue
+            self._last_blocked = None
+            yield workload
+            blockers = self._last_blocked_by(workload)
+            if blockers is not None and workload.application is None:
+                by_time = any(blocked.reason in (why.NODES, why.BACKFILL) for blocked in blockers)
+                failed[kind] = (runtime_s if by_time else 0, blockers)
+
+    def _last_blocked_by(self, workload: Workload) -> list[Blocked] | None:
+        last = self._last_blocked
+        return last[1] if last is not None and last[0] is workload and why.are_certain(last[1]) else None
 
     def _less_the_too_large(self, queue: Queue) -> Iterator[Workload]:
         for workload in self.in_line(queue):

@@ -97,6 +97,8 @@ class PendingQueue:
         self.open: dict[BlockedSet, None] = {}  # sets to look at when the queue is next asked
         self.unlisted: dict[BlockedSet, None] = {}  # sets whose place in their wait list is out of date
         self.backfill: tuple[object, Backfill] | None = None  # with what it was made for
+        self.first: Workload | None = None  # of an ordered line
+        self.blocked_first: Workload | None = None  # the same, once it has been tried and filed as the first
         self.watched: list[WakeKey] = []
 
     def class_key(self, workload: Workload) -> tuple[object, Application | None]:

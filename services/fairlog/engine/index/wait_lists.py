@@ -100,9 +100,9 @@ def _shared_need(state: State, blocked_set: BlockedSet) -> int | None:
     queue, like, least = blocked_set.pending.queue, blocked_set.like, blocked_set.index.least
     if like.reason not in (why.QUOTA, why.BACKFILL, why.CAP):
         return least
-    if blocked_set.is_holder:
-        return 0
-    if like.flavor is None or not queue.has_quota_limits:
+    if like.flavor is None:
+        return 0 if blocked_set.is_holder else least
+    if not (queue.has_quota_limits or blocked_set.is_holder):
         return least
     needs, reservation = unpack(least, len(blocked_set.resources) + 2), state.claims[queue].reservation
     for at, name in enumerate(blocked_set.resources):
@@ -111,6 +111,6 @@ def _shared_need(state: State, blocked_set: BlockedSet) -> int | None:
         limit = account.borrowing_limit
         if limit is not None and needs[at] > account.total + limit - account.planned + reserved:
             return None
-        needs[at] -= max(0, account.kept - min(account.planned, account.present))
+        needs[at] -= max(0, account.kept - min(account.planned, account.present)) + reserved * blocked_set.is_holder
         needs[at] -= sum([level.account((like.flavor, name)).kept for level in queue.path[1:-1]])
     return pack(needs)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sortedcontainers import SortedList
 
+from fairlog.engine.model.accounts import Account
 from fairlog.engine.model.shapes import WORKLOADS, FlavorResource
 from fairlog.engine.model.workloads import RUNNING, Claim
 
@@ -58,6 +59,20 @@ class PriorityIndex:
                 bucket.claims = dict.fromkeys(sorted(bucket.claims, key=lambda claim: claim.order))
                 bucket.in_order = True
             yield from reversed(bucket.claims)
+
+
+class ReservationSums:
+    """What some reservations add to each account, and the queues on their paths."""
+
+    def __init__(self, reservations: tuple[Claim, ...]) -> None:
+        self.queues = {level: None for claim in reservations for level in claim.queue.path}
+        self.by_account: dict[Account, int] = {}
+        for claim in reservations:
+            for key, amount in claim.charges.items():
+                account: Account | None = claim.queue.account(key)
+                while account is not None:
+                    self.by_account[account] = self.by_account.get(account, 0) + amount
+                    account = account.parent
 
 
 class QueueClaims:

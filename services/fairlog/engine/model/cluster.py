@@ -10,7 +10,7 @@ from fairlog.engine.model.fit_index import FitIndex, Key
 from fairlog.engine.model.node_filters import Label, NodeFilter
 from fairlog.engine.model.node_index import NodeIndex
 from fairlog.engine.model.nodes import Node, pods_that_fit
-from fairlog.engine.model.shapes import Amounts, add_amounts
+from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
 from fairlog.engine.model.vectors import all_most, extended
 from fairlog_schemas.events import NodeSet
 
@@ -18,6 +18,7 @@ from fairlog_schemas.events import NodeSet
 AS_THEY_ARE: Final = 0  # what is free now, in `node_order`
 EMPTIED: Final = 1  # what would be free if none of our work ran, in `node_order`
 RESERVABLE: Final = 2  # the same, but soonest empty, then least held, then by name
+_MOST_ANSWERS: Final = 16_384
 
 
 class NodeSearch:
@@ -80,6 +81,7 @@ class Cluster:
         self.with_evictions: dict[Node, None] = {}
         self.resources: tuple[str, ...] = ()
         self._labelled: dict[Label, dict[Node, None]] = {}
+        self._could_hold: dict[tuple[NodeFilter, Pods], bool] = {}
         self._all_most = 0
         self._asked: Amounts | None = None  # pods come in runs of one shape
         self._asked_lack = 0
@@ -91,6 +93,7 @@ class Cluster:
         self._count(node, -1)
         node.configure(spec, cordoned=cordoned)
         self._count(node, 1)
+        self._could_hold.clear()
         # Two different fractions differ by at least 1 / (d1 * d2), so at this scale they round to different ints.
         precision = 2 * node.denominator.bit_length()
         if precision > self._precision or not node.capacity.keys() <= set(self.resources):
@@ -151,9 +154,17 @@ class Cluster:
             search.listed = sorted([(self._key(node, view), node) for node in fitting], reverse=True)
         return search
 
-    def could_hold(self, wanted: NodeFilter, each: Amounts) -> bool:
+    def could_hold(self, wanted: NodeFilter, pods: Pods) -> bool:
         """Whether any node would hold one such pod if it were empty."""
-        return self.search(wanted, each, EMPTIED).next() is not None
+        answer = self._could_hold.get((wanted, pods))
+        if answer is None:
+            if len(self._could_hold) == _MOST_ANSWERS:
+                self._could_hold.clear()
+            answer = self._could_hold[wanted, pods] = self.search(wanted, pods.each, EMPTIED).next() is not None
+        return answer
+
+    def is_known_not_to_hold(self, wanted: NodeFilter, pods: Pods) -> bool:
+        return bool(self._could_hold) and self._could_hold.get((wanted, pods)) is False
 
     def _few_that_may_pass(self, wanted: NodeFilter) -> dict[Node, None] | None:
         """The nodes with a rare label that the filter asks for, such as a host name, if there is one."""

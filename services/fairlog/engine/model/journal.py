@@ -38,7 +38,8 @@ class Agenda:
         self.routes: dict[Route, Destination | None] = {}  # that may lead elsewhere, with where they led if known
         self.left: dict[int, Queue] = {}  # the line that each has left since lines were last decided
         self.submitted: list[Workload] = []  # or updated
-        self.relieved: list[Queue] = []  # ClusterQueues that were configured, or whose work ended unpreempted
+        self.relieved: list[Queue] = []  # ClusterQueues whose work ended unpreempted
+        self.configured: list[Queue] = []
         self.retimed: list[Workload] = []  # whose next deadline may have changed
         self.ticked = False
         self.is_a_tick = True  # and nothing else
@@ -51,6 +52,7 @@ class Agenda:
         self.left.clear()
         self.submitted.clear()
         self.relieved.clear()
+        self.configured.clear()
         self.ticked, self.is_a_tick = False, True
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from fairlog.engine.model.labels import has_affinity, has_all, tolerates
+from fairlog_schemas.decisions import NO_FLAVOR
 from fairlog_schemas.events import FlavorSet
 from fairlog_schemas.parts import PodSet, Taint
 
@@ -12,9 +13,10 @@ Label = tuple[str, ...]  # (key, value)
 class NodeFilter:
     """The constraints of a pod set and of its flavors."""
 
-    __slots__ = ("affinity", "flavor_labels", "label_keys", "required", "selector", "tolerations")
+    __slots__ = ("affinity", "flavor_labels", "flavors", "label_keys", "required", "selector", "tolerations")
 
     def __init__(self, pod_set: PodSet, flavors: Sequence[FlavorSet]) -> None:
+        self.flavors = [flavor.name for flavor in flavors] or [NO_FLAVOR]
         self.selector = tuple(pod_set.node_selector.items())
         self.flavor_labels = tuple(label for flavor in flavors for label in flavor.node_labels.items())
         self.required: list[Label] = [*self.selector, *self.flavor_labels]

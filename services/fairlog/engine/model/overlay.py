@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from fairlog.engine.model.accounts import UNLIMITED, Account, overflow_change
 from fairlog.engine.model.nodes import Node, free_in_both_views
-from fairlog.engine.model.shapes import Amounts, Charges, add_amounts
+from fairlog.engine.model.shapes import Amounts, Charges, FlavorResource, add_amounts
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tallies import Tally
 from fairlog.engine.model.tree import Queue
@@ -34,9 +34,17 @@ class Overlay:
         return ahead
 
     def without(self, claims: Iterable[Claim]) -> Overlay:
+        """For a fresh overlay."""
         self.excluded = tuple(claims)
-        for claim in self.excluded:
-            self.add(claim, -1)
+        sums = self.state.sums_of_reservations(self.excluded) if len(self.excluded) > 1 and not self.empty else None
+        if sums is None:
+            for claim in self.excluded:
+                self.add(claim, -1)
+        else:
+            self.changed_queues = sums.queues.copy()
+            self._planned = {account: account.planned - amount for account, amount in sums.by_account.items()}
+            if self.both_views:
+                self._present = {account: account.present - amount for account, amount in sums.by_account.items()}
         return self
 
     def add(self, claim: Claim, sign: int) -> None:
@@ -85,11 +93,19 @@ class Overlay:
 
     def used(self, account: Account) -> int:
         """The account's usage in the planned view."""
-        real = 0 if self.empty else account.planned
-        return self._planned.get(account, real) if self._planned else real
+        return self._planned.get(account, 0 if self.empty else account.planned)
+
+    def borrowed(self, queue: Queue) -> list[tuple[FlavorResource, int]]:
+        """What a queue uses beyond its total, wherever it does."""
+        supposed = self._planned
+        return [
+            (key, over)
+            for key, account in queue.accounts.items()
+            if (over := (supposed.get(account, account.planned)) - account.total) > 0
+        ]
 
     def borrows(self, account: Account) -> bool:
-        return self.used(account) > account.total
+        return self._planned.get(account, 0 if self.empty else account.planned) > account.total
 
     def free(self, account: Account) -> int:
         """The quota that the account can still have, its own and borrowed."""
@@ -111,15 +127,16 @@ class Overlay:
         return self._tallies[real]
 
     def _usage(self, account: Account, *, present: bool) -> int:
-        if not present:
-            return self.used(account)
-        return self._present.get(account, account.present) if self._present else account.present
+        if present:
+            return self._present.get(account, account.present)
+        return self._planned.get(account, 0 if self.empty else account.planned)
 
     def _add_usage(self, leaf: Account, amount: int, *, present: bool) -> None:
         supposed = self._present if present else self._planned
         account: Account | None = leaf
         while account is not None and amount:
-            used = supposed[account] = self._usage(account, present=present) + amount
+            real = 0 if self.empty else account.present if present else account.planned
+            used = supposed[account] = supposed.get(account, real) + amount
             if account.kept:
                 amount = overflow_change(used, amount, account.kept)
             account = account.parent

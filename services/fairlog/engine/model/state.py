@@ -4,7 +4,7 @@ from collections import deque
 from typing import Final
 
 from fairlog.engine.model.catalog import Catalog
-from fairlog.engine.model.claims import QueueClaims
+from fairlog.engine.model.claims import QueueClaims, ReservationSums
 from fairlog.engine.model.cluster import Cluster
 from fairlog.engine.model.journal import Agenda, Changes, Journal
 from fairlog.engine.model.node_filters import NodeFilter
@@ -14,10 +14,10 @@ from fairlog.engine.model.shapes import Pods
 from fairlog.engine.model.timers import Timers
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.versions import Rules
-from fairlog.engine.model.workloads import Claim, Workload
+from fairlog.engine.model.workloads import RESERVED, Claim, Workload
 
 REMEMBERED_IDS = 100_000
-_MOST_FILTERS: Final = 4096
+_MOST_CACHED: Final = 4096
 
 
 class State:
@@ -47,6 +47,7 @@ class State:
         self.reservations: dict[Claim, None] = {}
         self.reserved_priorities: dict[int, int] = {}
         self.touched_reservations: dict[Claim, None] = {}  # whose expected start is out of date
+        self.reservation_sums: dict[tuple[Claim, ...], ReservationSums | None] = {}
         self.attempts = 0
         self.in_transit = 0  # evicting and held claims; without any, the planned and present views are the same
 
@@ -76,12 +77,24 @@ class State:
         self.config_version += 1
         self.quota_version += 1
         self._preempting = None
+        self.reservation_sums.clear()
 
     def preempting_queues(self) -> list[Queue]:
         """The active ClusterQueues whose policy allows any preemption, by name."""
         if self._preempting is None:
             self._preempting = [queue for _, queue in sorted(self.queues.items()) if queue.active and queue.preempts]
         return self._preempting
+
+    def sums_of_reservations(self, claims: tuple[Claim, ...]) -> ReservationSums | None:
+        """None unless they are all reservations whose charges reach the root whole, under no cap."""
+        if claims not in self.reservation_sums:
+            is_linear = all(
+                c.kind == RESERVED and not (c.queue.has_quota_limits or c.queue.capped_path) for c in claims
+            )
+            if len(self.reservation_sums) == _MOST_CACHED:
+                self.reservation_sums.clear()
+            self.reservation_sums[claims] = ReservationSums(claims) if is_linear else None
+        return self.reservation_sums[claims]
 
     def claims_below(self, top: Queue) -> list[Claim]:
         return [claim for queue in top.subtree() for claim in self.claims[queue].own]
@@ -94,7 +107,7 @@ class State:
     def node_filter(self, pods: Pods, flavors: tuple[str, ...]) -> NodeFilter:
         wanted = self.node_filters.get((pods.constraints, flavors))
         if wanted is None:
-            if len(self.node_filters) == _MOST_FILTERS:
+            if len(self.node_filters) == _MOST_CACHED:
                 self.node_filters.clear()
             specs = [self.catalog.flavors[name] for name in flavors if name in self.catalog.flavors]
             wanted = self.node_filters[pods.constraints, flavors] = NodeFilter(pods.spec, specs)

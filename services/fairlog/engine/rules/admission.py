@@ -103,6 +103,7 @@ def _nominate(
 ) -> Nomination | list[Blocked]:
     plan, pod_sets = plan_for(state, workload, queue, displaces), choosing_order(state, workload, queue)
     plan.leftover = leftover
+    plan.keeps_reasons = displaces or not outranks_a_reservation(state, workload)  # else a freer try follows
     over_a_cap = caps.check(plan.overlay, workload, queue)[:1] if queue.capped_path else None
     if not over_a_cap and leftover is not None and not caps.passes(leftover, workload, queue):
         return [Blocked(BACKFILL, (USAGE_CHANGED, queue.root), workload.shape.total)]
@@ -114,7 +115,7 @@ def _nominate(
         return blockers
 
     plan = plan_for(state, workload, queue, displaces)
-    plan.preempts, plan.contested = True, contested
+    plan.preempts, plan.contested, plan.keeps_reasons = True, contested, False
     if not plan.make(pod_sets):
         return blockers
     return _fitting(plan) if plan.fits and not over_a_cap else _preempting(plan) or blockers

@@ -42,10 +42,10 @@ def take_victims(search: VictimSearch) -> bool:
 
 
 def likely_victims(search: VictimSearch) -> Iterator[Claim]:
-    """All whom `take_victims` might take on some node, in its order."""
-    queue, short_of_quota = search.queue, search.short
-    search.wanted, search.short = short_of_quota, list(search.request.charges)
-    is_entitled = _is_below_nominal(search, short_of_quota) or _source(search) is not queue.root
+    """Those using what is `wanted` whom `take_victims` might take on some node, in its order."""
+    queue, short = search.queue, search.short
+    search.wanted, search.short = short, search.wanted
+    is_entitled = _is_below_nominal(search, short) or _source(search) is not queue.root
     borrowers = search.borrowers() if is_entitled or queue.policy.preemption.borrow != "Never" else []
     foreign = merge(*[search.candidates(each) for each in borrowers], key=candidate_order)
     return chain(foreign, search.candidates(queue))

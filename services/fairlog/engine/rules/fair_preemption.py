@@ -40,11 +40,11 @@ def take_victims(search: VictimSearch) -> bool:
 
 
 def likely_victims(search: VictimSearch) -> Iterator[Claim]:
-    """All whom `take_victims` might take on some node, queue by queue from the highest share down."""
+    """Those using what is `wanted` whom `take_victims` might take on some node, from the highest share down."""
     queue = search.queue
     is_entitled = not search.borrows(queue, search.short)
-    search.short = list(search.request.charges)
-    owed = [key for key in search.short if is_entitled and not search.borrows(queue, [key])]
+    owed = [key for key in [*search.short, *search.wanted] if is_entitled and not search.borrows(queue, [key])]
+    search.short = search.wanted
     for each in _likely_queues(search, queue.root, owed) if queue.reclaims else [queue]:
         yield from search.candidates(each)
 
@@ -146,7 +146,7 @@ class _Picker:
     def _file(self, queue: Queue, first: Claim | None) -> None:
         overlay = self._search.overlay
         siblings = {} if queue.parent is None else self._children.setdefault(queue.parent, {})
-        if first is None or not (queue in self._search.queue.path or self._borrows_anything(queue)):
+        if first is None or not (queue in self._search.queue.path or overlay.borrowed(queue)):
             self._first.pop(queue, None)
             siblings.pop(queue, None)
         else:
@@ -156,6 +156,3 @@ class _Picker:
                 queue.is_cohort,
                 tuple([-part for part in self._order(first)]),
             )
-
-    def _borrows_anything(self, queue: Queue) -> bool:
-        return any(self._search.overlay.borrows(account) for account in queue.accounts.values())

@@ -66,13 +66,15 @@ def _ratio(overlay: Overlay, queue: Queue) -> tuple[bool, int, int]:
     if queue.parent is None:
         return False, 0, 1
     borrowed: dict[object, int] = {}
-    for key, account in queue.accounts.items():
-        if (over := overlay.used(account) - account.total) > 0:
-            kind: object = key if account.is_guarantee else key[1]
-            borrowed[kind] = borrowed.get(kind, 0) + over
+    for key, over in overlay.borrowed(queue):
+        kind: object = key if key[0] == NO_FLAVOR else key[1]
+        borrowed[kind] = borrowed[kind] + over if kind in borrowed else over
+    if not borrowed:
+        return False, 0, 1
+    amounts = _lendable(overlay.state, queue.parent)
     most, of = 0, 1
     for kind, amount in borrowed.items():
-        lendable = _lendable(overlay.state, queue.parent).get(kind, 0)
+        lendable = amounts.get(kind, 0)
         if lendable > 0 and amount * of > most * lendable:
             most, of = amount, lendable
     return (False, most * 1000, of * queue.weight_milli) if queue.weight_milli else (most > 0, most, of)

@@ -29,6 +29,8 @@ RECLAIMS: Final = 1  # its victims are all in other queues
 PREEMPTS: Final = 2
 STUCK: Final = 3  # no victims were found
 
+_NO_FILTERS: Final[list[NodeFilter]] = []
+
 
 class _Choice:
     def __init__(self, flavor: str) -> None:
@@ -58,6 +60,7 @@ class Plan:
         self.displaces = False
         self.contested: Claim | None = None
         self.leftover: Overlay | None = None  # quota that it must fit as well, for the sake of the first in line
+        self.keeps_reasons = True
         self.is_thorough = False  # lists every shortage of the pod set at which it stops, for an explanation
 
         self.assignments: list[Assignment] = []  # in the order of choosing
@@ -159,11 +162,15 @@ class Plan:
         self, pods: Pods, chosen: tuple[str, ...], groups: list[ResourceGroup], preempts: bool
     ) -> _Choice | None:
         group, state = groups[len(chosen) - 1], self.overlay.state
+        filters = _NO_FILTERS if self.placer is None else node_filters(state, pods, chosen, groups)
+        is_ruled_out = len(filters) == 1 and state.cluster.is_known_not_to_hold(filters[0], pods)
+        if is_ruled_out and not preempts and not self.is_thorough:
+            self._block_on_nodes(pods, chosen, groups, filters)
+            return None
         choice = self._grade_quota(pods, group, chosen[-1], preempts)
         if choice is None and not self.is_thorough:
             return None
-        filters = [] if self.placer is None else node_filters(state, pods, chosen, groups)
-        site = None if self.placer is None else self._find_site(self.placer, pods, filters)
+        site = None if self.placer is None or is_ruled_out else self._find_site(self.placer, pods, filters)
         lacks_nodes = self.placer is not None and site is None
         if lacks_nodes and not preempts:
             self._block_on_nodes(pods, chosen, groups, filters)
@@ -208,7 +215,7 @@ class Plan:
         state, charges = self.overlay.state, dict(self.charges)
         _add(charges, pods, group, choice.flavor)
         is_whole = choice.was_searched = is_large(state)
-        possible = [[(pods, wanted)] for wanted in filters if state.cluster.could_hold(wanted, pods.each)]
+        possible = [[(pods, wanted)] for wanted in filters if state.cluster.could_hold(wanted, pods)]
         for on_nodes in possible if self.placer is not None else [[]]:
             request = self.request(charges, self.on_nodes + on_nodes if is_whole else on_nodes, is_whole)
             search = choice.search = find_victims(self.overlay, request)
@@ -229,6 +236,8 @@ class Plan:
 
     def _block_on_quota(self, pods: Pods, group: ResourceGroup, flavor: str) -> None:
         """It is certain if the pod set lacks quota even beside only the charges that had no alternative."""
+        if not self.keeps_reasons:
+            return
         overlay, root, accounts = self.overlay, self.queue.root, group.accounts[flavor]
         needs = pods.total
         if self._forced or len(needs) != len(group.resources):
@@ -262,15 +271,16 @@ class Plan:
         self, pods: Pods, chosen: tuple[str, ...], groups: list[ResourceGroup], filters: list[NodeFilter]
     ) -> None:
         """It is certain if the earlier groups had no alternative, and the pod set would find no nodes even alone."""
-        assert self.placer is not None
-        is_forced = all(len(group.flavors) == 1 for group in groups[: len(chosen) - 1])
+        if self.placer is None or not self.keeps_reasons:
+            return
+        is_forced = len(chosen) == 1 or all(len(group.flavors) == 1 for group in groups[: len(chosen) - 1])
         resources = groups[len(chosen) - 1].resources
         if not filters:  # a later group has no flavor
             later = next(group for group in groups if not group.flavors)
             if not self.is_thorough:
                 self._block(Blocked(why.NO_FLAVOR_LEFT, why.OWN_CONFIGURATION), pods, later.resources, None)
         for wanted in filters[:1] if self.is_thorough else filters:
-            if self.overlay.state.cluster.could_hold(wanted, pods.each):
+            if self.overlay.state.cluster.could_hold(wanted, pods):
                 blocked = self.placer.blocked(pods, wanted)
                 blocked.is_certain = is_forced and not (self.assignments and self.placer.afresh().find(pods, wanted))
             else:

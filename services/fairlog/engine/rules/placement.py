@@ -68,9 +68,9 @@ class NodePlacer(Placer):
 
     def fill(self, site: Site, pods: Pods, wanted: NodeFilter) -> int:
         """Place as many pods as can be, on reserved nodes last, and return the number that found no node."""
-        left = self._fill(site, pods, pods.count, _Candidates(self, pods, wanted, True))
+        left = self._fill(site, pods, pods.count, _Candidates(self, pods.each, wanted, True))
         if left and self._displaces:
-            left = self._fill(site, pods, left, _Candidates(self, pods, wanted, False))
+            left = self._fill(site, pods, left, _Candidates(self, pods.each, wanted, False))
         return left
 
     def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
@@ -85,10 +85,13 @@ class NodePlacer(Placer):
     def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
         return Blocked(NODES, on_nodes_of(NODE_FREED, wanted), pods.each)
 
+    def has_node_for(self, amounts: Amounts, wanted: NodeFilter) -> bool:
+        return _Candidates(self, amounts, wanted, None).next() is not None
+
     def slots(self, pods: Pods, wanted: NodeFilter) -> dict[Node, int]:
         """How many pods each usable node has room for. It stops counting once there are enough."""
         slots, left = {}, pods.count
-        candidates = _Candidates(self, pods, wanted, None)
+        candidates = _Candidates(self, pods.each, wanted, None)
         while left > 0 and (node := candidates.next()) is not None:
             slots[node] = pods_that_fit(self._overlay.free_capacity(node), pods.each)
             left -= slots[node]
@@ -126,17 +129,17 @@ class NodePlacer(Placer):
 class _Candidates:
     """The usable nodes on which one pod fits under the overlay, in order: the open ones, the others, or both."""
 
-    def __init__(self, placer: NodePlacer, pods: Pods, wanted: NodeFilter, are_open: bool | None) -> None:
+    def __init__(self, placer: NodePlacer, each: Amounts, wanted: NodeFilter, are_open: bool | None) -> None:
         overlay = placer._overlay
         cluster = overlay.state.cluster
         self._placer = placer
         self._are_open = are_open
-        self.search: NodeSearch = cluster.search(wanted, pods.each, EMPTIED if overlay.empty else AS_THEY_ARE)
+        self.search: NodeSearch = cluster.search(wanted, each, EMPTIED if overlay.empty else AS_THEY_ARE)
         if overlay.on_nodes:
             fitting = [
                 (cluster.placing_key(node, free), node)
                 for node, free in overlay.on_nodes.items()
-                if pods_that_fit(free, pods.each) and node.passes(wanted)
+                if pods_that_fit(free, each) and node.passes(wanted)
             ]
             self.search.replace(overlay.on_nodes, fitting)
 

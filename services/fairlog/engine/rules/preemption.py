@@ -27,7 +27,7 @@ def find_victims(overlay: Overlay, request: Request) -> VictimSearch | None:
     is_own_quota = not any(by_node.overlay.borrows(account) for account in by_node.accounts if account.total)
     if by_node.run():
         return by_node
-    if not by_node.nodes_tried or (bounded and not is_own_quota):
+    if not by_node.takes or (bounded and not is_own_quota):
         return None
     by_node = SearchByNode(overlay, request, policy, bounded=bounded, sparingly=True)
     return by_node if by_node.run() else None

@@ -1,9 +1,10 @@
 """In a large pool, preemptors take turns, so that an event costs a few searches for victims and not one for everybody.
 
-A workload searches in the entry in which it is submitted or updated. A ClusterQueue has a turn in an entry in which it
-is configured, or some of its work ends unpreempted, and at one tick in every round. In its turn it tries first the work
-that would fit its unused nominal quota, and then the front of its line. Each of these three ends after a few failures,
-and a request that has failed is not tried again in that entry. A round of ticks is due after every change.
+A workload searches in the entry in which it is submitted or updated. Work that would fit its queue's unused nominal
+quota searches when some of the queue's work ends unpreempted, and at one tick in every round. The first in line
+searches in one round out of a few. Both also search when their queue is configured. Each such turn ends after a few
+failures, and a request that has failed is not tried again in that entry. After every change, ticks are due until
+everyone has had a turn.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ FAILURES_WITHIN_NOMINAL: Final = 8
 FAILURES_AT_THE_FRONT: Final = 1
 QUEUES_A_TICK: Final = 2  # or as many more as end a round within LONGEST_ROUND
 LONGEST_ROUND: Final = 30  # ticks
+ROUNDS_FOR_THE_FRONT: Final = 4
 TICK_INTERVAL_MS: Final = 1000
 
 Line = Callable[[Queue], Iterable[Workload]]
@@ -39,23 +41,28 @@ def ticks_in_a_round(state: State) -> int:
 
 def next_tick_ms(state: State) -> int | None:
     """When the next tick of a round is due, if some queue has had no turn since the last change."""
-    if not is_large(state) or state.idle_ticks >= ticks_in_a_round(state):
+    if not is_large(state) or state.idle_ticks >= ROUNDS_FOR_THE_FRONT * ticks_in_a_round(state):
         return None
     if not any(queue.waiting for queue in state.preempting_queues()):
         return None
     return state.time_ms if state.tick_ms is None else max(state.time_ms, state.tick_ms + TICK_INTERVAL_MS)
 
 
-def ticks_until_its_turn(state: State, queue: Queue) -> int | None:
-    """None if the pool is small, and its preemptors search after every change."""
-    if not is_large(state):
-        return None
-    return (state.preempting_queues().index(queue) - state.ticks - 1) % ticks_in_a_round(state) + 1
+def ticks_until_its_turn(state: State, queue: Queue, *, is_within_nominal: bool) -> int:
+    period = ticks_in_a_round(state) * (1 if is_within_nominal else ROUNDS_FOR_THE_FRONT)
+    return (state.preempting_queues().index(queue) - state.ticks - 1) % period + 1
 
 
 def has_turns(state: State) -> bool:
     agenda = state.agenda
-    return bool(state.preempting_queues()) and bool(agenda.ticked or agenda.submitted or agenda.relieved)
+    return bool(state.preempting_queues()) and bool(
+        agenda.ticked or agenda.submitted or agenda.relieved or agenda.configured
+    )
+
+
+def is_owed_quota(queue: Queue) -> bool:
+    """Whether it has any that it could lend and take back."""
+    return queue.reclaims and queue.parent is not None and any(account.total for account in queue.accounts.values())
 
 
 def is_within_nominal(state: State, workload: Workload, queue: Queue) -> bool:
@@ -65,6 +72,7 @@ def is_within_nominal(state: State, workload: Workload, queue: Queue) -> bool:
     """
     overlay = _UnusedNominal(state, workload)
     plan = Plan(overlay, workload, queue, NodePlacer(overlay, workload) if state.catalog.has_nodes else None)
+    plan.keeps_reasons = False
     return plan.make(choosing_order(state, workload, queue)) and any(queue.account(key).total for key in plan.charges)
 
 
@@ -92,15 +100,18 @@ class Turns:
         self._state = state
         self._in_line = in_line
         self._failed: set[object] = set()
+        self._within_nominal: dict[object, bool] = {}
         self._new: dict[Queue, list[Workload]] = {}
         for workload in sorted(state.agenda.submitted, key=lambda each: each.rank):
             if workload.queued_in is not None and workload.queued_in.active and workload.queued_in.preempts:
                 self._new.setdefault(workload.queued_in, []).append(workload)
-        queues = _queues_with_a_turn(state)
-        owed = [queue for queue in queues if queue.reclaims and queue.parent is not None and _has_nominal(queue)]
+        in_this_tick, agenda = _queues_of_this_tick(state, 1), state.agenda
+        relieved = _waiting(in_this_tick + agenda.configured + agenda.relieved)
+        owed = [queue for queue in relieved if is_owed_quota(queue)]
+        fronts = _waiting(_queues_of_this_tick(state, ROUNDS_FOR_THE_FRONT) + agenda.configured)
         self._turns = [_Turn(q, FAILURES_WITHIN_NOMINAL, within_nominal, is_within_nominal=True) for q in owed]
         self._turns += [_Turn(queue, FAILURES_AMONG_NEW_WORK, self._new_work) for queue in self._new]
-        self._turns += [_Turn(queue, FAILURES_AT_THE_FRONT, in_line) for queue in queues]
+        self._turns += [_Turn(queue, FAILURES_AT_THE_FRONT, in_line) for queue in fronts]
         self._turns.reverse()
 
     def nominate(self) -> Nomination | None:
@@ -125,7 +136,7 @@ class Turns:
             if request in passed_over or not admission.may_preempt(workload, queue):
                 continue
             passed_over.add(request)
-            if turn.is_within_nominal and not is_within_nominal(state, workload, queue):
+            if turn.is_within_nominal and not self._is_within_nominal(request, workload, queue):
                 continue
             if request not in self._failed:
                 found = admission.nominate(state, workload, queue, True)
@@ -136,17 +147,22 @@ class Turns:
                 break
         return None
 
+    def _is_within_nominal(self, request: object, workload: Workload, queue: Queue) -> bool:
+        question = (request, queue.version)
+        if question not in self._within_nominal:
+            self._within_nominal[question] = is_within_nominal(self._state, workload, queue)
+        return self._within_nominal[question]
+
     def _new_work(self, queue: Queue) -> Iterable[Workload]:
         waiting = (each for each in self._new[queue] if each.queued_in is queue and not each.is_preempting)
         return (each for each in waiting if not limits.check(self._state, each, queue))
 
 
-def _queues_with_a_turn(state: State) -> list[Queue]:
-    queues = {queue for queue in state.agenda.relieved if queue.active and queue.preempts}
-    if state.agenda.ticked and (round_length := ticks_in_a_round(state)):
-        queues.update(state.preempting_queues()[state.ticks % round_length :: round_length])
-    return sorted([queue for queue in queues if queue.waiting], key=lambda queue: queue.name)
+def _queues_of_this_tick(state: State, rounds: int) -> list[Queue]:
+    period = rounds * ticks_in_a_round(state)
+    return state.preempting_queues()[state.ticks % period :: period] if state.agenda.ticked else []
 
 
-def _has_nominal(queue: Queue) -> bool:
-    return any(account.total for account in queue.accounts.values())
+def _waiting(queues: list[Queue]) -> list[Queue]:
+    chosen = {queue.name: queue for queue in queues if queue.active and queue.preempts and queue.waiting}
+    return [chosen[name] for name in sorted(chosen)]

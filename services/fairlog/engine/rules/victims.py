@@ -48,6 +48,8 @@ class VictimSearch:
         self.wanted: list[FlavorResource] = list(request.charges)  # by these the request's source is judged
         self.unborrowed: list[Account] = []  # the queue must end up within its quota in these
         self.last_resorts: set[Queue] = set()  # that have lost a victim to fair sharing's second round
+        self.passed_over: set[Queue] = set()  # whose work is no longer offered as candidates
+        self.takes = 0
         self.taken: dict[Claim, str] = {}  # in order, each with the rule that allows it
 
     def is_enough(self) -> bool:
@@ -62,6 +64,7 @@ class VictimSearch:
 
     def take(self, claim: Claim, rule: str) -> None:
         self.taken[claim] = rule
+        self.takes += 1
         self.suppose(claim, -1)
 
     def give_back(self, claim: Claim) -> None:
@@ -115,6 +118,8 @@ class VictimSearch:
         elif self.queue.policy.preemption.reclaim == "LowerPriority":
             below_priority = min(below_priority, workload.priority)
         for claim in self.work_in_reach(queue, below_priority):
+            if queue in self.passed_over:
+                return
             for key in short:
                 if key in claim.charges:
                     if queue is not self.queue or claim.workload.rank > workload.rank:

@@ -19,7 +19,7 @@ from fairlog.engine.model.workloads import Claim
 from fairlog.engine.rules.placement import Site
 from fairlog.engine.rules.victims import Request, VictimSearch
 
-MOST_REFUSED_NODES: Final = 16  # in a large pool, a search gives up once the policy has refused to clear so many
+MOST_REFUSED_NODES: Final = 8  # in a large pool, a search gives up once the policy has refused to clear so many
 _SCALE: Final = 1 << 20
 
 
@@ -40,7 +40,6 @@ class SearchByNode(VictimSearch):
         self._policy = policy
         self._bounded = bounded
         self._sparingly = sparingly
-        self.nodes_tried = 0
         self._refused = 0
         self._victims: dict[Claim, str] = {}  # those of the nodes that are done
         self._sites: list[Site] = []
@@ -123,10 +122,13 @@ class SearchByNode(VictimSearch):
         useful = [claim for claim in walk.noted(node) if any(name in claim.on_nodes[node.name] for name in lacking)]
         # A queue's last victim may take it below its quota, so the smallest go first.
         self._clearing = (node, pods.each, sorted(useful, key=lambda claim: _part(claim.shape.total, pods.each)))
-        self.wanted = self.short = [key for key in self.request.charges if key[1] in lacking or key in short_of_quota]
-        self.nodes_tried += 1
+        on_the_node = [key for key in self.request.charges if key[0] in walk.flavors and key[1] in lacking]
+        self.wanted = self.short = [*dict.fromkeys(short_of_quota + on_the_node)]
+        takes = self.takes
         if not self._policy.take_victims(self):
             self.give_all_back()
+            if self._bounded and self.takes == takes:
+                walk.passed_over.update([claim.queue for claim in useful])
             self._refused += 1
             walk.move_on()
         taken, self.taken, self._clearing = self.taken, {}, None
@@ -139,11 +141,21 @@ class SearchByNode(VictimSearch):
         key = (wanted, tuple(pods.each.items()))
         walk = self._walks.get(key)
         if walk is None:
-            likely = self._policy.likely_victims(VictimSearch(self._base, self.request))
+            start, lacking = VictimSearch(self._base, self.request), self._lacking_everywhere(pods, wanted)
+            start.wanted = [key for key in self.request.charges if key[0] in wanted.flavors and key[1] in pods.each]
+            start.short = [
+                key for key in self.request.charges if key in start.short or (key in start.wanted and key[1] in lacking)
+            ]
+            likely = self._policy.likely_victims(start)
             if self._sparingly:
-                likely = iter(sorted(likely, key=lambda claim: self._cost(claim, pods)))
-            walk = self._walks[key] = _Walk(self, pods, wanted, likely)
+                nodes = self.overlay.state.cluster.nodes
+                usable = [claim for claim in likely if any(nodes[name].passes(wanted) for name in claim.on_nodes)]
+                likely = iter(sorted(usable, key=lambda claim: self._cost(claim, pods)))
+            walk = self._walks[key] = _Walk(self, pods, wanted, likely, start.passed_over)
         return walk
+
+    def _lacking_everywhere(self, pods: Pods, wanted: NodeFilter) -> list[str]:
+        return [name for name, amount in pods.each.items() if not self.placer.has_node_for({name: amount}, wanted)]
 
     def _cost(self, claim: Claim, pods: Pods) -> tuple[int, int]:
         nodes = self.overlay.state.cluster.nodes
@@ -152,10 +164,14 @@ class SearchByNode(VictimSearch):
 
 
 class _Walk:
-    def __init__(self, search: SearchByNode, pods: Pods, wanted: NodeFilter, likely: Iterator[Claim]) -> None:
+    def __init__(
+        self, search: SearchByNode, pods: Pods, wanted: NodeFilter, likely: Iterator[Claim], passed_over: set[Queue]
+    ) -> None:
+        self.passed_over = passed_over  # a queue that is put here leaves the likely victims
         self._search = search
         self._each = pods.each
         self._wanted = wanted
+        self.flavors = wanted.flavors
         self._likely = likely
         self._noted: dict[Node, list[Claim]] = {}
         self._to_check: list[Node] = []
@@ -173,9 +189,13 @@ class _Walk:
                 return None
             for name in claim.on_nodes if len(claim.on_nodes) == 1 else sorted(claim.on_nodes, reverse=True):
                 node = nodes[name]
-                if self.may_use(node):
-                    self._noted.setdefault(node, []).append(claim)
-                    self._to_check.append(node)
+                if node in self._noted:
+                    self._noted[node].append(claim)
+                elif self.may_use(node):
+                    self._noted[node] = [claim]
+                else:
+                    continue
+                self._to_check.append(node)
 
     def move_on(self) -> None:
         self._to_check.pop()
@@ -187,11 +207,13 @@ class _Walk:
         return [claim for claim in self._noted[node] if claim not in self._search._victims]
 
     def _could_take_a_pod(self, node: Node) -> bool:
-        free, noted = self._search.overlay.free_capacity(node), self.noted(node)
+        free, gone = self._search.overlay.free_capacity(node), self._search._victims
         for resource, amount in self._each.items():
-            lacking = amount - free.get(resource, 0)
-            for claim in noted:
-                lacking -= claim.on_nodes[node.name].get(resource, 0)
+            lacking = amount - free[resource] if resource in free else amount
+            for claim in self._noted[node]:
+                held = claim.on_nodes[node.name]
+                if resource in held and claim not in gone:
+                    lacking -= held[resource]
             if lacking > 0:
                 return False
         return True
