@@ -34,6 +34,7 @@ SIDECAR = asking(2, "restartPolicy: Always")
             {"cpu": 5, "memory": 1000},
         ),
         (f"[{asking(1)}]", "resources: {requests: {cpu: 8}, limits: {memory: 1k}}", {"cpu": 8, "memory": 1000}),
+        (f"[{asking(1)}, {asking(2)}]", "resources: {limits: {cpu: 8, memory: 1k}}", {"cpu": 3, "memory": 1000}),
     ],
 )
 def test_a_pod_asks_for_what_kubernetes_would_count(read, containers, pod, requests):
@@ -47,6 +48,11 @@ def test_a_pod_asks_for_what_kubernetes_would_count(read, containers, pod, reque
 def test_a_job_has_as_many_pods_as_run_at_once(read, spec, count):
     (event,) = read(job(spec=spec))
     assert event["pod_sets"][0].get("count", 1) == count
+
+
+def test_the_fields_that_came_with_kubernetes_1_37_are_known(read):
+    newer = job("evictionResponders: [{name: a}]", "scheduling: {schedulingPolicy: {gang: {minCount: 1}}}")
+    assert read(newer + NODE.replace("spec: {}", "spec: {podPreemptionPolicy: {}}")) == read(job() + NODE)
 
 
 def test_fairlogs_queue_label_wins_over_kueues(read):
@@ -104,6 +110,7 @@ def test_a_generated_name_repeats_in_replay_and_is_new_when_live(read):
         ),
         (job(containers="[{resouces: {}}]"), 'containers[0].resouces: no such field; did you mean "resources"?'),
         (job(containers="[{resources: {requests: {memory: 4GB}}}]"), 'requests.memory: "4GB" is not a quantity'),
+        (job(spec="scheduling: {schedulingConstraints: {topology: [{key: rack}]}}"), "topology-aware scheduling"),
         (job(spec="parallelism: 0"), "parallelism"),
         (job("nodeSelector: {zone: “a”}"), "is no Kubernetes label"),
         (job().replace("kueue.x-k8s.io/queue-name", "app"), "kueue.x-k8s.io/queue-name: missing"),

@@ -69,7 +69,7 @@ def test_every_field_of_a_cluster_queue_is_carried_over(read):
             ],
         }
     ]
-    assert read.warnings == []
+    assert ["a weight counts only" in warning for warning in read.warnings] == [True]
 
 
 def test_v1beta1_says_the_same_in_its_own_words(read):

@@ -101,6 +101,7 @@ def test_it_says_when_a_gain_does_not_last():
 def test_with_no_time_left_it_still_reports_on_today():
     advice = advised(trace(*daily(*SPIKY)), WALLS, budget_s=0)
     assert (advice.ran_out_of_time, len(advice.tried), advice.later.runs[0].jobs) == (True, 1, 8)
+    assert advice.conclusion.endswith("a larger --budget may do better.")
 
 
 def needed(advice):

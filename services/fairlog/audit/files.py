@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from fairlog.engine.pool import Pool
-from fairlog.errors import InputError
+from fairlog.errors import InputError, ProblemsError
 from fairlog.formats.fields import Warn
 from fairlog.formats.files import explained, name_of_file, open_file, read_files
 from fairlog.formats.lines import is_entry
@@ -109,7 +109,7 @@ def _decided(files: list[_Opened], engine: Callable[[str], Pool], pool: str | No
             ):
                 yield FileLine(engine(record.pool).decide(record, None)[1], "", None)
         except InputError as error:
-            raise InputError(as_given(str(error))) from None
+            raise ProblemsError(*map(as_given, error.lines)) from None
 
 
 def _plain_copy(file: _Opened, stack: ExitStack) -> str:

@@ -85,7 +85,8 @@ class Commands(click.Group):
         except FairlogError as error:
             from fairlog.cli.output import printable
 
-            click.echo(f"fairlog: {printable(str(error))}", err=True)
+            for line in error.lines:
+                click.echo(f"fairlog: {printable(line)}", err=True)
             ctx.exit(error.exit_status)
 
 

@@ -8,6 +8,7 @@ from fairlog.formats.documents import Document, Mapping
 from fairlog.formats.fields import Fields, Warn
 from fairlog.formats.lines import NOT_AN_EVENT, read_event
 from fairlog.formats.manifests import NODES_ON, ManifestReader, NameAfter
+from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement
 from fairlog.formats.written_events import event_json
 from fairlog.formats.yunikorn.partitions import read_partitions
@@ -21,25 +22,32 @@ def read_documents(
     documents: list[Document], file: str, pool: str | None, warn: Warn, name_after: NameAfter
 ) -> list[Statement]:
     """All or nothing: no statement comes from a file that has a fault further down."""
-    manifests = ManifestReader(pool, name_after)
-    statements: list[Statement] = []
-    for are_manifests, run in groupby(_flattened(documents), lambda document: _is_manifest(document.value)):
+    problems = Problems()
+    manifests, statements = ManifestReader(pool, name_after, problems), list[Statement]()
+
+    def fields_of(document: Document) -> Fields:
+        values = document.value if isinstance(document.value, dict) else {}
+        return Fields(values, file, document.line, on_warning=warn, on_refusal=problems.add)
+
+    for are_manifests, run in groupby(map(fields_of, _flattened(documents)), _is_manifest):
         if are_manifests:
-            statements += manifests.read([Fields(value, file, line, on_warning=warn) for line, value in run])
-        else:
-            statements += (each for document in run for each in _read_other(document, file, pool, warn))
+            statements += manifests.read(list(run))
+            continue
+        for fields in run:
+            with problems.noted():
+                statements += _read_other(fields, pool)
+    problems.raise_any()
     return _with_one_switch_to_nodes(statements)
 
 
-def _is_manifest(value: object) -> bool:
-    return isinstance(value, dict) and ("kind" in value or "apiVersion" in value)
+def _is_manifest(fields: Fields) -> bool:
+    return "kind" in fields.values or "apiVersion" in fields.values
 
 
-def _read_other(document: Document, file: str, pool: str | None, warn: Warn) -> Iterable[Statement]:
-    line, value = document
-    fields = Fields(value if isinstance(value, dict) else {}, file, line, on_warning=warn)
+def _read_other(fields: Fields, pool: str | None) -> Iterable[Statement]:
+    file, line = fields.file, fields.line
     if "type" in fields.values:
-        return [read_event(event_json(value), file, line, pool)]
+        return [read_event(event_json(fields.values), file, line, pool)]
     if "partitions" in fields.values:
         return read_partitions(fields, pool)
     if "decisions" in fields.values:

@@ -15,6 +15,10 @@ Warn = Callable[[str], None]
 _INT64 = 2**63
 
 
+def _raise(error: InputError) -> None:
+    raise error
+
+
 @dataclass(frozen=True, slots=True)
 class Fields:
     """A mapping and where it stands. A key whose value is null is absent.
@@ -30,6 +34,7 @@ class Fields:
     path: str = ""
     on_warning: Warn = lambda _: None
     strict: bool = True
+    on_refusal: Callable[[InputError], None] = _raise  # for a fault that reading can go on after
 
     def __contains__(self, key: str) -> bool:
         return self.values.get(key) is not None
@@ -54,13 +59,13 @@ class Fields:
         """Refuse any other key, since a misspelt one would otherwise be dropped in silence."""
         for key in self.values if self.strict else ():
             if key not in known:
-                raise self.error(key, f"no such field; {suggest(key, known)}")
+                self.on_refusal(self.error(key, f"no such field; {suggest(key, known)}"))
         return self
 
     def refuse(self, key: str, feature: str, cure: str = "remove it") -> None:
         """For a setting that would change scheduling and has no counterpart. An empty one changes nothing."""
         if self.values.get(key) not in (None, "", [], {}):
-            raise self.error(key, f"fairlog does not support {feature}; {cure}")
+            self.on_refusal(self.error(key, f"fairlog does not support {feature}; {cure}"))
 
     def child(self, key: str) -> "Fields":
         """The mapping under `key`, which is empty if absent."""

@@ -20,6 +20,7 @@ from fairlog.formats.documents import read_json, read_yaml
 from fairlog.formats.fields import Warn
 from fairlog.formats.lines import is_event_line, read_lines
 from fairlog.formats.manifests import NameAfter
+from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.events import Batch, PoolDeleted, PoolSet
@@ -52,7 +53,7 @@ def read_files(
     cannot express them all, which then keeps the others.
     """
     settings: dict[str, PoolSet] = {}
-    for statement in read_statements(paths, pool=pool, warn=warn, live=live, advance=advance):
+    for statement in read_statements(paths, pool=pool, warn=warn, live=live, advance=advance, settings_of=settings_of):
         record = statement.record
         if statement.settings is not None:
             known = settings.get(record.pool) or settings_of(record.pool)
@@ -68,7 +69,13 @@ def read_files(
 
 
 def read_statements(
-    paths: Paths, *, pool: str | None, warn: Warn, live: bool = True, advance: Advance = lambda _: None
+    paths: Paths,
+    *,
+    pool: str | None,
+    warn: Warn,
+    live: bool = True,
+    advance: Advance = lambda _: None,
+    settings_of: SettingsOf = lambda _: None,
 ) -> Iterator[Statement]:
     """As `read_files`, for a caller that knows each pool's settings and wants to say where an event came from."""
     if pool is not None and not re.fullmatch(NAME_PATTERN, pool):
@@ -78,10 +85,27 @@ def read_statements(
     def name_after(prefix: str) -> str:
         return f"{prefix[:_LONGEST_PREFIX]}{next(suffixes)}"
 
+    problems, weighted, sharing = Problems(), dict[str, Statement](), set[str]()
     for path in map(str, paths):
-        file = name_of_file(path)
-        with explained(path), ExitStack() as stack:
-            yield from read_stream(open_file(path, stack), file, pool, warn, name_after, advance)
+        if problems and path == "-":  # it may never end
+            continue
+        with problems.noted(), explained(path), ExitStack() as stack:
+            for statement in read_stream(open_file(path, stack), name_of_file(path), pool, warn, name_after, advance):
+                if statement.has_weight:
+                    weighted.setdefault(statement.record.pool, statement)
+                elif _turns_on_fair_sharing(statement.record):
+                    sharing.add(statement.record.pool)
+                if not problems:
+                    yield statement
+    problems.raise_any()
+    for name, statement in weighted.items():
+        if name not in sharing and not (settings_of(name) or PoolSet()).fair_sharing:
+            warn(f"{statement.place}: a weight counts only if pool {name} has fair_sharing: true in its pool.set")
+
+
+def _turns_on_fair_sharing(record: Record) -> bool:
+    events = record.event.events if type(record.event) is Batch else (record.event,)
+    return any(type(event) is PoolSet and event.fair_sharing for event in events)
 
 
 def open_file(path: str, stack: ExitStack) -> BufferedReader:

@@ -2,15 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
+from functools import partial
 
+from msgspec.structs import replace
+
+from fairlog.formats.exports import distinct_work
 from fairlog.formats.fields import Fields
-from fairlog.formats.kubernetes import cluster, jobs
-from fairlog.formats.kubernetes.metadata import metadata, moment_ms, name_of, namespace_of, reference
+from fairlog.formats.kubernetes import cluster, jobs, trainer, work
+from fairlog.formats.kubernetes.kinds import KINDS, Kind, group_of, kind_of
+from fairlog.formats.kubernetes.metadata import metadata, name_of, namespace_of, reference
 from fairlog.formats.kueue import queues, workloads
+from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement, translated
 from fairlog.formats.yunikorn.wrappers import helm_values_in, read_config_map, read_helm_values
 from fairlog_schemas.diagnosis import show, suggest
-from fairlog_schemas.events import AnyEvent, PoolSet
+from fairlog_schemas.events import AnyEvent, PoolSet, QueueSet
+from fairlog_schemas.quantity import Quantity
 
 NameAfter = Callable[[str], str]
 NODES_ON = {"nodes": True}
@@ -28,6 +35,14 @@ _CONFIGURATION: dict[str, tuple[tuple[str, ...], Callable[[Fields], AnyEvent]]] 
 }
 _VERSIONS = {kind: versions for kind, (versions, _) in _CONFIGURATION.items()}
 _VERSIONS |= {"Workload": _KUEUE, "Job": ("batch/v1",), "ConfigMap": ("v1",)}
+_GROUPS_WITHOUT_PODS = (
+    "",
+    "policy",
+    "autoscaling",
+    "networking.k8s.io",
+    "rbac.authorization.k8s.io",
+    "resource.k8s.io",
+)
 _HELM_RELEASES = ("HelmRelease", "Application")
 _UNSUPPORTED = {
     "AdmissionCheck": "admission checks; remove it",
@@ -41,45 +56,85 @@ _UNSUPPORTED = {
 
 
 class ManifestReader:
-    def __init__(self, pool: str | None, name_after: NameAfter) -> None:
-        self._pool, self._name_after = pool, name_after
+    """What is wrong with one manifest goes to `problems`, and the next is read all the same."""
 
-    def read(self, documents: list[Fields]) -> Iterator[Statement]:
-        """An export is a picture of a cluster, sorted by name. Its work goes last, in the order that it had there."""
-        exported: list[Fields] = []
+    def __init__(self, pool: str | None, name_after: NameAfter, problems: Problems) -> None:
+        self._pool, self._name_after, self._problems = pool, name_after, problems
+        self._train_job = trainer.train_job_kind([])
+        self._pod_groups: dict[tuple[str, str], list[Fields]] = {}
+
+    def read(self, documents: list[Fields]) -> list[Statement]:
+        """Exported work goes after all else, and groups of pods last."""
+        exported, others = list[Fields](), list[Fields]()
         for document in documents:
-            is_list = document.required("kind").endswith("List") and "items" in document.values
-            items = [_with_kind(item, document) for item in document.children("items")] if is_list else [document]
-            for item in map(_named, items):
-                if item.text("kind") in ("Job", "Workload") and (is_list or "creationTimestamp" in metadata(item)):
-                    exported.append(item)
-                else:
-                    yield from self._read_one(item)
-        represented = {job for item in exported for job in _owning_jobs(item)}
-        for item in sorted(exported, key=_place_in_the_cluster):
-            is_job = item.text("kind") == "Job"
-            if is_job and not jobs.names_a_queue(item):
-                item.warn("", f"skipped: it has no label {' or '.join(reversed(jobs.QUEUE_LABELS))}")
-            elif not (is_job and (namespace_of(item), metadata(item).text("name")) in represented):
-                yield from self._read_one(item)
+            with self._problems.noted():
+                is_list = document.required("kind").endswith("List") and "items" in document.values
+                items = [_with_kind(item, document) for item in document.children("items")] if is_list else [document]
+                for item in map(_named, items):
+                    is_exported = is_list or "creationTimestamp" in item.child("metadata")
+                    (exported if is_exported and self._is_work(item) else others).append(item)
+        steps: list[Callable[[], Iterator[Statement]]] = [partial(self._read_one, item) for item in others]
+        with self._problems.noted():
+            self._train_job = trainer.train_job_kind(others)
+            steps += [
+                partial(self._read_one, item, is_exported=True) for item in distinct_work(exported, self._is_queued)
+            ]
+        statements: list[Statement] = []
+        for step in (*steps, self._read_pod_groups):
+            with self._problems.noted():
+                statements += step()
+        return statements
 
-    def _read_one(self, manifest: Fields) -> Iterator[Statement]:
-        kind = manifest.text("kind")
-        if kind in _HELM_RELEASES and (values := helm_values_in(manifest)) is not None:
+    def _kind_of(self, manifest: Fields) -> Kind | None:
+        is_train_job = (manifest.text("kind"), group_of(manifest)) == ("TrainJob", trainer.GROUP)
+        return self._train_job if is_train_job else kind_of(manifest)
+
+    def _is_work(self, manifest: Fields) -> bool:
+        return manifest.text("kind") == "Workload" or self._kind_of(manifest) is not None
+
+    def _is_queued(self, manifest: Fields) -> bool:
+        return (kind := self._kind_of(manifest)) is not None and work.is_queued(manifest, kind)
+
+    def _read_one(self, manifest: Fields, *, is_exported: bool = False) -> Iterator[Statement]:
+        name = manifest.text("kind")
+        if name in _VERSIONS:
+            manifest.required("apiVersion")
+            manifest.choice("apiVersion", *_VERSIONS[name])
+        if name in _HELM_RELEASES and (values := helm_values_in(manifest)) is not None:
             yield from read_helm_values(values, self._pool)
-        elif not _is_ours(manifest):
-            manifest.warn("", "skipped: it says nothing about scheduling")
-        elif kind == "ConfigMap":
+        elif name == "ConfigMap":
             yield from read_config_map(manifest, self._pool)
-        elif kind in _CONFIGURATION:
-            if kind == "Node":
+        elif name in _CONFIGURATION:
+            if name == "Node":
                 yield translated(PoolSet(nodes=True), self._pool, manifest, NODES_ON)
-            yield translated(_CONFIGURATION[kind][1](manifest), self._pool, manifest)
-        elif jobs.job_has_ended(manifest) or workloads.workload_has_ended(manifest):
+            event = _CONFIGURATION[name][1](manifest)
+            has_weight = isinstance(event, QueueSet) and event.weight != Quantity(1)
+            yield replace(translated(event, self._pool, manifest), has_weight=has_weight)
+        elif kind := self._kind_of(manifest):
+            yield from self._read_job(manifest, kind, needs_a_queue=name == "Job" and not is_exported)
+        elif name != "Workload":
+            _skip_or_refuse(manifest)
+        elif workloads.workload_has_ended(manifest):
             manifest.warn("", "skipped: it has finished")
         else:
-            read = jobs.job_submitted if kind == "Job" else workloads.workload_event
-            yield translated(read(manifest, self._workload_name(manifest)), self._pool, manifest)
+            yield translated(workloads.workload_event(manifest, self._workload_name(manifest)), self._pool, manifest)
+
+    def _read_job(self, manifest: Fields, kind: Kind, *, needs_a_queue: bool) -> Iterator[Statement]:
+        if not needs_a_queue and not work.is_queued(manifest, kind):
+            place = f" in spec.{'.'.join(kind.labelled)}" if kind.labelled else ""
+            manifest.warn("", f"skipped: it has no label {' or '.join(reversed(jobs.QUEUE_LABELS))}{place}")
+        elif work.has_ended(manifest):
+            manifest.warn("", "skipped: it has finished")
+        elif group := work.pod_group_of(manifest):
+            self._pod_groups.setdefault((namespace_of(manifest), group), []).append(manifest)
+        else:
+            for event in work.workloads_of(manifest, kind, partial(self._workload_name, manifest)):
+                yield translated(event, self._pool, manifest)
+
+    def _read_pod_groups(self) -> Iterator[Statement]:
+        groups, self._pod_groups = self._pod_groups, {}
+        for (_, name), pods in groups.items():
+            yield from (translated(event, self._pool, pods[0]) for event in work.group_workload(pods, name))
 
     def _workload_name(self, manifest: Fields) -> str:
         names = metadata(manifest)
@@ -104,30 +159,25 @@ def _with_kind(item: Fields, document: Fields) -> Fields:
     return item
 
 
-def _place_in_the_cluster(work: Fields) -> tuple[bool, int]:
-    """What runs goes first and by its admission, since the latest is the first to be preempted. What waits, by age."""
-    is_job = work.text("kind") == "Job"
-    is_running = jobs.is_running(work) if is_job else workloads.is_admitted(work)
-    since_ms = moment_ms(work.child("status"), "startTime") if is_job else workloads.admitted_ms(work)
-    return not is_running, (since_ms if is_running else 0) or moment_ms(metadata(work), "creationTimestamp")
-
-
-def _owning_jobs(item: Fields) -> list[tuple[str, str]]:
-    owners = metadata(item).children("ownerReferences") if item.text("kind") == "Workload" else []
-    return [(namespace_of(item), owner.text("name")) for owner in owners if owner.text("kind") == "Job"]
-
-
-def _is_ours(manifest: Fields) -> bool:
-    """False for a Service or a Role, say. What bears on scheduling and cannot be read is refused."""
+def _skip_or_refuse(manifest: Fields) -> None:
+    """A Service or a Role is skipped, say. What bears on scheduling and cannot be read is refused."""
     kind, version = manifest.text("kind"), manifest.required("apiVersion")
-    if kind in _VERSIONS:
-        manifest.choice("apiVersion", *_VERSIONS[kind])
-        return True
     if kind in _UNSUPPORTED:
         raise manifest.error("kind", f"fairlog does not support {_UNSUPPORTED[kind]}")
     is_misspelt = not (kind.isascii() and kind.isalnum()) or get_close_matches(kind.title(), _VERSIONS, cutoff=0.85)
     if is_misspelt or "kueue." in version or kind.endswith("List"):
         raise manifest.error("kind", f"{show(kind)} is not read here; {suggest(kind, _VERSIONS)}")
-    if jobs.names_a_queue(manifest):
-        raise manifest.error("kind", "fairlog cannot queue this kind; describe its pods in a Job or a Workload")
-    return False
+    cannot = "fairlog cannot queue this kind; describe its pods in a Job or a Workload"
+    has_pods = group_of(manifest) not in _GROUPS_WITHOUT_PODS or kind in (*KINDS, "ReplicationController")
+    if has_pods and jobs.names_a_queue(manifest) and "ownerReferences" not in manifest.child("metadata"):
+        raise manifest.error("kind", cannot)
+    if has_pods and _mentions_a_queue(manifest.values.get("spec")):
+        manifest.warn("", f"skipped, though its pods name a queue: {cannot}")
+    else:
+        manifest.warn("", "skipped: it says nothing about scheduling")
+
+
+def _mentions_a_queue(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(key in jobs.QUEUE_LABELS or _mentions_a_queue(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_mentions_a_queue, value))

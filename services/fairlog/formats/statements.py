@@ -15,12 +15,16 @@ from fairlog_schemas.records import Record, read_record
 
 
 class Statement(Struct, frozen=True):
-    """With `settings`, the record's `pool.set` comes from a format that can express only those."""
+    """With `settings`, the record's `pool.set` comes from a format that can express only those.
+
+    `has_weight` marks a manifest that counts on fair sharing, which no manifest can switch on.
+    """
 
     record: Record
     file: str
     line: int
     settings: dict[str, Any] | None = None
+    has_weight: bool = False
 
     @property
     def place(self) -> str:

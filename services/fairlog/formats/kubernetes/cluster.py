@@ -6,11 +6,15 @@ from fairlog.formats.kubernetes.selectors import taints
 from fairlog_schemas.events import NamespaceSet, NodeSet, PriorityClassSet
 
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+_NODE_KEYS = (
+    *("taints", "unschedulable", "podCIDR", "podCIDRs", "providerID", "configSource", "externalID"),
+    "podPreemptionPolicy",
+)
 
 
 def node_set(node: Fields) -> NodeSet:
     """A node that is not ready needs no rule here: Kubernetes taints it."""
-    spec = spec_of(node, "taints", "unschedulable", "podCIDR", "podCIDRs", "providerID", "configSource", "externalID")
+    spec = spec_of(node, *_NODE_KEYS)
     status = node.child("status")
     room = status.resources("allocatable" if "allocatable" in status else "capacity")
     if not room:

@@ -1,15 +1,14 @@
-"""A batch Job that carries a queue label, as a workload."""
+"""A batch Job that carries a queue label, as a workload. Other kinds are labelled and marked in the same way."""
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.metadata import (
-    has_condition,
     metadata,
     name_of,
     namespace_of,
     optional_reference,
     reference,
-    spec_of,
 )
+from fairlog.formats.kubernetes.parts import Part
 from fairlog.formats.kubernetes.pods import pod_set
 from fairlog_schemas.events import WorkloadSubmitted
 
@@ -19,7 +18,7 @@ _TIME_LIMIT_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
 _JOB_KEYS = (
     *("parallelism", "completions", "template", "activeDeadlineSeconds", "suspend", "managedBy", "completionMode"),
     *("podFailurePolicy", "successPolicy", "backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes", "selector"),
-    *("manualSelector", "ttlSecondsAfterFinished", "podReplacementPolicy"),
+    *("manualSelector", "ttlSecondsAfterFinished", "podReplacementPolicy", "scheduling"),
 )
 _UNSUPPORTED_MARKS = {
     "kueue.x-k8s.io/job-min-parallelism": "partial admission",
@@ -35,30 +34,43 @@ def names_a_queue(manifest: Fields) -> bool:
     return any(label in manifest.child("metadata").child("labels") for label in QUEUE_LABELS)
 
 
-def job_has_ended(job: Fields) -> bool:
-    return has_condition(job, "Complete", "Failed")
-
-
 def is_running(job: Fields) -> bool:
     return "startTime" in job.child("status") and not job.child("spec").flag("suspend")
 
 
 def job_submitted(job: Fields, name: str | None = None) -> WorkloadSubmitted:
-    """`name` is for a Job that has only `generateName`. `suspend` is the scheduler's to set, so it says nothing."""
-    spec = spec_of(job, *_JOB_KEYS)
-    refuse_unsupported_marks(job)
-    if spec.text("managedBy") == "kueue.x-k8s.io/multikueue":
-        spec.refuse("managedBy", "MultiKueue")
-    labels, template = metadata(job).child("labels"), spec.child("template")
-    time_limits_s = (labels.number(_TIME_LIMIT_LABEL, least=1), spec.number("activeDeadlineSeconds", least=1))
+    """`name` is for a Job that has only `generateName`."""
+    return submitted(job, name or name_of(job), metadata(job).child("labels"), [job_part(job.child("spec"))])
+
+
+def job_part(spec: Fields) -> Part:
+    """`suspend` is the scheduler's to set, so it says nothing."""
+    spec.only(*_JOB_KEYS)
+    if spec.strict:  # in a live cluster, Kubernetes sees to these itself
+        scheduling = spec.child("scheduling")
+        scheduling.child("schedulingConstraints").refuse("topology", "topology-aware scheduling")
+        scheduling.refuse("resourceClaims", "dynamic resource allocation", "request an extended resource instead")
+    return Part("main", spec.child("template"), _pods_at_once(spec))
+
+
+def submitted(manifest: Fields, name: str, labels: Fields, parts: list[Part]) -> WorkloadSubmitted:
+    spec = manifest.only("apiVersion", "kind", "metadata", "spec", "status").child("spec")
+    refuse_unsupported_marks(manifest)
+    policy = next(
+        (each for each in (spec.child("runPolicy"), spec.child("jobTemplate").child("spec")) if each.values), spec
+    )
+    if policy.text("managedBy") == "kueue.x-k8s.io/multikueue":
+        policy.refuse("managedBy", "MultiKueue")
+    time_limits_s = (labels.number(_TIME_LIMIT_LABEL, least=1), policy.number("activeDeadlineSeconds", least=1))
+    classes = [(labels, PRIORITY_LABEL), (policy.child("schedulingPolicy"), "priorityClass")]
+    classes += [(part.template.child("spec"), "priorityClassName") for part in parts]
     return WorkloadSubmitted(
-        namespace=namespace_of(job),
-        name=name or name_of(job),
+        namespace=namespace_of(manifest),
+        name=name,
         queue=reference(labels, next((label for label in QUEUE_LABELS if label in labels), QUEUE_LABELS[-1])),
-        priority_class=optional_reference(labels, PRIORITY_LABEL)
-        or optional_reference(template.child("spec"), "priorityClassName"),
+        priority_class=next(filter(None, (optional_reference(*place) for place in classes)), None),
         max_runtime_s=min(filter(None, time_limits_s), default=None),
-        pod_sets=(pod_set(template, _pods_at_once(spec)),),
+        pod_sets=tuple(pod_set(part.template, part.pods, part.name) for part in parts),
     )
 
 

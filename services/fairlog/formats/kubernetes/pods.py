@@ -14,6 +14,7 @@ _POD_KEYS = (
     *("hostIPC", "shareProcessNamespace", "securityContext", "imagePullSecrets", "hostname", "subdomain", "os"),
     *("schedulerName", "hostAliases", "dnsConfig", "readinessGates", "runtimeClassName", "enableServiceLinks"),
     *("preemptionPolicy", "setHostnameAsFQDN", "hostUsers", "hostnameOverride", "workloadRef", "schedulingGroup"),
+    "evictionResponders",
 )
 _TOPOLOGY_ANNOTATIONS = "kueue.x-k8s.io/podset-"
 

@@ -24,8 +24,11 @@ def pod_requests(pod_spec: Fields) -> Resources:
             sidecars += requests
     containers = (_requests(container.only(*_CONTAINER_KEYS)) for container in pod_spec.children("containers"))
     peak |= sum(containers, sidecars)
+    stated = pod_spec.child("resources").resources("requests")
+    summed = {name for key in ("containers", "initContainers") for c in pod_spec.children(key) for name in _requests(c)}
     for name, milli in _requests(pod_spec).items():
-        if name in ("cpu", "memory") or name.startswith("hugepages-"):  # all that a pod can ask for as a whole
+        # These are all that a pod can ask for as a whole. A limit on cpu or memory yields to containers' requests.
+        if name.startswith("hugepages-") or (name in ("cpu", "memory") and (name in stated or name not in summed)):
             peak[name] = milli
     total = peak + _milli(pod_spec.resources("overhead"))
     return {name: Quantity.from_milli(total[name]) for name in sorted(total)}

@@ -24,6 +24,7 @@ from fairlog_schemas.events import ConfigEvent
 
 TODAY = "today"
 _LEAST_JOBS = 3
+_OUT_OF_TIME = " The search was cut short, and a larger --budget may do better."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +83,7 @@ def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = 
         earlier_jobs=cut,
         later_jobs=jobs - cut,
         ran_out_of_time=found.ran_out_of_time,
-        conclusion=_conclusion(suggestions, wishes),
+        conclusion=_conclusion(suggestions, wishes) + _OUT_OF_TIME * found.ran_out_of_time,
         suggestions=suggestions,
         tried=[Point(names.get(id(t)), t.score.measures, found.units.get(id(t), {})) for t in workers.trials],
         later=study.report,
