@@ -1,10 +1,13 @@
 """Each kind of wait, with its numbers."""
 
+import json
+
 import pytest
 
 from fairlog.engine.pool import Effort, Pool
 from fairlog_schemas.quantity import Quantity
 from tests.explain.support import at, codes, job, node, pool_of, queue, record, starts_after, why
+from tests.support.commands import ROOT
 
 NODES = {"type": "pool.set", "nodes": True}
 OWN = {"within_queue": "LowerPriority"}
@@ -131,6 +134,32 @@ def test_work_that_can_never_fit_blocks_a_strict_line_for_good():
     found = why(pool, "w")
     assert (codes(found), found.outlook) == (["line_blocked"], "never")
     assert "suspend default/huge" in summaries(found)
+
+
+def test_a_head_that_can_never_fit_blocks_its_line_only_until_its_owner_reaches_a_limit():
+    ahead = [limits(users=["u1"], max_workloads=1), job("huge", 9, user="u1"), job("w", 1, user="u2")]
+    events = [queue("a", 4, strategy="StrictFIFO"), *ahead]
+    found = why(pool_of(*events), "w")
+    assert (codes(found), found.outlook, found.reasons[0].permanent) == (["line_blocked"], "not_yet", False)
+    assert "unless it reaches a limit" in found.reasons[0].message
+    assert pool_of(*events, job("urgent", 1, user="u1", priority=1)).state.workloads["default/w"].attempt
+
+
+def pool_from(name):
+    return pool_of(*map(json.loads, (ROOT / f"tests/fixtures/scheduling/{name}.jsonl").read_text().splitlines()))
+
+
+def test_a_shortage_names_the_pod_set_and_those_that_it_adds_to():
+    found = why(pool_from("explain-podset-sum"), "tune")
+    assert "12 gpu of flavor hall (pod set crew, beside chief)" in found.reasons[0].message
+    assert "ask for 1 pod instead of 2 in pod set crew" in summaries(found)
+
+
+def test_a_taint_is_named_and_tolerating_it_starts_the_workload():
+    found = why(pool := pool_from("taint"), "mine")
+    assert "tainted maintenance:NoSchedule, which pod set main does not tolerate" in found.reasons[0].message
+    (remedy,) = [each for each in found.remedies if each.summary == "let pod set main tolerate maintenance"]
+    assert starts_after(pool, "default/mine", remedy)
 
 
 @pytest.mark.parametrize(
