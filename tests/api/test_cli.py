@@ -41,6 +41,7 @@ def test_looking_prints_the_same_as_with_direct_access(run, anyone, tmp_path):
     others = ["get workloads --state live --limit 1 -o json", f"get wl --at {last['time']}", "get queues --at 99"]
     others += ["explain waits", "explain runs -o json", f"explain waits --timeline --at {last['seq']}", "explain no"]
     others += ["history workload done", "history config --limit 2", "history user nobody", "get dead", "ledger"]
+    others += ["verify --plain", "upgrade --dry-run"]
     others += ["verify -o json", f"verify --head {last['prev']}", f"verify --head {'0' * 64}", "verify --head 12"]
     (tmp_path / "rates.yaml").write_text("{currency: €, resources: {cpu: 1000.5}}")
     bill = (
@@ -155,3 +156,13 @@ def test_the_ledger_is_followed(system, anyone):
     anyone.send(work("a"))
     eventually(lambda: follower.output() == anyone.get("ledger").text)
     follower.stop()
+
+
+def test_only_an_administrator_may_upgrade_a_pool(run, anyone):
+    for options in ("--rules 1", "--dry-run"):
+        status, _, stderr = run("owner", f"upgrade --pool {anyone.pool} {options}")
+        assert (status, "it is for administrators" in stderr) == (1, True), stderr
+    assert "cannot go back" in run("admin", f"upgrade --pool {anyone.pool} --rules 1")[2]
+    assert "nothing would be admitted" in run("admin", f"upgrade --pool {anyone.pool} --dry-run")[1]
+    assert "already" in run("admin", f"upgrade --pool {anyone.pool}")[2]
+    assert "unheard-of" in run("admin", "upgrade --pool unheard-of")[2]

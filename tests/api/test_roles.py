@@ -27,6 +27,7 @@ EVENTS = {
         ("node.cordoned", "node.uncordoned", "local_queue.deleted", "priority_class.deleted"), (NAMED, ADMIN)
     ),
     "pool.set": ({}, ADMIN),
+    "pool.upgraded": ({"rules": 2}, ADMIN),
     "placement.set": ({"rules": []}, ADMIN),
     "local_queue.set": (NAMED | {"cluster_queue": "team"}, ADMIN),
     "priority_class.set": (NAMED | {"value": 1}, ADMIN),

@@ -1,7 +1,6 @@
 """The first release runs from git, and today's services take over from it one at a time, while work goes on."""
 
 import json
-import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -11,37 +10,15 @@ from pathlib import Path
 from threading import Event
 
 import httpx
-import pytest
 
+from fairlog.engine.pool import RULES
 from fairlog.stack.child import Child
-from fairlog.stack.programs import MissingProgramError
 from tests.api.system import TREE, Api, Visitor, about, team, work
 from tests.support import eventually
-from tests.support.commands import ROOT, environment
-from tests.support.servers import require
+from tests.support.commands import environment
 
-RELEASE = "5e22a1b"
 POOLS = ("default", "pool-1")  # in different partitions
 ENTRIES_FOR_A_SNAPSHOT = 10_100
-
-
-def archive():
-    made = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "services", "schemas"], capture_output=True)
-    if made.returncode:
-        raise MissingProgramError(f"this checkout lacks commit {RELEASE}; run `git fetch --unshallow`")
-    return made.stdout
-
-
-@pytest.fixture
-def released(tmp_path):
-    """The variables with which Python runs the release in place of today's code."""
-    (folder := tmp_path / "release").mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=require(archive)[0], check=True)
-    env = {"PYTHONPATH": f"{folder}/services:{folder}/schemas"}
-    code = "import fairlog, fairlog_schemas; print(fairlog.__file__, fairlog_schemas.__file__)"
-    paths = subprocess.check_output([sys.executable, "-c", code], env=environment(env), text=True).split()
-    assert all(Path(path).is_relative_to(folder) for path in paths)
-    return env
 
 
 class Load:
@@ -110,6 +87,8 @@ def test_services_are_replaced_one_at_a_time_under_load_and_nothing_is_lost(rele
                 new.append(spawn(service))
                 eventually(lambda role=f"{service}s": len(new_api.http.get("/v1/status").json()[role]) == 2)
                 load.goes_on()
+                refused = fairlog("upgrade")
+                assert (refused.returncode, "upgrade every service first" in refused.stderr) == (1, True)
                 assert old[service].stop() == 0
                 load.goes_on()
         submitted = Counter(pool for pool, _ in load.accepted)
@@ -128,6 +107,10 @@ def test_services_are_replaced_one_at_a_time_under_load_and_nothing_is_lost(rele
         if one["type"] in ("admitted", "ended") and "job-" in one["workload"]
     )
     assert decided == {(kind, *job): 1 for kind in ("admitted", "ended") for job in load.accepted}
+    assert {json.loads(line)["rules"] for line in lines} == {1}
+    assert "Note: pools default, pool-1 can move to rules" in fairlog("status", check=True).stdout
+    assert f"default is under rules {RULES} as of seq" in fairlog("upgrade", check=True).stdout
+    eventually(lambda: new_api.http.get("/v1/status").json()["pool_rules"] == {"default": RULES, "pool-1": 1})
     assert "Redis agrees on 2 of 2 pools" in fairlog("verify", check=True).stdout
 
     through_api = released | {"FAIRLOG_URL": new_api.url}

@@ -17,6 +17,7 @@ _WITHHELD = "what differs may hold anyone's payload, so only an administrator is
 class VerificationQuery(Query, frozen=True, kw_only=True):
     pool: Annotated[str, Meta(description="This pool alone.")] | None = None
     heads: Annotated[str, Meta(description="Hashes that must still be there, with commas between.")] | None = None
+    plain: Annotated[bool, Meta(description="Decide every entry with the plain pass, not a sample. Slow.")] = False
 
 
 async def verification(call: Call, query: VerificationQuery) -> Verification:
@@ -28,7 +29,8 @@ async def verification(call: Call, query: VerificationQuery) -> Verification:
 
 
 async def _verify(engines: Engines, query: VerificationQuery) -> Verification:
-    return await verify(engines.origin, pool=query.pool, heads=() if query.heads is None else query.heads.split(","))
+    heads = () if query.heads is None else query.heads.split(",")
+    return await verify(engines.origin, pool=query.pool, heads=heads, plain=query.plain)
 
 
 ROUTES = (Route("/v1/verification", verification, VerificationQuery, Verification),)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from fairlog.errors import FairlogError
+from fairlog.service.build import engine_build
 
 # Each is the click command of that name in the module of that name.
 SECTIONS = {
@@ -26,6 +27,7 @@ SECTIONS = {
         "update": "Change the priority or the queue of workloads",
         "cordon": "Keep new pods off nodes",
         "uncordon": "Let pods onto nodes again",
+        "upgrade": "Move a pool to a newer version of the rules",
     },
     "The past": {
         "verify": "Decide everything again, and compare with the ledger",
@@ -91,7 +93,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, name="fairlog", context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="fairlog")
+@click.version_option(package_name="fairlog", message=f"%(prog)s, version %(version)s ({engine_build()} engine)")
 def main() -> None:
     """A quota and fair-share scheduler whose whole history is a log."""
     from fairlog.service.noise import silence_kafka_client

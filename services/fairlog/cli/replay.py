@@ -8,6 +8,7 @@ import click
 from tqdm import tqdm
 
 from fairlog.cli.output import printable
+from fairlog.cli.rules import rules_option
 from fairlog.engine.pool import Pool
 from fairlog.formats.files import read_files
 
@@ -17,7 +18,8 @@ _OUTPUT_BUFFER_BYTES = 1 << 16
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--pool", "default_pool", metavar="NAME", help="The pool of events and manifests that name none.")
-def replay(files: tuple[str, ...], default_pool: str | None) -> None:
+@rules_option("The version of the rules under which each pool begins.")
+def replay(files: tuple[str, ...], default_pool: str | None, rules: int) -> None:
     """Decide files of events and manifests, and print the ledger, an entry a line.
 
     A FILE holds fairlog events, Kueue manifests or YuniKorn's queues.yaml; - is standard input.
@@ -29,7 +31,7 @@ def replay(files: tuple[str, ...], default_pool: str | None) -> None:
         try:
             for record in read_files(files, pool=default_pool, warn=_warn, live=False, advance=bar.update):
                 if record.pool not in pools:
-                    pools[record.pool] = Pool(record.pool)
+                    pools[record.pool] = Pool(record.pool, rules=rules)
                 output += pools[record.pool].decide(record, None)[1] + b"\n"
                 if len(output) >= _OUTPUT_BUFFER_BYTES or not bar.total:
                     _flush(output)

@@ -21,7 +21,7 @@ from fairlog.errors import InputError
 from fairlog.readmodel.reader import HOLDING_STATES
 from fairlog.readmodel.states import STATE_WORDS
 from fairlog.readmodel.views import WorkloadState, WorkloadView
-from fairlog_schemas.decisions import Admitted, Ended, Evicted, Queued, Released, WorkloadDecision
+from fairlog_schemas.decisions import Admitted, Ended, Evicted, Queued, Released, Unqueued, WorkloadDecision
 from fairlog_schemas.diagnosis import show, suggest
 from fairlog_schemas.events import NodeCordoned, NodeSet, NodeUncordoned, WorkloadReport
 from fairlog_schemas.ledger import Entry
@@ -103,13 +103,15 @@ def node_command(kind: type[NodeCordoned | NodeUncordoned], done: str, summary: 
 
 def _standing(workload: str, done: str, entry: Entry) -> str:
     own = [one for one in entry.decisions if isinstance(one, WorkloadDecision) and one.workload == workload]
-    match [one for one in own if isinstance(one, Admitted | Queued | Evicted | Released | Ended)]:
+    match [one for one in own if isinstance(one, Admitted | Queued | Unqueued | Evicted | Released | Ended)]:
         case [*_, Evicted()]:
             return f"{workload} {done}; it holds its resources until it has stopped, or its grace is over"
         case [*_, Admitted(cluster_queue=queue)]:
             return f"{workload} {done}, and admitted to {queue}"
         case [*_, Queued(cluster_queue=queue)]:
             return f"{workload} {done}, and waits in {queue}"
+        case [*_, Unqueued(reason=reason)]:
+            return f"{workload} {done}, and has left its line ({reason})"
     return f"{workload} {done}"
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar
@@ -16,6 +16,7 @@ from tqdm import tqdm
 from fairlog.cli.backends import backend_for
 from fairlog.cli.output import echo_json, note, output_option, printable, sections, table
 from fairlog.cli.past import from_option
+from fairlog.cli.rules import rules_option
 from fairlog.errors import InputError
 from fairlog.formats.traces.files import LedgerGivenError, read_trace
 from fairlog.formats.traces.jobs import Trace
@@ -97,6 +98,7 @@ _POLICY_OPTIONS = (
 _JOBS_OPTIONS = (
     from_option,
     click.option("--pool", metavar="NAME", help="The pool, where the history or a policy has several."),
+    rules_option("Decide under this version of the rules, not the history's own or the newest.", default=None),
     click.option("--by", type=click.Choice(["queue", "group", "user"]), help="What counts as a team."),
     click.option(
         "--price",
@@ -119,6 +121,7 @@ class StudyOptions:
     strategies: tuple[str, ...]
     files: tuple[str, ...]
     pool: str | None
+    rules: int | None
     by: str | None
     prices: Prices
     html: Path | None
@@ -167,11 +170,11 @@ def trace_of(source: TraceOptions, given: StudyOptions) -> Trace | None:
 def policies_of(given: StudyOptions, default: str) -> list[Policy]:
     """Each policy with each strategy. `default` names the run that has neither."""
     policies = [read_policy(path, given.pool, lambda text: note(f"fairlog: warning: {text}")) for path in given.paths]
-    if not given.strategies:
-        return policies or [Policy(default)]
     if not policies:
-        return [Policy(strategy, strategy=strategy) for strategy in given.strategies]
-    return [Policy(f"{each.name}, {name}", each.statements, name) for each in policies for name in given.strategies]
+        policies = [Policy(strategy, strategy=strategy) for strategy in given.strategies] or [Policy(default)]
+    elif given.strategies:
+        policies = [Policy(f"{p.name}, {name}", p.statements, name) for p in policies for name in given.strategies]
+    return [replace(each, rules=given.rules) for each in policies]
 
 
 def progress_bar(total: int, unit: str) -> "tqdm[NoReturn]":
@@ -187,7 +190,7 @@ def history_of(given: StudyOptions) -> History:
 
 
 def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
-    policies, history = policies_of(given, "unchanged"), history_of(given)
+    policies, history = policies_of(given, f"rules {given.rules}" if given.rules else "unchanged"), history_of(given)
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:
         return study_history(
             history, policies, is_whatif=is_whatif, by=given.by, prices=given.prices, advance=bar.update

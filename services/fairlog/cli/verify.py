@@ -18,10 +18,11 @@ _FAILURES_SHOWN = 10
 @from_option
 @click.option("--pool", metavar="NAME", help="Verify this pool alone.")
 @click.option("--head", "heads", multiple=True, metavar="HASH", help="A head noted earlier, which must still be there.")
+@click.option("--plain", is_flag=True, help="Decide every entry with the plain pass, not a sample. It is slow.")
 @output_option
 @click.pass_context
 def verify(
-    context: click.Context, files: tuple[str, ...], pool: str | None, heads: tuple[str, ...], output: str
+    context: click.Context, files: tuple[str, ...], pool: str | None, heads: tuple[str, ...], plain: bool, output: str
 ) -> None:
     """Decide every event again, and compare with the ledger.
 
@@ -34,7 +35,7 @@ def verify(
       1  something differs, or a server cannot be reached
       2  a file or an option cannot be used
     """
-    found = asyncio.run(backend_for(files).verify(pool, heads))
+    found = asyncio.run(backend_for(files).verify(pool, heads, plain=plain))
     if output == "json":
         echo_json(found)
     elif found.difference:
@@ -63,6 +64,8 @@ def _remarks(found: Verification) -> Iterator[str]:
     for report in found.pools:
         yield from _pool_lines(report)
     yield from (f"Not checked: {reason}." for reason in found.unchecked)
+    if plainly := sum(each.decided_plainly for each in found.pools):
+        yield f"The plain pass decided {_counted(plainly, 'entry', 'entries')} again."
     entries = _counted(sum(each.seq for each in found.pools), "entry", "entries")
     repeat = "" if DECIDED_JUST_NOW in found.unchecked else " the decisions repeat,"
     yield f"Verified {entries}: the chain is whole,{repeat} and the invariants hold."

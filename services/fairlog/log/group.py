@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import secrets
 import socket
 from collections.abc import Callable, Coroutine, Iterable
@@ -32,6 +33,7 @@ from fairlog.log.internals import (
     FindCoordinatorRequest,
 )
 from fairlog.log.names import Names
+from fairlog.service.build import engine_build
 from fairlog.service.tasks import cancel_all
 from fairlog.settings import Settings
 
@@ -39,14 +41,19 @@ Work = Callable[[int], Coroutine[Any, Any, None]]
 _HEARTBEAT_MS = 250  # a member learns of a rebalance at its next heartbeat
 _LEAVE_TIMEOUT_S = 2
 _HUNG_MS = 300_000  # a process whose work has not yielded for so long leaves the group
+_CLIENT_ID = re.compile(r"(.+)\.rules([0-9]{1,9})\.(compiled|plain)")
 logger = structlog.get_logger()
 
 
 @dataclass(frozen=True)
 class Member:
+    """`rules` are the newest that it knows, and `engine` is `compiled` or `plain`. The first release tells neither."""
+
     name: str
     host: str
     partitions: tuple[int, ...]
+    rules: int = 1
+    engine: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,10 +71,22 @@ async def describe_group(kafka: Kafka, role: str) -> Group:
         response = await kafka.ask(DescribeGroupsRequest([group_id]), found.coordinator_id)
         code, _, state, _, _, members, *_ = response.groups[0]
         raise_for(code, group_id)
-        described = (Member(name, host.lstrip("/"), _partitions(held)) for _, name, host, _, held in members)
+        described = (_member(client, host.lstrip("/"), _partitions(held)) for _, client, host, _, held in members)
         return Group(state == "Stable", tuple(sorted(described, key=lambda member: member.name)))
 
     return await kafka.retrying(attempt)
+
+
+def _client_id(name: str) -> str:
+    """The broker shows a member's client id to whoever describes the group."""
+    from fairlog.engine.pool import RULES  # here, so that those who only describe a group need not import the engine
+
+    return f"{name}.rules{RULES}.{engine_build()}"
+
+
+def _member(client_id: str, host: str, partitions: tuple[int, ...]) -> Member:
+    told = _CLIENT_ID.fullmatch(client_id)
+    return Member(told[1], host, partitions, int(told[2]), told[3]) if told else Member(client_id, host, partitions)
 
 
 def _partitions(assignment: bytes) -> tuple[int, ...]:
@@ -165,7 +184,7 @@ class Membership:
     def _consumer(self) -> Consumer:
         session_ms = self._settings.session_timeout_ms
         # A join is answered only when the rebalance is over, which may take a whole session.
-        options = {"client_id": self.name, "request_timeout_ms": session_ms + REQUEST_TIMEOUT_MS}
+        options = {"client_id": _client_id(self.name), "request_timeout_ms": session_ms + REQUEST_TIMEOUT_MS}
         return Consumer(
             **client_options(self._settings) | options,
             group_id=Names(self._settings).group(self._role),

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterator
+from contextlib import suppress
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -26,7 +27,7 @@ class PartitionLag(Struct, frozen=True):
 
 
 class SystemStatus(Struct, frozen=True, kw_only=True):
-    """`kafka` and `redis` are the addresses of those that answered."""
+    """`kafka` and `redis` are the addresses of those that answered. `pool_rules` is from the view."""
 
     kafka: str | None
     redis: str | None
@@ -35,6 +36,7 @@ class SystemStatus(Struct, frozen=True, kw_only=True):
     view: ViewState
     partitions: tuple[PartitionLag, ...]
     problems: tuple[str, ...]
+    pool_rules: dict[str, int] = {}
 
 
 async def system_status(settings: Settings) -> SystemStatus:
@@ -66,12 +68,20 @@ async def system_status(settings: Settings) -> SystemStatus:
         view=view,
         partitions=lags,
         problems=tuple(problems),
+        pool_rules=await _pool_rules(settings) if progress else {},
     )
 
 
 async def _progress(settings: Settings) -> Progress:
     async with RedisReader.open(settings) as reader:
         return await reader.progress()
+
+
+async def _pool_rules(settings: Settings) -> dict[str, int]:
+    with suppress(FairlogError):  # the view's state tells of that
+        async with RedisReader.open(settings) as reader:
+            return {pool.name: pool.rules for pool in (await reader.pools()).items}
+    return {}
 
 
 def _lags(log: LogStatus, progress: Progress | None) -> Iterator[PartitionLag]:

@@ -102,6 +102,7 @@ class ViewedPool:
             cluster_queues=sum(kind == "cluster_queue" for kind, _ in catalog.queues),
             nodes=len(catalog.nodes),
             workloads={state: counts.get(state, 0) for state in STATES},
+            rules=pool.rules,
         )
 
     def age_ms(self, key: str) -> int:

@@ -31,6 +31,7 @@ class PoolView(Struct, frozen=True, kw_only=True):
     cluster_queues: int
     nodes: int
     workloads: dict[WorkloadState, int]
+    rules: int = 1  # a projector that leaves it out knows no others
 
 
 class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

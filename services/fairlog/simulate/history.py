@@ -13,7 +13,6 @@ from fairlog.formats.traces.jobs import Omissions
 from fairlog.simulate.executor import Course
 from fairlog.simulate.live import FAILURES
 from fairlog.simulate.outcomes import Outcomes
-from fairlog.simulate.policy import Policy
 from fairlog.simulate.recorder import Recorder
 from fairlog.simulate.setup import configuration_of
 from fairlog.simulate.virtual import events_in, job_named, name_of_job
@@ -73,6 +72,8 @@ class History(NamedTuple):
     """
 
     pool: str
+    first_rules: int
+    last_rules: int
     today: list[ev.ConfigEvent]
     timer_ms: int | None
     steps: list[Step]
@@ -97,6 +98,7 @@ class HistoryReader:
     """Give it each line of the pool's ledger, and then close it."""
 
     pool: Pool
+    _first_rules: int = 0
     _steps: list[Step] = field(default_factory=list)
     _jobs: list[PastJob] = field(default_factory=list)
     _live: dict[str, int] = field(default_factory=dict)
@@ -111,6 +113,7 @@ class HistoryReader:
         timer_ms = self.pool.next_timer_ms()
         self._recorder.before(_time_ms(line))
         entry = self.pool.apply(line)
+        self._first_rules = self._first_rules or entry.rules
         event = read_record(bytes(entry.event)).event
         events = () if isinstance(event, dc.Rejected) else events_in(event)
         if isinstance(refusal := entry.refusal, dc.Rejected):
@@ -130,10 +133,20 @@ class HistoryReader:
     def close(self) -> History:
         for job, running in self._running.items():
             self._jobs[job].courses += (running.course(None),)
-        outcomes = self._recorder.close(len(self._jobs), Policy("today").empty_pool(), cut_at_ms=self.pool.time_ms)
+        outcomes = self._recorder.close(len(self._jobs), cut_at_ms=self.pool.time_ms)
         stop_ms = median_low(self._stops_ms) if self._stops_ms else None
-        today, timer_ms = configuration_of(self.pool), self.pool.next_timer_ms()
-        return History(self.pool.name, today, timer_ms, self._steps, self._jobs, stop_ms, outcomes, self._left_out)
+        return History(
+            pool=self.pool.name,
+            first_rules=self._first_rules,
+            last_rules=self.pool.rules,
+            today=configuration_of(self.pool),
+            timer_ms=self.pool.next_timer_ms(),
+            steps=self._steps,
+            jobs=self._jobs,
+            stop_ms=stop_ms,
+            outcomes=outcomes,
+            left_out=self._left_out,
+        )
 
     def _take(self, event: Any) -> tuple[ev.SingleEvent, bool]:
         """The event as a rerun sends it, and whether it answers an admission."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fairlog.configuration.objects import KINDS, Key, key_of
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog.errors import InputError
 from fairlog.formats.fields import Warn
 from fairlog.formats.files import name_of_file, read_statements
@@ -24,11 +24,12 @@ _ENDINGS = (".yaml", ".yml", ".json", ".jsonl")
 
 @dataclass(frozen=True)
 class Policy:
-    """`strategy` overrides that of every ClusterQueue."""
+    """`strategy` overrides that of every ClusterQueue, and `rules` the version that a history had."""
 
     name: str
     statements: list[Statement] = field(default_factory=list)
     strategy: str | None = None
+    rules: int | None = None
 
     def objects(self, settings: ev.PoolSet | None = None) -> dict[Key, ev.ConfigEvent]:
         """In the order of creation. A format that cannot express all of a pool's `settings` keeps the others."""
@@ -49,9 +50,8 @@ class Policy:
         is_overridden = self.strategy is not None and isinstance(event, ev.ClusterQueueSet)
         return replace(event, strategy=self.strategy) if is_overridden else event
 
-    def empty_pool(self) -> Pool:
-        """Every pool that decides anything in a study is made here."""
-        return Pool(ev.DEFAULT_POOL)
+    def empty_pool(self, default_rules: int = RULES) -> Pool:
+        return Pool(ev.DEFAULT_POOL, rules=self.rules or default_rules)
 
     def checked(self, events: Iterable[ev.ConfigEvent]) -> Setup:
         """What a pool makes of this configuration, or an InputError if the engine refuses it."""

@@ -62,16 +62,16 @@ class Recorder:
         if self._waiting != waiting:
             self.outcomes.waiting.set(now_ms, self._waiting)
 
-    def close(self, jobs: int, empty: Pool, *, cut_at_ms: int | None = None) -> Outcomes:
+    def close(self, jobs: int, *, cut_at_ms: int | None = None) -> Outcomes:
         """If the run is cut short, what may yet run has its wait so far. What never will has none, and did not wait.
 
-        An `empty` pool tells which is which. Afterwards `live` has lost those that are stranded.
+        Afterwards `live` has lost those that are stranded.
         """
         outcomes, end_ms = self.outcomes, self._pool.time_ms if cut_at_ms is None else cut_at_ms
         self.before(self._pool.time_ms + 1)
         outcomes.make_room(jobs)
         waiting = [live for live in self.live.values() if live.holding is None]
-        outcomes.stranded = stranded_among(waiting, configuration_of(self._pool), empty)
+        outcomes.stranded = stranded_among(waiting, configuration_of(self._pool), self._pool.rules)
         stranded = {job for job, _ in outcomes.stranded.jobs}
         hopeless = [live for live in waiting if cut_at_ms is None or live.job in stranded]
         outcomes.waiting = outcomes.waiting.less_one_from([live.since_ms for live in hopeless])

@@ -41,7 +41,7 @@ class Rerun:
         self._history = history
         self._policy = policy
         self._pins = pins
-        self._virtual = VirtualPool(policy.empty_pool(), self._course_of, watch)
+        self._virtual = VirtualPool(policy.empty_pool(history.first_rules), self._course_of, watch)
         self._recorder = self._virtual.recorder
         self._refusals = Omissions()  # of what is no job
         self._modelled: set[int] = set()
@@ -59,7 +59,7 @@ class Rerun:
             self._play(step, seq)
             advance(1)
         self._run_until(steps[-1].time_ms + 1, self._history.timer_ms)
-        outcomes = self._recorder.close(len(self._history.jobs), self._policy.empty_pool(), cut_at_ms=steps[-1].time_ms)
+        outcomes = self._recorder.close(len(self._history.jobs), cut_at_ms=steps[-1].time_ms)
         for each in self._refusals.listed():
             outcomes.notes.append(f"{counted(each.count, 'time')}, first at {each.first}, {each.cause}.")
         return outcomes
@@ -95,7 +95,7 @@ class Rerun:
         if isinstance(event, ev.WorkloadEvent):
             return event
         if isinstance(event, ev.PoolUpgraded):
-            return None
+            return None if self._policy.rules else event
         return None if key_of(event) in self._pins else self._policy.overridden(event)
 
     def _send(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict
 
 from fairlog.audit.source import Origin
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog.formats.statements import record_of
 from fairlog.formats.traces.jobs import Omission
 from fairlog.simulate.live import Live
@@ -29,6 +29,7 @@ class Stranded(NamedTuple):
 
     jobs: list[tuple[int, ev.WorkloadSubmitted]]
     configuration: list[ev.ConfigEvent]
+    rules: int = RULES
 
     def omissions(self, place_of: Callable[[int], str]) -> list[Omission]:
         """One for each queue, with the reason of its first case."""
@@ -50,15 +51,17 @@ class Stranded(NamedTuple):
 
         with TemporaryDirectory(prefix="fairlog-") as folder:
             path = Path(folder, "alone.jsonl")
-            path.write_bytes(b"\n".join(record_of(event, None).json for event in (*self.configuration, submission)))
+            pool, events = Pool(ev.DEFAULT_POOL, rules=self.rules), (*self.configuration, submission)
+            path.write_bytes(b"\n".join(pool.decide(record_of(event, None), 0)[1] for event in events))
             key = f"{submission.namespace}/{_PROBE}"
             found = asyncio.run(ask(Origin((str(path),)), ev.DEFAULT_POOL, key, quick=True))
         reasons = sorted(found.reasons, key=lambda reason: not reason.permanent)
         return reasons[0].message if reasons else found.summary
 
 
-def stranded_among(waiting: Iterable[Live], configuration: list[ev.ConfigEvent], empty: Pool) -> Stranded:
-    """Each kind of job is tried alone in the `empty` pool."""
+def stranded_among(waiting: Iterable[Live], configuration: list[ev.ConfigEvent], rules: int) -> Stranded:
+    """Each kind of job is tried alone in an empty pool."""
+    empty = Pool(ev.DEFAULT_POOL, rules=rules)
 
     def starts(event: ev.SingleEvent) -> bool:
         entry, _ = empty.decide(Record(empty.name, b"{}", event), 0)
@@ -74,7 +77,7 @@ def stranded_among(waiting: Iterable[Live], configuration: list[ev.ConfigEvent],
             starts(ev.WorkloadFinished(namespace=submission.namespace, name=_PROBE))
         if not verdicts[kind]:
             jobs.append((live.job, submission))
-    return Stranded(jobs, configuration if jobs else [])
+    return Stranded(jobs, configuration if jobs else [], rules)
 
 
 def _alone(live: Live) -> ev.WorkloadSubmitted:

@@ -69,7 +69,7 @@ def use(report: Report) -> Table:
     totals = {name: max(run.hours.get(name, 0) for run in report.runs) or 1 for name in names}
 
     def size(team: Team) -> float:
-        return team.cost or max((hours / totals[name] for name, hours in team.hours.items()), default=0)
+        return team.cost or max((hours / totals.get(name, 1) for name, hours in team.hours.items()), default=0)
 
     ranked = sorted((team for run in report.runs for team in run.teams), key=size, reverse=True)
     rows: list[Row] = []

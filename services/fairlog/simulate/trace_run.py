@@ -41,7 +41,7 @@ def run_trace(trace: Trace, fit: Fit, advance: Advance = lambda _: None, watch: 
     patience_ms = _DAY_MS + 2 * max(map(_length_ms, jobs))
     while virtual.step(outcomes.end_ms + patience_ms):
         advance(0)
-    virtual.recorder.close(len(jobs), fit.policy.empty_pool())
+    virtual.recorder.close(len(jobs))
     for live in virtual.recorder.live.values():
         cause = (
             "it was evicted each time before it could finish"

@@ -106,10 +106,11 @@ class HttpBackend(LiveBackend):
             **query.only,
         )
 
-    async def verify(self, pool: str | None, heads: Sequence[str]) -> Verification:
+    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool) -> Verification:
         from fairlog.audit.findings import Verification
 
-        return await _get(Verification, "verification", pool=pool, heads=",".join(heads) if heads else None)
+        listed = ",".join(heads) if heads else None
+        return await _get(Verification, "verification", pool=pool, heads=listed, plain=plain or None)
 
     async def dry_run(self, records: Sequence[Record], required: int = 0) -> DryRun:
         from fairlog.explain.results import DryRun

@@ -76,11 +76,11 @@ class LocalBackend(Backend):
         with self.reading() as origin:
             return await usage(origin, query, origin.present_ms())
 
-    async def verify(self, pool: str | None, heads: Sequence[str]) -> Verification:
+    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool) -> Verification:
         from fairlog.audit.verify import verify
 
         with self.reading() as origin:
-            return await verify(origin, pool=pool, heads=heads)
+            return await verify(origin, pool=pool, heads=heads, plain=plain)
 
     async def dry_run(self, records: Sequence[Record], required: int = 0) -> DryRun:
         from fairlog.explain.dry_run import dry_run

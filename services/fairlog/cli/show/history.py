@@ -55,6 +55,8 @@ def _what_became_of_it(decision: dc.WorkloadDecision) -> str:
             return f"placed in {decision.cluster_queue or 'its LocalQueue'} by the rule {decision.rule}"
         case dc.Queued():
             return f"queued in {decision.cluster_queue}"
+        case dc.Unqueued():
+            return f"left its line: {decision.reason}"
         case dc.Admitted():
             verb = "adopted in" if decision.adopted else "admitted to"
             return f"{verb} {decision.cluster_queue} (attempt {decision.attempt}){_where(decision.pod_sets)}"

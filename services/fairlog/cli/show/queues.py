@@ -23,10 +23,12 @@ def pools_table(pools: Sequence[PoolView]) -> str:
             *(sum(pool.workloads[state] for state in states) for states in groups),
             pool.seq,
             pool.time,
+            pool.rules,
         )
         for pool in pools
     )
-    return table(("NAME", "CLUSTERQUEUES", "NODES", "WAITING", "ADMITTED", "SUSPENDED", "ENDED", "SEQ", "TIME"), rows)
+    headers = ("NAME", "CLUSTERQUEUES", "NODES", "WAITING", "ADMITTED", "SUSPENDED", "ENDED", "SEQ", "TIME", "RULES")
+    return table(headers, rows)
 
 
 def pool_details(pool: PoolView) -> str:

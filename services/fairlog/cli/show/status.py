@@ -1,10 +1,12 @@
 """The system's status."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fairlog.cli.output import details, printable, sections, table
 from fairlog.log.group import Member
 from fairlog.readmodel.status import SystemStatus
+
+_MOST_POOLS_NAMED = 5
 
 
 def status_text(status: SystemStatus) -> str:
@@ -17,6 +19,7 @@ def status_text(status: SystemStatus) -> str:
             ("Schedulers", status.kafka and f"{len(status.schedulers)} running, {events:,} events waiting"),
             ("Projectors", status.kafka and f"{len(status.projectors)} running"),
             ("View", f"about {entries:,} entries behind" if status.view == "behind" else status.view),
+            ("Rules", "; ".join(f"{rules} in {_some(pools)}" for rules, pools in _pools_by_rules(status)) or None),
         ]
     )
     members = [*_rows("scheduler", status.schedulers), *_rows("projector", status.projectors)]
@@ -27,11 +30,33 @@ def status_text(status: SystemStatus) -> str:
     ]
     return sections(
         summary,
-        table(("SERVICE", "MEMBER", "HOST", "PARTITIONS"), members) if members else "",
+        table(("SERVICE", "MEMBER", "HOST", "PARTITIONS", "ENGINE", "RULES"), members) if members else "",
         table(("PARTITION", "EVENTS WAITING", "HELD BACK", "VIEW BEHIND"), lags) if lags else "",
+        "\n".join(_upgrade_notes(status)),
         "\n".join(f"Problem: {printable(problem)}" for problem in status.problems),
     )
 
 
-def _rows(service: str, members: Sequence[Member]) -> list[tuple[str, str, str, str | None]]:
-    return [(service, each.name, each.host, ",".join(map(str, each.partitions)) or None) for each in members]
+def _rows(service: str, members: Sequence[Member]) -> list[tuple[str | int | None, ...]]:
+    return [
+        (service, each.name, each.host, ",".join(map(str, each.partitions)) or None, each.engine, each.rules)
+        for each in members
+    ]
+
+
+def _pools_by_rules(status: SystemStatus) -> Iterator[tuple[int, list[str]]]:
+    for version in sorted(set(status.pool_rules.values())):
+        yield version, [pool for pool, rules in status.pool_rules.items() if rules == version]
+
+
+def _upgrade_notes(status: SystemStatus) -> Iterator[str]:
+    known_to_all = min((each.rules for each in (*status.schedulers, *status.projectors)), default=1)
+    if older := [pool for pool, rules in status.pool_rules.items() if rules < known_to_all]:
+        command = f"fairlog upgrade --pool {older[0]} --dry-run"
+        yield f"Note: {_some(older)} can move to rules {known_to_all}; try `{command}`"
+
+
+def _some(pools: Sequence[str]) -> str:
+    more = len(pools) - _MOST_POOLS_NAMED
+    named = f"{'pool' if len(pools) == 1 else 'pools'} {', '.join(pools[:_MOST_POOLS_NAMED])}"
+    return f"{named} and {more:,} more" if more > 0 else named

@@ -89,12 +89,12 @@ class HistorySubject:
 
     @classmethod
     def of(cls, history: History, policy: Policy, *, is_sizing: bool) -> Self:
-        """Today's configuration holds from the start. Nodes come and go as they did, unless they are being sized."""
+        """Today's configuration and rules hold from the start. Nodes come and go as they did, unless being sized."""
         today = objects_of(event for event in history.today if is_sizing or not isinstance(event, NODE_EVENTS))
         today |= policy.objects(Setup(history.today).settings)
         if is_sizing:
             history = history._replace(steps=[_with(step, _unless_configuration) for step in history.steps])
-        return cls(history, policy, today)
+        return cls(history, changed(policy, rules=policy.rules or history.last_rules), today)
 
     @property
     def jobs(self) -> Sequence[Owned]:

@@ -49,7 +49,7 @@ function action({ type, target, actor, changes = [] }) {
 function decision(context, { type, workload, name, message, reason, outcome, by, cluster_queue: queue }) {
   if (type === "rejected") return h("p", { class: "decision bad" }, `Rejected: ${message}`);
   return h("p", { class: "decision" },
-    workload ? workloadLink(context, workload) : h("bdi", {}, name), ` ${outcome ?? words(type)}`,
+    workload ? workloadLink(context, workload) : h("bdi", {}, name), ` ${outcome ?? (type === "unqueued" ? "left its line" : words(type))}`,
     queue && type !== "released" && [" in ", h("bdi", {}, queue)],
     reason && `: ${words(reason)}`, by && [" by ", workloadLink(context, by)]);
 }
