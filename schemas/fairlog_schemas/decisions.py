@@ -62,6 +62,12 @@ class Unqueued(WorkloadDecision, frozen=True, kw_only=True, tag="unqueued"):
     reason: str
 
 
+class TimeLimited(WorkloadDecision, frozen=True, kw_only=True, tag="time_limited"):
+    """It gave no time limit, and takes this one from its queue."""
+
+    max_runtime_s: int
+
+
 class Admitted(WorkloadDecision, frozen=True, kw_only=True, tag="admitted"):
     """The executor may start this attempt. `adopted` marks one that runs already."""
 
@@ -78,9 +84,10 @@ class Admitted(WorkloadDecision, frozen=True, kw_only=True, tag="admitted"):
 class Evicted(WorkloadDecision, frozen=True, kw_only=True, tag="evicted"):
     """The executor must stop this attempt.
 
-    `reason` is `preempted`, `drained`, `node_deleted`, `suspended`, `cancelled`, `time_limit`, `start_timeout` or
-    `lost`. A preemption names the preemptor in `by`, and the `rule` that allowed it: `within_queue`, `reclaim`,
-    `borrow` or `fair_sharing`. Work that is preempted too often preempts nobody before `cooldown_until`.
+    `reason` is `preempted`, `drained`, `node_deleted`, `suspended`, `cancelled`, `time_limit`, `start_timeout`,
+    `lost`, `budget` or `window`. A preemption names the preemptor in `by`, and the `rule` that allowed it:
+    `within_queue`, `reclaim`, `borrow` or `fair_sharing`. Work that is preempted too often preempts nobody before
+    `cooldown_until`.
     """
 
     attempt: int
@@ -95,11 +102,13 @@ class Released(WorkloadDecision, frozen=True, kw_only=True, tag="released"):
     """The attempt holds nothing any more. This ends every attempt, and is enough to bill it.
 
     `reason` is that of its eviction, or `finished`. `started` is when the executor confirmed it, if it did.
+    `account` is the one that it is billed to; rules 1 omit it.
     """
 
     attempt: int
     reason: str
     user: str | None = None
+    account: str | None = None
     cluster_queue: str
     started: str | None = None
     not_before: str | None = None
@@ -107,7 +116,7 @@ class Released(WorkloadDecision, frozen=True, kw_only=True, tag="released"):
 
 
 class Ended(WorkloadDecision, frozen=True, kw_only=True, tag="ended"):
-    """The workload is gone and its name is free. `reason` is its executor's, `time_limit` or `max_attempts`."""
+    """It is gone and its name is free. `reason` is its executor's, `time_limit`, `max_attempts` or `dependency`."""
 
     outcome: Outcome
     reason: str | None = None
@@ -163,6 +172,12 @@ class QueueRemoved(Decision, frozen=True, kw_only=True, tag="queue_removed"):
     kind: QueueKind
 
 
+class WindowRemoved(Decision, frozen=True, kw_only=True, tag="window_removed"):
+    """The window is over, and is gone."""
+
+    name: str
+
+
 @final
 class Rejected(Decision, frozen=True, kw_only=True, tag="rejected"):
     """The event changed nothing. `reason` is a stable code; `message` names the field and the cure."""
@@ -185,6 +200,7 @@ AnyDecision = (
     Placed
     | Queued
     | Unqueued
+    | TimeLimited
     | Admitted
     | Evicted
     | Released
@@ -196,6 +212,7 @@ AnyDecision = (
     | Unlinked
     | QueueCreated
     | QueueRemoved
+    | WindowRemoved
     | Rejected
     | Duplicate
     | PassFailed

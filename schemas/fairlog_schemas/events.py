@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal, final
 
-from msgspec import Meta, Raw
+from msgspec import Meta, Raw, field
 
 from fairlog_schemas.parts import (
     Acl,
     ChildTemplate,
     Count,
+    Dependency,
     FlavorQuota,
     FlavorSearch,
     Labels,
@@ -17,6 +18,7 @@ from fairlog_schemas.parts import (
     Ordinal,
     Outcome,
     Part,
+    Period,
     PlacementRule,
     PodSet,
     PositiveSeconds,
@@ -38,12 +40,13 @@ NO_PAYLOAD = Raw()
 
 
 class Event(Part, frozen=True, kw_only=True, tag_field="type"):
-    """The fields that every event may have."""
+    """The fields that every event may have. `comment` is for people, such as a ticket number."""
 
     pool: Name | None = None
     id: Text | None = None
     actor: Text | None = None
     time: str | None = None
+    comment: Text | None = None
 
 
 class PoolSet(Event, frozen=True, kw_only=True, tag="pool.set"):
@@ -55,6 +58,8 @@ class PoolSet(Event, frozen=True, kw_only=True, tag="pool.set"):
     eviction_grace_s: Seconds = 30
     reservation_delay_s: Seconds = 60
     start_timeout_s: PositiveSeconds | None = None
+    max_waiting: Count | None = None
+    usage_half_life_s: PositiveSeconds | None = None
 
 
 class PoolDeleted(Event, frozen=True, kw_only=True, tag="pool.deleted"):
@@ -93,13 +98,19 @@ class QueueSet(Event, frozen=True, kw_only=True):
     weight: Quantity = Quantity(1)
     submit_acl: Acl | None = None
     admin_acl: Acl | None = None
+    default_runtime_s: PositiveSeconds | None = None
+    max_runtime_s: PositiveSeconds | None = None
+    max_priority: Priority | None = None
+    max_waiting: Count | None = None
+    min_runtime_s: Seconds | None = None
 
 
 class CohortSet(QueueSet, frozen=True, kw_only=True, tag="cohort.set"):
-    """A parent of queues, which lend each other quota."""
+    """A parent of queues, which lend each other quota. Work below a `preemption_fence` evicts nothing outside it."""
 
     parent: QueueName | None = None
     child_template: ChildTemplate | None = None
+    preemption_fence: bool = False
 
 
 class CohortDeleted(Event, frozen=True, kw_only=True, tag="cohort.deleted"):
@@ -118,6 +129,7 @@ class ClusterQueueSet(QueueSet, frozen=True, kw_only=True, tag="cluster_queue.se
     when_can_preempt: FlavorSearch = "TryNextFlavor"
     namespace_selector: LabelSelector | None = None
     stop_policy: StopPolicy = "None"
+    order_by_usage: Literal["user", "account", "local_queue"] | None = None
 
 
 class ClusterQueueDeleted(Event, frozen=True, kw_only=True, tag="cluster_queue.deleted"):
@@ -222,6 +234,50 @@ class NodeUncordoned(Event, frozen=True, kw_only=True, tag="node.uncordoned"):
     name: Text
 
 
+class BudgetSet(Event, frozen=True, kw_only=True, tag="budget.set"):
+    """Resource-hours for one ClusterQueue, cohort, user or account, in each `period` or once.
+
+    Setting it again keeps what has been spent, unless `spent` gives other hours in place of that.
+    """
+
+    name: Text
+    cluster_queue: QueueName | None = None
+    cohort: QueueName | None = None
+    user: Text | None = None
+    account: Text | None = None
+    hours: Resources
+    period: Period | None = None
+    utc_offset_s: Annotated[int, Meta(ge=-86_399, le=86_399)] = 0
+    when_spent: Literal["Hold", "Drain"] = "Hold"
+    spent: Resources | None = None
+
+
+class BudgetDeleted(Event, frozen=True, kw_only=True, tag="budget.deleted"):
+    """What it has spent is forgotten."""
+
+    name: Text
+
+
+class WindowSet(Event, frozen=True, kw_only=True, tag="window.set"):
+    """Keeps nodes for some users and groups for a time, or with none for maintenance. It goes when it is over."""
+
+    name: Text
+    start: str = field(name="from")
+    until: str
+    nodes: tuple[Text, ...] = ()
+    node_selector: Labels | None = None
+    users: tuple[Text, ...] = ()
+    groups: tuple[Text, ...] = ()
+    notice_s: Seconds = 86_400
+    reason: Text | None = None
+
+
+class WindowDeleted(Event, frozen=True, kw_only=True, tag="window.deleted"):
+    """Its nodes take any work again."""
+
+    name: Text
+
+
 @final
 class ClockTicked(Event, frozen=True, kw_only=True, tag="clock.ticked"):
     """Timers fire on this event and on no other. After an outage, `late_from` is the first seq decided late."""
@@ -242,6 +298,7 @@ class WorkloadArrival(WorkloadEvent, frozen=True, kw_only=True):
     queue: Annotated[str, Meta(max_length=4096)] | None = None
     user: Annotated[str, Meta(max_length=1024)] | None = None
     groups: tuple[Text, ...] = ()
+    account: Text | None = None
     tags: Labels = {}
     application: Text | None = None
     priority: Priority = 0
@@ -257,6 +314,7 @@ class WorkloadSubmitted(WorkloadArrival, frozen=True, kw_only=True, tag="workloa
     """New work. `payload` is any JSON for the `executor`; it is kept for ever, so it must hold no secret."""
 
     pod_sets: Annotated[tuple[PodSet, ...], Meta(min_length=1)]
+    after: tuple[Dependency, ...] = ()
 
 
 @final
@@ -278,6 +336,7 @@ class WorkloadUpdated(WorkloadReport, frozen=True, kw_only=True, tag="workload.u
     """Changes the fields that it gives. `queue` and `pod_sets` can change only while the workload waits."""
 
     priority: Priority | None = None
+    max_runtime_s: PositiveSeconds | None = None
     active: bool | None = None
     queue: QueueName | None = None
     pod_sets: Annotated[tuple[PodSet, ...], Meta(min_length=1)] | None = None
@@ -338,6 +397,10 @@ ConfigEvent = (
     | NodeDeleted
     | NodeCordoned
     | NodeUncordoned
+    | BudgetSet
+    | BudgetDeleted
+    | WindowSet
+    | WindowDeleted
 )
 SingleEvent = (
     ConfigEvent

@@ -22,6 +22,7 @@ Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 StopPolicy = Literal["None", "Hold", "HoldAndDrain"]
 FlavorSearch = Literal["MayStopSearch", "TryNextFlavor"]
 Outcome = Literal["succeeded", "failed", "cancelled"]
+Period = Literal["day", "week", "month", "quarter", "year"]
 
 
 class Part(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -113,6 +114,15 @@ class Limit(Part, frozen=True, kw_only=True):
     groups: tuple[Text, ...] = ()
     max_resources: Resources = {}
     max_workloads: Count | None = None
+    max_priority: Priority | None = None
+    max_waiting: Count | None = None
+
+
+class Dependency(Part, frozen=True, kw_only=True):
+    """A workload of the same namespace that must end first, and how."""
+
+    name: Name
+    outcome: Literal["succeeded", "any"] = "succeeded"
 
 
 class RuleFilter(Part, frozen=True, kw_only=True):

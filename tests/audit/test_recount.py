@@ -47,9 +47,9 @@ def breach(entries):
         (read_recorded_event(each.event), each.decisions) for each in map(decode_entry, rechained(entries))
     ]
     for entry in earlier:
-        books.follow(*entry)
+        books.follow(*entry, 0)
     with pytest.raises(BreachError) as caught:
-        books.follow(*last)
+        books.follow(*last, 0)
     return str(caught.value)
 
 

@@ -321,3 +321,90 @@ class BusyScenario(Scenario):
 
     def single_event(self):
         return self.submission() if self.chance(0.3) else super().single_event()
+
+
+def with_time(scenario):
+    """Adds accounts, bounds, protection, budgets, recent usage, windows and dependencies to a scenario's events."""
+    return _TimePolicies(scenario).scenario
+
+
+class _TimePolicies:
+    def __init__(self, scenario):
+        self.scenario, self.pick, self.chance = scenario, scenario.pick, scenario.chance
+        self.has = {name: self.chance(0.5) for name in ("bounds", "protection", "budgets", "usage", "windows", "after")}
+        self.has["windows"] &= scenario.has["nodes"]
+        setup, single_event = scenario.setup, scenario.single_event
+        scenario.setup = lambda: {"type": "batch", "events": [*map(self.extended, setup()["events"]), *self.objects()]}
+        scenario.single_event = lambda: (self.chance(0.06) and self.change()) or self.extended(single_event())
+
+    def some(self, feature, odds, **fields):
+        return {name: self.pick(*values) for name, values in fields.items() if self.has[feature] and self.chance(odds)}
+
+    def extended(self, event):
+        match event["type"]:
+            case "pool.set":
+                event |= self.some("usage", 0.95, usage_half_life_s=(5, 100, 86_400))
+                return event | self.some("bounds", 0.2, max_waiting=(20,))
+            case "cohort.set":
+                return event | self.queue_fields() | self.some("protection", 0.3, preemption_fence=(True,))
+            case "cluster_queue.set":
+                order = self.some("usage", 0.7, order_by_usage=("user", "account", "local_queue"))
+                return event | self.queue_fields() | order
+            case "limits.set":
+                more = [
+                    each | self.some("bounds", 0.3, max_priority=(1,), max_waiting=(3,)) for each in event["limits"]
+                ]
+                return event | {"limits": more}
+            case "workload.submitted":
+                return event | self.submission_fields(event)
+            case "workload.updated":
+                return event | ({"max_runtime_s": self.pick(30, 300, 2000)} if self.chance(0.4) else {})
+        return event
+
+    def queue_fields(self):
+        bounds = {"default_runtime_s": (40, 200), "max_runtime_s": (200, 1000), "max_priority": (1, 2)}
+        protection = self.some("protection", 0.5, min_runtime_s=(0, 30, 100))
+        return self.some("bounds", 0.15, max_waiting=(8,), **bounds) | protection
+
+    def submission_fields(self, event):
+        fields = {"account": event["groups"][-1]} if event["groups"] and self.chance(0.3) else {}
+        if self.has["after"] and self.chance(0.2):
+            names = [f"w{max(1, self.scenario.names - self.pick(1, 2, 5))}" for _ in range(self.pick(1, 2))]
+            fields["after"] = [{"name": name, "outcome": self.pick("succeeded", "any")} for name in names]
+        return fields
+
+    def objects(self):
+        budgets = [self.budget() for _ in range(3) if self.has["budgets"]]
+        return budgets + [self.window() for _ in range(2) if self.has["windows"]]
+
+    def change(self):
+        if not (objects := self.objects()):
+            return None
+        event = self.pick(*objects)
+        return {"type": event["type"].replace("set", "deleted"), "name": event["name"]} if self.chance(0.2) else event
+
+    def budget(self):
+        scopes = {"cluster_queue": QUEUES, "cohort": COHORTS, "user": USERS[:3], "account": GROUPS}
+        kind = self.pick(*scopes)
+        return {
+            "type": "budget.set",
+            "name": self.pick("b1", "b2", "b3"),
+            kind: self.pick(*scopes[kind]),
+            "hours": {self.pick("cpu", "cpu", "mem"): self.pick(0.05, 0.3, 1, 3)},
+            "period": self.pick(None, "day"),
+            "utc_offset_s": self.pick(-300, -900),  # so that a day ends early in the history
+            "when_spent": self.pick("Hold", "Drain"),
+            "spent": self.pick(None, None, None, {"cpu": 0.1}),
+        }
+
+    def window(self):
+        from_ms = self.scenario.time_ms + self.pick(-5, 100, 300, 600) * 1000
+        return {
+            "type": "window.set",
+            "name": self.pick("m1", "m2"),
+            "from": format_time(from_ms),
+            "until": format_time(from_ms + self.pick(60, 400) * 1000),
+            "notice_s": self.pick(0, 100, 86_400),
+            **self.pick({"nodes": [self.pick(*NODES)]}, {"node_selector": {"zone": "f1"}}),
+            **self.pick({}, {"users": ["u1"]}, {"groups": ["g1"]}),
+        }

@@ -8,8 +8,9 @@ import pytest
 from fairlog.engine.pool import RULES
 from tests.engine.driver import Driver
 
+FIRST_RULES = {"written-time": 2}
 CASES = [
-    pytest.param(case, id=case["name"])
+    pytest.param(case, FIRST_RULES.get(file.stem, 1), id=case["name"])
     for file in sorted((Path(__file__).parent.parent / "cases").glob("*.jsonl"))
     for case in map(json.loads, file.read_text().splitlines())
 ]
@@ -18,9 +19,9 @@ CASES = [
 RECORDS_A_FAULT = {"flavors-272"}  # Kueue leaves a workload waiting that fits if its pod sets choose in another order
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_the_case_holds_under_every_version_of_the_rules(case):
-    for rules in [1] if case["name"] in RECORDS_A_FAULT else range(1, RULES + 1):
+@pytest.mark.parametrize(("case", "first_rules"), CASES)
+def test_the_case_holds_under_every_version_of_the_rules(case, first_rules):
+    for rules in [1] if case["name"] in RECORDS_A_FAULT else range(first_rules, RULES + 1):
         check(case, Driver(rules))
 
 

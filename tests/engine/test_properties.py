@@ -17,7 +17,7 @@ from fairlog_schemas.decisions import Admitted, Evicted, Held, Unheld
 from fairlog_schemas.times import format_time
 from tests.engine import recount
 from tests.engine.recount import HOLDING, PLANNED, PRESENT, below, claims, tally
-from tests.engine.scenarios import BusyScenario, FlatScenario, Scenario, SlowVictimScenario, record_of
+from tests.engine.scenarios import BusyScenario, FlatScenario, Scenario, SlowVictimScenario, record_of, with_time
 
 STEPS = 100
 SEEDS = range(*map(int, os.environ.get("FAIRLOG_TEST_SEEDS", "42").split("-")))
@@ -36,6 +36,9 @@ def changing_tenancy(seed, **options):
     return scenario
 
 
+KINDS = [Scenario, BusyScenario, flat_cohort, BusyScenario, SlowVictimScenario, Scenario, changing_tenancy]
+
+
 @pytest.fixture(autouse=True)
 def _some_pools_are_large(request, monkeypatch):
     """Random histories are small, so for every other seed a pool is large from a few workloads on."""
@@ -46,16 +49,22 @@ def _some_pools_are_large(request, monkeypatch):
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_FAILED}))
 @pytest.mark.parametrize("rules", range(1, RULES + 1))
 def test_the_indexed_pass_decides_as_the_plain_one_does(rules, seed):
-    kinds = [Scenario, BusyScenario, flat_cohort, BusyScenario, SlowVictimScenario, Scenario, changing_tenancy]
     plain = Pool("default", rules=rules)
-    for event, _, line in kinds[seed % len(kinds)](seed, rules=rules).play(STEPS):
+    for event, _, line in KINDS[seed % len(KINDS)](seed, rules=rules).play(STEPS):
+        assert plain.decide(record_of(event), None, effort=Effort.SCHEDULE_PLAINLY)[1] == line
+
+
+@each_seed
+def test_the_indexed_pass_decides_as_the_plain_one_does_under_policies_over_time(seed):
+    plain = Pool("default")
+    for event, _, line in with_time(KINDS[seed % len(KINDS)](seed)).play(STEPS):
         assert plain.decide(record_of(event), None, effort=Effort.SCHEDULE_PLAINLY)[1] == line
 
 
 @each_seed
 def test_a_state_rebuilt_at_any_entry_goes_on_identically(seed):
-    rules = 1 if seed % 3 == 0 else RULES
-    scenario = Scenario(seed, rules=rules)
+    rules = 1 if seed % 4 == 0 else RULES
+    scenario = Scenario(seed, rules=rules) if seed % 4 < 2 else with_time(Scenario(seed))
     follower, restored = Pool("default", rules=rules), Pool("default", rules=rules)
     for step, (event, _, line) in enumerate(scenario.play(STEPS)):
         assert restored.decide(record_of(event), None)[1] == line

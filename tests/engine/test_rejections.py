@@ -34,9 +34,26 @@ def batch(*events):
     return {"type": "batch", "events": events}
 
 
+def bounded(**bounds):
+    local = {"type": "local_queue.set", "name": "q", "cluster_queue": "q"}
+    return batch(queue(**bounds), local, submitted(queue="q", priority=1, max_runtime_s=6))
+
+
+WINDOW = {"type": "window.set", "name": "w", "from": "2026-01-01T00:00:00Z", "until": "2026-02-01T00:00:00Z"}
 INTO_CREATED = adopted(name="old", cluster_queue="root.a", pod_sets=[{**POD, "nodes": {"n": 1}}])
 REJECTED = [
     ("too_many_resources", "pod_sets", submitted(pod_sets=[{"requests": {f"r{n}": 1 for n in range(257)}}])),
+    ("not_a_member", "account", submitted(groups=["g"], account="other")),
+    ("unknown_dependency", "after[0].name", submitted(after=[{"name": "new"}])),
+    ("runtime_too_long", "events[2].max_runtime_s", bounded(max_runtime_s=5)),
+    ("priority_too_high", "events[2].priority", bounded(max_priority=0)),
+    ("too_many_waiting", "events[2].queue", bounded(max_waiting=0)),
+    ("invalid_field", "default_runtime_s", queue(default_runtime_s=9, max_runtime_s=5)),
+    ("invalid_field", "cluster_queue", {"type": "budget.set", "name": "b", "hours": {"cpu": 1}}),
+    ("invalid_field", "hours", {"type": "budget.set", "name": "b", "user": "u", "hours": {}}),
+    ("invalid_field", "from", {**WINDOW, "from": "Monday"}),
+    ("invalid_field", "until", {**WINDOW, "from": "2027-01-01T00:00:00Z"}),
+    ("invalid_field", "nodes", WINDOW),
     ("unknown_rules", "rules", {"type": "pool.upgraded", "rules": 99}),
     ("access_denied", "user", submitted(queue="closed", user="u")),
     ("already_live", "name", submitted(name="runs")),
@@ -105,7 +122,8 @@ def test_a_rejection_has_a_stable_code_and_names_the_field_and_the_cure(pool, re
 
 def test_every_code_is_tested_and_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "events.md").read_text()
-    assert {reason for reason, _, _ in REJECTED} == set(typing.get_args(Reason))
+    in_test_time = {"needs_upgrade", "over_budget"}
+    assert {reason for reason, _, _ in REJECTED} | in_test_time == set(typing.get_args(Reason))
     assert [reason for reason in typing.get_args(Reason) if f"`{reason}`" not in manual] == []
 
 

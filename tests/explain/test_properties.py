@@ -10,12 +10,21 @@ from fairlog.explain.dry_run import dry_run
 from fairlog.explain.explaining import explain
 from fairlog_schemas.times import parse_time
 from tests.engine.driver import Driver
-from tests.engine.scenarios import Scenario
+from tests.engine.scenarios import Scenario, with_time
 from tests.explain.support import record, starts_after, waiting
 
 CASE_FILES = sorted((Path(__file__).parent.parent / "cases").glob("*.jsonl"))
 # These add to a cause, or admit that there is none.
-NO_CAUSE = ("ready", "not_placed", "cannot_reserve", "has_reservation", "no_victims", "too_few_victims", "preemption_")
+NO_CAUSE = (
+    "ready",
+    "not_placed",
+    "cannot_reserve",
+    "has_reservation",
+    "no_victims",
+    "too_few_victims",
+    "preemption_",
+    "victims_",
+)
 
 
 def assert_specific(found):
@@ -54,9 +63,19 @@ def test_each_suggested_change_starts_the_workload(seed):
             assert starts_after(pool, workload.key, remedy), remedy
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_each_change_suggested_under_policies_over_time_starts_the_workload(seed):
+    scenario = with_time(Scenario(seed))
+    list(scenario.play(50))
+    for workload in waiting(scenario.pool)[seed % 4 :: 4][:2]:
+        for remedy in explain(scenario.pool, workload).remedies:
+            assert starts_after(scenario.pool, workload.key, remedy), remedy
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_explaining_changes_no_later_decision_and_a_reader_of_the_ledger_agrees(seed):
-    asked, left_alone, follower = Scenario(seed), Scenario(seed), Pool("default")
+    asked, left_alone = (with_time(Scenario(seed)) if seed % 2 else Scenario(seed) for _ in range(2))
+    follower = Pool("default")
     for step, ((_, _, line), (_, _, expected)) in enumerate(zip(asked.play(50), left_alone.play(50), strict=True)):
         assert line == expected
         follower.apply(line)

@@ -50,6 +50,7 @@ class UsageQuery(AtQuery, frozen=True, kw_only=True):
     rates: Annotated[str, Meta(description='Prices of an hour, such as {"resources": {"gpu": 2.5}}.')] | None = None
     user: str | None = None
     group: str | None = None
+    account: str | None = None
     queue: str | None = None
     cohort: str | None = None
     flavor: str | None = None

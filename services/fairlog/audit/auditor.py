@@ -13,6 +13,7 @@ from fairlog.audit.findings import (
 from fairlog.audit.recount.books import Books
 from fairlog.audit.recount.setup import BreachError
 from fairlog.engine.pool import RULES, Effort, Pool
+from fairlog.engine.queries import names_an_addition
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import PassFailed, Rejected
 from fairlog_schemas.events import PoolUpgraded
@@ -118,8 +119,8 @@ class PoolAuditor:
         """Only the code counts, as a later release may word it better, or know a type or a field that was new then."""
         again = self.pool.refusal_of(record)
         code = again.reason if isinstance(again, Rejected) else "duplicate" if again else None
-        was_new = code == "needs_upgrade" or (entry.rules == 1 and b'"pool.upgraded"' in record.json)
-        if code != recorded.reason and not (recorded.reason in _UNKNOWN and was_new):
+        was_new = recorded.reason in _UNKNOWN and names_an_addition(record.json, entry.rules)
+        if code != recorded.reason and not was_new:
             now = "accepts the event" if code is None else f"gives {code}"
             raise _differs("decisions", entry, f"it is rejected as {recorded.reason}, but deciding again {now}")
         if encode(entry) != line or bytes(entry.event) != record.json:
@@ -134,7 +135,7 @@ class PoolAuditor:
             elif isinstance(record.event, Rejected):
                 raise BreachError(f"it accepts an invalid event ({record.event.message})")
             else:
-                self._books.follow(record.event, entry.decisions)
+                self._books.follow(record.event, entry.decisions, parse_time(entry.time))
         except BreachError as error:
             raise _differs("invariants", entry, str(error)) from None
 

@@ -15,7 +15,7 @@ from fairlog_schemas import events as ev
 SubjectKind = Literal["workload", "queue", "node", "user", "group", "config"]
 Subject = tuple[SubjectKind, str]
 CONFIG: Subject = ("config", "")
-_UPDATABLE = ("priority", "active", "queue", "pod_sets")
+_UPDATABLE = ("priority", "max_runtime_s", "active", "queue", "pod_sets")
 KIND_OF_TYPE: dict[str, SubjectKind] = {
     "node": "node",
     "cohort": "queue",
@@ -87,6 +87,9 @@ class Subjects:
         if isinstance(decision, dc.QueueCreated | dc.QueueRemoved):
             parent = decision.parent if isinstance(decision, dc.QueueCreated) else None
             return {CONFIG, ("queue", decision.name), ("queue", parent or decision.name)}
+        if isinstance(decision, dc.WindowRemoved):
+            self._objects.pop(key_of(ev.WindowDeleted(name=decision.name)), None)
+            return {CONFIG}
         if isinstance(decision, dc.WorkloadDecision) and (workload := self._by_uid.get(decision.uid)):
             return self._of_workload_decision(workload, decision)
         return set()
@@ -136,6 +139,7 @@ class Subjects:
             namespace=event.namespace,
             name=event.name,
             priority=named.value if isinstance(named, ev.PriorityClassSet) else event.priority,
+            max_runtime_s=event.max_runtime_s,
             active=True,
             queue=event.queue,
             pod_sets=event.pod_sets,

@@ -15,7 +15,7 @@ from fairlog.audit.rates import Rates
 from fairlog.audit.replica import Replica
 from fairlog.audit.source import Origin, read_into
 from fairlog.audit.tree import QueueTree
-from fairlog.engine.queries import spans_until_now
+from fairlog.engine.queries import billed_account, spans_until_now
 from fairlog.errors import InputError
 from fairlog_schemas.decisions import Admitted, Ended, QueueCreated, QueueRemoved, Released, Span
 from fairlog_schemas.diagnosis import show
@@ -24,8 +24,8 @@ from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import read_recorded_event
 from fairlog_schemas.times import format_time, parse_time
 
-DIMENSIONS = ("user", "group", "queue", "cohort", "flavor", "workload")
-FILTERS = ("user", "group", "queue", "cohort", "flavor")
+DIMENSIONS = ("user", "group", "account", "queue", "cohort", "flavor", "workload")
+FILTERS = ("user", "group", "account", "queue", "cohort", "flavor")
 TAG = "tag:"  # and a tag's name make a dimension too
 MAX_PERIODS = 10_000
 _SECONDS_PER_HOUR = 3600
@@ -61,6 +61,7 @@ class UsageRow(Struct, frozen=True, kw_only=True, omit_defaults=True):
     start: str | None = None
     user: str | None = None
     group: str | None = None
+    account: str | None = None
     queue: str | None = None
     cohort: str | None = None
     flavor: str | None = None
@@ -139,7 +140,10 @@ class Meter:
         self._query = query
         self._zone = read_zone(query.time_zone)
         self._tag_names = [each.removeprefix(TAG) for each in query.by if each.startswith(TAG)]
-        self._reads_events = bool(self._tag_names or "cohort" in query.by or {"queue", "cohort"} & query.only.keys())
+        named = {*query.by, *query.only}
+        self._reads_events = bool(self._tag_names or named & {"cohort", "account"} or "queue" in query.only)
+        self._memberships: dict[int, tuple[str | None, tuple[str, ...]]] = {}  # by uid: its named account and groups
+        self._accounts: dict[int, str] = {}  # by uid; a release under rules 1 does not say
         self._tree = QueueTree()
         self._last_uid = 0
         self._tags: dict[int, dict[str, str]] = {}  # by uid, and then by dimension
@@ -159,9 +163,11 @@ class Meter:
             elif type(decision) is Admitted:
                 above = self._tree.path(("cluster_queue", decision.cluster_queue))[1:]
                 self._cohorts[decision.uid] = [name for _, name in above]
+                named, groups = self._memberships[decision.uid]
+                self._accounts[decision.uid] = billed_account(named, decision.group, groups) or ""
             elif type(decision) is Ended:
-                self._tags.pop(decision.uid, None)
-                self._cohorts.pop(decision.uid, None)
+                for table in (self._tags, self._cohorts, self._memberships, self._accounts):
+                    table.pop(decision.uid, None)
             elif isinstance(decision, QueueCreated | QueueRemoved):
                 self._tree.note(decision)
 
@@ -190,6 +196,7 @@ class Meter:
         for each in event.events if isinstance(event, Batch) else (event,):
             if isinstance(each, WorkloadArrival):
                 self._last_uid += 1
+                self._memberships[self._last_uid] = (each.account, each.groups)
                 self._tags[self._last_uid] = {TAG + name: each.tags.get(name, "") for name in self._tag_names}
             else:
                 self._tree.note(each)
@@ -210,6 +217,7 @@ class Meter:
         query, cohorts = self._query, self._cohorts.get(attempt.uid, [])
         values = {"user": attempt.user, "queue": attempt.queue, "workload": attempt.workload}
         values |= {"cohort": next(iter(cohorts), ""), **self._tags.get(attempt.uid, {})}
+        values["account"] = self._accounts.get(attempt.uid, "")
         for span in spans:
             for flavor, resources in span.resources.items():
                 values |= {"group": span.group or "", "flavor": flavor}

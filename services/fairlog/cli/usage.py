@@ -30,6 +30,7 @@ _CHOICES = f"Any of {', '.join(audit.DIMENSIONS)} and {audit.TAG}NAME"
 @click.option("--rates", metavar="FILE", help="Add what it costs, by the prices in this file.")
 @click.option("-u", "--user", help="Only this user's work.")
 @click.option("--group", help="Only what was charged to this group.")
+@click.option("--account", help="Only what was billed to this account.")
 @click.option("-q", "--queue", help="Only work in this ClusterQueue, or below this cohort.")
 @click.option("--cohort", help="Only work below this cohort.")
 @click.option("--flavor", help="Only this flavor.")

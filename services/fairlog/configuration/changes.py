@@ -10,7 +10,7 @@ from fairlog.formats.plain import plain
 from fairlog_schemas.events import LimitsSet
 from fairlog_schemas.parts import Limit
 
-_ENVELOPE = ("type", "pool", "id", "actor", "time", "uid", "attempt", "payload")
+_ENVELOPE = ("type", "pool", "id", "actor", "time", "comment", "uid", "attempt", "payload")
 _LABELS = ("flavor", "name")  # a list's items go by these where they have one, so that an insertion moves nothing
 # Unlike other empty things, these are not the same as none.
 _SET_THOUGH_EMPTY = (

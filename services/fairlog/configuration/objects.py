@@ -30,6 +30,8 @@ KINDS = (
     Kind("placement rules", events.PlacementSet, events.PlacementDeleted, (), is_pruned=True),
     Kind("node", events.NodeSet, events.NodeDeleted, ("name",), is_pruned=False),
     Kind("cordon", events.NodeCordoned, events.NodeUncordoned, ("name",), is_pruned=False),
+    Kind("budget", events.BudgetSet, events.BudgetDeleted, ("name",), is_pruned=True),
+    Kind("window", events.WindowSet, events.WindowDeleted, ("name",), is_pruned=True),
 )
 _KIND_OF = {event: kind for kind in KINDS for event in (kind.set_by, kind.deleted_by)}
 
@@ -56,7 +58,7 @@ def key_of(event: ConfigEvent) -> Key:
 
 def object_of(event: ConfigEvent) -> ConfigEvent | None:
     """What the event leaves under its key. No limits, no rules and default settings are the same as no object."""
-    bare = replace(event, pool=None, id=None, actor=None, time=None)
+    bare = replace(event, pool=None, id=None, actor=None, time=None, comment=None)
     is_empty = (
         bare == events.PoolSet()
         or (isinstance(bare, events.LimitsSet) and not bare.limits)

@@ -66,7 +66,9 @@ class PlainPass:
             return head
         backfill = self.backfill(queue, first)
         for later in self.worth_trying(queue, backfill):
-            if later.rank > first.rank and (head := self._if_nominated(later, backfill.nominate(later))) is not None:
+            if not ordering.is_ahead(state, first, later, queue):
+                continue
+            if (head := self._if_nominated(later, backfill.nominate(later))) is not None:
                 return head
         return None
 
@@ -143,7 +145,7 @@ def _earlier(state: State, preemptor: Nomination, head: Nomination | None) -> No
     if head is None or head.reserves:
         return preemptor
     if head.queue is preemptor.queue:
-        return head if head.rank < preemptor.rank else preemptor
+        return head if ordering.is_ahead(state, head.workload, preemptor.workload, head.queue) else preemptor
     return ordering.best_of(state, [preemptor, head])
 
 

@@ -10,11 +10,12 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import admission, caps, empty_pool, limits, ordering, reservation
 from fairlog.engine.rules.backfill import Backfill
-from fairlog.engine.rules.blocked import Blocked
+from fairlog.engine.rules.blocked import BUDGET, LIMIT, Blocked
 from fairlog.engine.rules.flavors import Plan
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.placement import NodePlacer
 from fairlog.engine.rules.reservable_nodes import ReservationPlacer
+from fairlog.engine.rules.usage_order import place_of
 from fairlog.engine.rules.victims import VictimSearch
 from fairlog.engine.rules.victims_in_order import SearchInOrder
 
@@ -44,7 +45,11 @@ class Diagnosis:
 
     @cached_property
     def limits(self) -> list[Blocked]:
-        return limits.check(self.state, self.workload, self.queue)
+        return [each for each in limits.check(self.state, self.workload, self.queue) if each.reason == LIMIT]
+
+    @cached_property
+    def budgets(self) -> list[Blocked]:
+        return [each for each in limits.check(self.state, self.workload, self.queue) if each.reason == BUDGET]
 
     @cached_property
     def caps(self) -> list[Blocked]:
@@ -54,11 +59,11 @@ class Diagnosis:
 
     @cached_property
     def ahead(self) -> list[Workload]:
-        """Those of its line that rank before it and count in it, preemptors included, by rank."""
+        """Those of its line that go before it and count in it, preemptors included, in order."""
         state, queue = self.state, self.queue
-        better = [other for other in state.waiting_in(queue) if other.rank < self.workload.rank]
+        better = [other for other in state.waiting_in(queue) if ordering.is_ahead(state, other, self.workload, queue)]
         counted = [other for other in better if other.is_preempting or not limits.check(state, other, queue)]
-        return sorted(counted, key=lambda other: other.rank)
+        return sorted(counted, key=lambda other: place_of(state, other, queue))
 
     def backfill(self) -> Backfill | None:
         """For the first of a Backfill line, if that is another."""

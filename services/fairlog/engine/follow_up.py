@@ -4,7 +4,7 @@ from fairlog.engine.apply.lines import start_deadline_ms
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import Attempt, Workload
 from fairlog.engine.recorder import Recorder
-from fairlog.engine.rules import limits, routing
+from fairlog.engine.rules import budgets, limits, routing, windows
 from fairlog.engine.rules.flavor_groups import adopted_flavors
 from fairlog_schemas import decisions as dc
 
@@ -14,8 +14,17 @@ def follow_up(recorder: Recorder) -> None:
     agenda = state.agenda
     if state.holds or state.reservations:
         agenda.workloads.update({uid: each for uid, each in routing.workloads_to_route(state).items() if each.claim})
+    if agenda.ticked:
+        for name in windows.over(state):
+            recorder.record(dc.WindowRemoved(name=name))
+        for attempt in budgets.to_drain(state):
+            agenda.workloads[attempt.workload.uid] = attempt.workload
+            agenda.evictions.setdefault(attempt.workload.uid, "budget")
     for workload in _by_uid(agenda.workloads):
         _follow_up(recorder, workload)
+    for doomed in agenda.doomed:  # it grows as they end
+        if doomed.uid in state.by_uid:
+            recorder.record(dc.Ended(workload=doomed.key, uid=doomed.uid, outcome="cancelled", reason="dependency"))
     if agenda.ticked:
         for kind, name in sorted(state.queue_timers.pop_due(state.time_ms)):
             recorder.record(dc.QueueRemoved(name=name, kind="cohort" if kind == "cohort" else "cluster_queue"))
@@ -26,6 +35,8 @@ def update_lines(recorder: Recorder) -> None:
     state = recorder.state
     for workload in _by_uid(routing.workloads_to_route(state)):
         queue, key, uid = routing.line_for(state, workload), workload.key, workload.uid
+        if queue is not None and state.catalog.with_bounds and (runtime_s := routing.runtime_to_give(state, workload)):
+            recorder.record(dc.TimeLimited(workload=key, uid=uid, max_runtime_s=runtime_s))
         if queue is workload.queued_in:
             continue
         if queue is None:
@@ -87,6 +98,8 @@ def _reason_to_evict(state: State, attempt: Attempt) -> str | None:
     local = state.catalog.local_queues.get((workload.namespace, workload.queue)) if workload.placed_in is None else None
     if "HoldAndDrain" in (attempt.queue.policy.stop_policy, local and local.stop_policy):
         return "drained"
+    if state.windows and windows.must_leave(state, attempt):
+        return "window"
     if ticked and (deadline_ms := start_deadline_ms(state, workload)) is not None and deadline_ms < now_ms:
         return "start_timeout"
     return None

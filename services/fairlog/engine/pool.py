@@ -12,15 +12,16 @@ from msgspec import Raw
 from fairlog.engine import snapshot
 from fairlog.engine.apply.lines import set_timers
 from fairlog.engine.cycle import PlainPass
+from fairlog.engine.deadlines import next_tick_ms
 from fairlog.engine.follow_up import follow_up
 from fairlog.engine.index.indexed_pass import IndexedPass
 from fairlog.engine.model.state import State
 from fairlog.engine.model.versions import RULES, Rules
 from fairlog.engine.recorder import Recorder
-from fairlog.engine.rules import turns
 from fairlog.engine.snapshot import SnapshotError
 from fairlog.engine.upcasting import apply_any_event, apply_recorded
-from fairlog.engine.validation.events import check_event, written_time_ms
+from fairlog.engine.validation.events import check_event
+from fairlog.engine.validation.fields import written_time_ms
 from fairlog.errors import FairlogError
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import AnyDecision, Duplicate, PassFailed, Rejected
@@ -117,9 +118,7 @@ class Pool:
 
     def next_timer_ms(self) -> int | None:
         """The earliest time at which a `clock.ticked` may do something."""
-        state = self.state
-        timers = (state.workload_timers.next_ms(), state.queue_timers.next_ms(), turns.next_tick_ms(state))
-        return min((due_ms for due_ms in timers if due_ms is not None), default=None)
+        return next_tick_ms(self.state)
 
     def decide(
         self,

@@ -6,8 +6,11 @@ Code outside the engine imports this module and `pool`, and no other.
 from fractions import Fraction
 
 from fairlog.engine.apply.attempts import spans_until_now
+from fairlog.engine.deadlines import next_deadline_ms
 from fairlog.engine.diagnosis import Diagnosis, could_ever_start
 from fairlog.engine.model.allowances import EVERYONE, Owner
+from fairlog.engine.model.bounds import bounds_of
+from fairlog.engine.model.budgets import HOUR_MS, Budget
 from fairlog.engine.model.catalog import Catalog, limited_queue_id, parent_name, queue_id
 from fairlog.engine.model.journal import Changes
 from fairlog.engine.model.labels import flavor_mismatch, selects, tolerates
@@ -15,32 +18,37 @@ from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS, Phase
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.periods import period_at
+from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.routes import RouteKey
 from fairlog.engine.model.shapes import WORKLOADS, Amounts, FlavorResource, Pods, Shape, add_amounts
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue, QueueId
-from fairlog.engine.model.workloads import EVICTING, HELD, RUNNING, Attempt, Claim, Rank, Workload
-from fairlog.engine.rules import blocked, fair_share, limits, turns
+from fairlog.engine.model.windows import Window
+from fairlog.engine.model.workloads import EVICTING, HELD, RUNNING, Attempt, Claim, Rank, Workload, billed_account
+from fairlog.engine.rules import blocked, fair_share, limits, turns, usage_order, windows
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.cooldown import PREEMPTIONS_BEFORE_COOLDOWN
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.limits import is_bound_by_a_limit
-from fairlog.engine.rules.routing import destination_of, is_listed, namespace_labels, why_out_of_line
+from fairlog.engine.rules.routing import beyond_bounds, destination_of, is_listed, namespace_labels, why_out_of_line
 from fairlog.engine.rules.victims import VictimSearch
+from fairlog.engine.validation.additions import names_an_addition
 
 # fmt: off
 __all__ = [  # noqa: RUF022 - by subject
     # The state, to be read only.
     "State", "Changes", "Catalog", "Queue", "QueueId", "RouteKey", "Owner", "EVERYONE", "Node", "NodeFilter",
     "Workload", "Phase", "Rank", "Shape", "Pods", "Claim", "Attempt", "EVICTING", "HELD", "RUNNING", "FAILED_ATTEMPTS",
-    "Amounts", "FlavorResource", "WORKLOADS",
+    "Amounts", "FlavorResource", "WORKLOADS", "Budget", "HOUR_MS", "Window", "UsageKey",
     # Sums and matches.
     "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "parent_name", "queue_id",
-    "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels",
+    "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "bounds_of", "period_at",
+    "billed_account",
     # What the rules say.
     "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
-    "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN",
-    "is_large", "turns",
+    "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
+    "is_large", "beyond_bounds", "usage_order", "windows", "names_an_addition", "next_deadline_ms",
 ]
 # fmt: on
 

@@ -79,6 +79,7 @@ class Recorder:
                 attempt=workload.attempts,
                 reason=reason,
                 user=workload.user or None,
+                account=attempt.account if state.rules.records_every_choice else None,
                 cluster_queue=attempt.queue.name,
                 started=None if attempt.started_ms is None else format_time(attempt.started_ms),
                 not_before=format_time(state.time_ms + back_off_s * 1000) if back_off_s else None,

@@ -14,6 +14,8 @@ class SavedClaim(Struct, array_like=True):
     cluster_queue: str
     group: str | None
     assignments: tuple[Assignment, ...]
+    account: str | None
+    levels: tuple[tuple[str, ...], ...] | None  # of an attempt whose queue has moved since
 
 
 class Progress(Struct, array_like=True):
@@ -44,6 +46,9 @@ class Status(Struct, omit_defaults=True):
     preempted_ms: tuple[int, ...] = ()
     cooldown_end_ms: int | None = None
     last_eviction: tuple[int, Evicted] | None = None
+    suspended_by: str | None = None
+    has_default_runtime: bool = False
+    after: dict[int, bool] | None = None
 
 
 class SavedWorkload(Struct, array_like=True):
@@ -71,6 +76,22 @@ class Counters(Struct):
     admissions: int
 
 
+class SavedBudget(Struct):
+    """The fields of `Budget` that neither its settings nor its claims give."""
+
+    since_ms: int
+    period_end_ms: int | None
+    settled: dict[str, int]
+    carried: dict[str, int]
+    carried_from_ms: int
+
+
+class SavedUsage(Struct):
+    as_of_ms: int
+    scale: int
+    sums: list[tuple[tuple[str, ...], dict[str, int]]]
+
+
 class Versioned(Struct):
     version: int
 
@@ -86,3 +107,7 @@ class Snapshot(Versioned):
     created: list[tuple[QueueId, int | None]]
     shapes: list[Raw]
     workloads: list[SavedWorkload]
+    outcomes: dict[str, Outcome]
+    budgets: dict[str, SavedBudget]
+    open_windows: list[str]
+    recent_usage: SavedUsage | None

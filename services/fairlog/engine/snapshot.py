@@ -10,13 +10,26 @@ from msgspec import Raw, Struct
 
 from fairlog.engine.apply.books import book
 from fairlog.engine.apply.configuration import apply_config, sync_queue
+from fairlog.engine.apply.dependencies import link
 from fairlog.engine.apply.lines import join_route, move_to_line, note_emptiness
+from fairlog.engine.model.budgets import Budget
+from fairlog.engine.model.recent_usage import RecentUsage
 from fairlog.engine.model.shapes import shape_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import QueueId
 from fairlog.engine.model.versions import Rules
 from fairlog.engine.model.workloads import Attempt, Claim, Workload
-from fairlog.engine.saved import Counters, Progress, SavedClaim, SavedWorkload, Snapshot, Status, Versioned
+from fairlog.engine.saved import (
+    Counters,
+    Progress,
+    SavedBudget,
+    SavedClaim,
+    SavedUsage,
+    SavedWorkload,
+    Snapshot,
+    Status,
+    Versioned,
+)
 from fairlog.engine.threads import let_other_threads_run
 from fairlog.errors import FairlogError
 from fairlog_schemas.codec import decoder, encode
@@ -54,6 +67,10 @@ def dump(name: str, head: str, state: State) -> bytes:
             created=[(key, state.empty_since_ms.get(key)) for key in sorted(state.catalog.created)],
             shapes=[Raw(key) for key in shapes],
             workloads=workloads,
+            outcomes=dict(state.outcomes),
+            budgets={name: _dump_budget(budget) for name, budget in sorted(state.budgets.by_name.items())},
+            open_windows=[name for name, window in state.windows.items() if window.is_open],
+            recent_usage=None if state.recent_usage is None else _dump_usage(state.recent_usage),
         )
     )
 
@@ -72,6 +89,7 @@ def load(data: bytes, state: State) -> tuple[str, str]:
         state.remember_id(event_id, seq)
     for event in (*snapshot.draining, *snapshot.config):
         apply_config(state, event)
+    _load_history(state, snapshot)
     shapes = [shape_of(_POD_SETS.decode(raw)) for raw in snapshot.shapes]
     for saved in snapshot.workloads:
         workload = Workload(saved.arrival, shapes[saved.shape], saved.uid, saved.arrival.priority, saved.submitted_ms)
@@ -91,6 +109,31 @@ def load(data: bytes, state: State) -> tuple[str, str]:
     return snapshot.pool, snapshot.head
 
 
+def _dump_budget(budget: Budget) -> SavedBudget:
+    settled, carried = dict(sorted(budget.settled.items())), dict(sorted(budget.carried.items()))
+    return SavedBudget(budget.since_ms, budget.period_end_ms, settled, carried, budget.carried_from_ms)
+
+
+def _dump_usage(usage: RecentUsage) -> SavedUsage:
+    sums = [(key, dict(sorted(usage.sums[key].items()))) for key in sorted(usage.sums)]
+    return SavedUsage(usage.as_of_ms, usage.scale, sums)
+
+
+def _load_history(state: State, snapshot: Snapshot) -> None:
+    state.outcomes.update(snapshot.outcomes)
+    for name, budget in snapshot.budgets.items():
+        _copy(budget, state.budgets.by_name[name])
+    for name in snapshot.open_windows:
+        state.windows[name].is_open = True
+    if (usage := state.recent_usage) is not None and (saved := snapshot.recent_usage) is not None:
+        usage.as_of_ms, usage.scale, usage.sums = saved.as_of_ms, saved.scale, dict(saved.sums)
+
+
+def _dump_claim(claim: Claim) -> SavedClaim:
+    moved = claim.levels if isinstance(claim, Attempt) and claim.levels != claim.queue.levels else None
+    return SavedClaim(claim.kind, claim.queue.name, claim.group, claim.assignments, claim.account, moved)
+
+
 def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkload:
     let_other_threads_run()
     attempt = workload.attempt
@@ -105,6 +148,7 @@ def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkloa
             queue=workload.queue or None,
             user=workload.user or None,
             groups=workload.groups,
+            account=workload.account,
             tags=workload.tags,
             application=workload.application,
             priority=workload.priority,
@@ -116,7 +160,7 @@ def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkloa
         Status(*_STATUS(workload)),
         None if workload.queued_in is None else workload.queued_in.name,
         sorted(workload.avoid_nodes),
-        None if claim is None else SavedClaim(claim.kind, claim.queue.name, claim.group, claim.assignments),
+        None if claim is None else _dump_claim(claim),
         None if attempt is None else Progress(*_PROGRESS(attempt)),
     )
 
@@ -133,9 +177,11 @@ def _load_workload(state: State, workload: Workload, saved: SavedWorkload) -> No
             claim = workload.claim = Claim(*made_of, saved.claim.assignments)
         else:
             claim = workload.attempt = Attempt(*made_of, saved.claim.assignments)
+            workload.attempt.levels = saved.claim.levels or claim.queue.levels
             _copy(saved.progress, claim)
-        claim.group = saved.claim.group
+        claim.group, claim.account = saved.claim.group, saved.claim.account
         book(state, claim, 1)
+    link(state, workload)
     join_route(state, workload)
     move_to_line(state, workload, None if saved.queued_in is None else state.queues["cluster_queue", saved.queued_in])
 

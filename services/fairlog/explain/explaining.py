@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.queries import Attempt, Phase, Workload
+from fairlog.engine.queries import Attempt, Phase, Queue, State, Workload, usage_order
 from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import reasons_for
 from fairlog.explain.rehearsal import Rehearsal
@@ -38,7 +38,7 @@ def explain(pool: Pool, workload: Workload, *, quick: bool = False, now_ms: int 
     known = replace(
         known,
         summary=waiting_summary(workload.key, reasons),
-        place=queue and 1 + sum(other.rank < workload.rank for other in pool.state.waiting_in(queue)),
+        place=queue and _place(pool.state, workload, queue),
         outlook="never" if any(reason.permanent for reason in reasons) else "not_yet",
         reasons=reasons,
     )
@@ -49,6 +49,11 @@ def explain(pool: Pool, workload: Workload, *, quick: bool = False, now_ms: int 
         start_ms = estimate_start_ms(rehearsal.copy(), workload.uid, rehearsal.now_ms)
         known = replace(known, estimated_start=None if start_ms is None else moment(start_ms))
     return replace(known, remedies=remedies_for(rehearsal, reasons))
+
+
+def _place(state: State, workload: Workload, queue: Queue) -> int:
+    own = usage_order.place_of(state, workload, queue)
+    return 1 + sum(usage_order.place_of(state, other, queue) < own for other in state.waiting_in(queue))
 
 
 def state_of(workload: Workload) -> str:

@@ -2,10 +2,21 @@
 
 from collections import Counter
 
-from fairlog.engine.queries import Amounts, Claim, Diagnosis, Node, NodeFilter, Pods, pods_that_fit, tolerates
+from fairlog.engine.queries import (
+    Amounts,
+    Claim,
+    Diagnosis,
+    Node,
+    NodeFilter,
+    Pods,
+    Window,
+    pods_that_fit,
+    tolerates,
+    windows,
+)
 from fairlog.explain import holders
 from fairlog.explain.results import Reason
-from fairlog.explain.words import amounts_of, counted, listed, of_pod_set, taint_words
+from fairlog.explain.words import amounts_of, counted, listed, moment, of_pod_set, taint_words
 from fairlog_schemas.parts import Taint
 from fairlog_schemas.quantity import Quantity
 
@@ -19,6 +30,7 @@ _PHRASES = {
     "avoid_nodes": "among its avoid_nodes",
     "too_small": "with too little {} even when empty",
     "no_room": "with too little {} free",
+    "window": "kept by window {}",
     "reserved": "reserved for other work",
     USABLE: "with room",
 }
@@ -46,6 +58,17 @@ class FilterCounts:
         taints = [taint for node in tainted if node.spec for taint in node.spec.taints]
         return [taint for taint in dict.fromkeys(taints) if not tolerates(self._wanted.tolerations, [taint])]
 
+    def closing_windows(self) -> list[Window]:
+        """Those that keep it off nodes, the first to end first."""
+        names = {verdict.partition(":")[2] for verdict in self.verdicts.values() if verdict.startswith("window:")}
+        return sorted(
+            (self._diagnosis.state.windows[name] for name in names), key=lambda each: (each.until_ms, each.name)
+        )
+
+    def _window(self, node: Node) -> Window | None:
+        diagnosis = self._diagnosis
+        return None if diagnosis.emptied else windows.in_the_way(diagnosis.state, node, diagnosis.workload)
+
     def _verdict(self, node: Node) -> str:
         assert node.spec is not None
         if predicate := self._wanted.failed_predicate(node.spec.labels, node.spec.taints):
@@ -54,6 +77,8 @@ class FilterCounts:
             return "cordoned" if node.cordoned else "unschedulable"
         if node.name in self._diagnosis.workload.avoid_nodes:
             return "avoid_nodes"
+        if pods_that_fit(node.allocatable, self._pods.each) and (window := self._window(node)):
+            return f"window:{window.name}"
         for verdict, room in (("too_small", node.allocatable), ("no_room", self.room(node))):
             for resource, amount in self._pods.each.items():
                 if not pods_that_fit(room, {resource: amount}):
@@ -81,6 +106,8 @@ def node_reason(diagnosis: Diagnosis, pods: Pods, flavor: str, wanted: NodeFilte
     holdings = _in_the_way(diagnosis, counts, pods)
     if others := sorted({claim.workload.key for claim, _ in holdings if claim in diagnosis.state.reservations}):
         message += f"; nodes are reserved for {listed(others)}"
+    closing = counts.closing_windows()
+    message += "".join(f"; {_window_words(window, diagnosis.state.time_ms)}" for window in closing[:1])
     return Reason(
         code="nodes",
         message=message,
@@ -90,9 +117,16 @@ def node_reason(diagnosis: Diagnosis, pods: Pods, flavor: str, wanted: NodeFilte
         need=Quantity(pods.count),
         free=Quantity(counts.slots),
         nodes=by_verdict,
+        until=moment(closing[0].until_ms) if closing else None,
         count=len(holdings) or None,
         holders=holders.shown(holdings, pods.resources),
     )
+
+
+def _window_words(window: Window, now_ms: int) -> str:
+    words = f"window {window.name} lasts from {moment(window.from_ms)} to {moment(window.until_ms)}"
+    left_s = (window.from_ms - now_ms) // 1000
+    return words + (f", and a max_runtime_s of {left_s} would end before it" if left_s > 0 else "")
 
 
 def _phrase(verdict: str, counts: FilterCounts, pods: Pods) -> str:

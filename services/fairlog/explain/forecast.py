@@ -4,7 +4,7 @@ from heapq import heappop, heappush
 from itertools import islice
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.queries import Attempt, State, Workload
+from fairlog.engine.queries import Attempt, State, Workload, next_deadline_ms
 from fairlog.explain.rehearsal import decide
 from fairlog_schemas.decisions import Admitted
 from fairlog_schemas.events import ClockTicked, SingleEvent, WorkloadFinished, WorkloadStarted
@@ -25,7 +25,7 @@ def estimate_start_ms(copy: Pool, uid: int, now_ms: int) -> int | None:
         _start(copy, fresh, endings, now_ms)
         while endings and not _runs(endings[0][2]):
             heappop(endings)
-        moments = [each for each in (copy.next_timer_ms(), endings[0][0] if endings else None) if each is not None]
+        moments = [each for each in (next_deadline_ms(state), endings[0][0] if endings else None) if each is not None]
         if not moments or (now_ms := max(now_ms, min(moments))) >= LATEST_MS:
             return None
         decisions = decide(copy, _due(endings, now_ms), now_ms).decisions

@@ -9,7 +9,7 @@ from fairlog.engine.queries import Diagnosis, NodeFilter, Pods, Workload, pods_t
 from fairlog.explain.filter_counts import FilterCounts
 from fairlog.explain.rehearsal import ADD_A_NODE, Change, change, update
 from fairlog.explain.words import amounts_of, quantity
-from fairlog_schemas.events import NodeSet, NodeUncordoned
+from fairlog_schemas.events import NodeSet, NodeUncordoned, WindowDeleted
 from fairlog_schemas.parts import PodSet, Requirement, Taint, Toleration
 
 _MOST_NEW_NODES = 1000
@@ -18,6 +18,10 @@ _MOST_NEW_NODES = 1000
 def more_nodes(diagnosis: Diagnosis, pods: Pods, wanted: NodeFilter) -> Iterator[Change]:
     counts, workload = FilterCounts(diagnosis, pods, wanted), diagnosis.workload
     homeless = max(1, pods.count - counts.slots)
+    if closing := counts.closing_windows():
+        name = closing[0].name
+        yield change(("window", name), WindowDeleted(name=name), f"delete window {name}")
+        return
     for node, verdict in counts.verdicts.items():
         is_shut = verdict in ("cordoned", "unschedulable") and node.name not in workload.avoid_nodes
         if is_shut and node.spec and homeless > 0 and (slots := pods_that_fit(counts.room(node), pods.each)):

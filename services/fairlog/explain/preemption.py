@@ -1,6 +1,15 @@
 """Why a workload that lacks room does not take it from others."""
 
-from fairlog.engine.queries import PREEMPTIONS_BEFORE_COOLDOWN, Diagnosis, Queue, VictimSearch, is_large, share, turns
+from fairlog.engine.queries import (
+    PREEMPTIONS_BEFORE_COOLDOWN,
+    Attempt,
+    Diagnosis,
+    Queue,
+    VictimSearch,
+    is_large,
+    share,
+    turns,
+)
 from fairlog.explain.results import Reason
 from fairlog.explain.words import MOST_LISTED, counted, listed, moment, titled
 
@@ -16,6 +25,8 @@ def preemption_reason(diagnosis: Diagnosis, *, is_behind: bool) -> Reason:
         return Reason(code="preemption_paused", message=f"it cannot preempt: {message}", until=until)
     if diagnosis.limits:
         return _cannot("preemption_not_tried", "work that is at its owner's limit evicts nobody")
+    if diagnosis.budgets:
+        return _cannot("preemption_not_tried", "work that a budget holds evicts nobody")
     if diagnosis.could_preempt():
         if is_behind or not is_large(diagnosis.state):
             return _cannot("preemption_not_tried", "only the first in line may")
@@ -23,7 +34,25 @@ def preemption_reason(diagnosis: Diagnosis, *, is_behind: bool) -> Reason:
     search = diagnosis.victim_search()
     if search is None:
         return _cannot("preemption_would_borrow", "it asks for more than its queue's nominal quota" + _borrow(queue))
-    return _too_few_victims(diagnosis, search)
+    return _protected(diagnosis, search) or _too_few_victims(diagnosis, search)
+
+
+def _protected(diagnosis: Diagnosis, search: VictimSearch) -> Reason | None:
+    search.heeds_protection = False
+    reached = [claim for each in (diagnosis.queue, *search.borrowers()) for claim in search.candidates(each)]
+    search.heeds_protection = True
+    young = [claim for claim in reached if isinstance(claim, Attempt) and diagnosis.state.is_protected(claim)]
+    if not young:
+        return None
+    young.sort(key=lambda attempt: (attempt.protected_until_ms, attempt.order))
+    names, until = [attempt.workload.key for attempt in young], moment(young[0].protected_until_ms)
+    return Reason(
+        code="victims_protected",
+        message=f"it cannot preempt: min_runtime_s protects {listed(names)}, the first until {until}",
+        until=until,
+        count=len(names),
+        workloads=tuple(names[:MOST_LISTED]),
+    )
 
 
 def _awaiting_a_turn(diagnosis: Diagnosis) -> Reason:
@@ -80,6 +109,8 @@ def _none_of_others(diagnosis: Diagnosis, borrowers: list[Queue]) -> str:
         return "reclaim is Never"
     if not borrowers:
         return "no other active queue borrows what it lacks"
+    if (fence := diagnosis.queue.fence) is not None and not any(fence in each.path for each in borrowers):
+        return f"those that borrow what it lacks are outside the preemption_fence of {titled(fence)}"
     names = listed(sorted(each.name for each in borrowers))
     return f"nothing that borrows in {names} is running at a priority that it may reclaim from"
 

@@ -10,6 +10,7 @@ from fairlog.engine.queries import (
     Queue,
     State,
     Workload,
+    beyond_bounds,
     blocked,
     could_ever_start,
     destination_of,
@@ -20,6 +21,7 @@ from fairlog.explain.order import order_reason
 from fairlog.explain.preemption import preemption_reason
 from fairlog.explain.results import Reason
 from fairlog.explain.shortages import by_group, ceiling_reason, room_reasons
+from fairlog.explain.time_reasons import bound_reason, budget_reasons, dependency_reason
 from fairlog.explain.words import MOST_LISTED, listed, moment, titled
 from fairlog_schemas.diagnosis import suggest
 
@@ -59,7 +61,13 @@ def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
     queue, route = workload.queued_in, workload.route
     if queue is None:
         code, destination = why_out_of_line(state, workload), route and destination_of(state, route)
-        yield _out_of_line(state, workload, code)
+        beyond = beyond_bounds(destination, workload) if destination else None
+        if code == "awaiting_dependency":
+            yield dependency_reason(state, workload)
+        elif beyond is None or beyond.reason != code:
+            yield _out_of_line(state, workload, code)
+        if beyond is not None and route is not None:
+            yield bound_reason(beyond, route.target or "")
         if destination and destination.obstacle not in (None, code):
             yield _out_of_line(state, workload, destination.obstacle or code)
         elif destination and destination.queue is not None:
@@ -78,11 +86,12 @@ def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
         yield from (ceiling_reason(diagnosis, each) for each in limits)
         return
     yield from (ceiling_reason(diagnosis, each) for each in limits)
+    yield from budget_reasons(diagnosis)
     if behind := order_reason(diagnosis):
         yield behind
     if not diagnosis.has_room:
         yield from room_reasons(diagnosis)
-        if not limits and not behind:
+        if not (limits or diagnosis.budgets or behind):
             yield from _reservation(diagnosis)
         yield preemption_reason(diagnosis, is_behind=behind is not None)
 
@@ -95,6 +104,7 @@ def _once_back_in_line(emptied: Diagnosis) -> Iterator[Reason]:
     if not could_ever_start(emptied.state, emptied.workload, emptied.queue):
         yield from room_reasons(emptied)
     yield from (ceiling_reason(emptied, each) for each in emptied.limits if each.needed > each.limit)
+    yield from (each for each in budget_reasons(emptied) if each.permanent)
 
 
 def _out_of_line(state: State, workload: Workload, code: str) -> Reason:

@@ -45,16 +45,24 @@ def update(
     words: str,
     *,
     priority: int | None = None,
+    max_runtime_s: int | None = None,
     active: bool | None = None,
     queue: str | None = None,
     pod_sets: tuple[PodSet, ...] | None = None,
 ) -> Change:
-    fields = {"priority": priority, "active": active, "queue": queue, "pod_sets": pod_sets}
+    fields = {
+        "priority": priority,
+        "max_runtime_s": max_runtime_s,
+        "active": active,
+        "queue": queue,
+        "pod_sets": pod_sets,
+    }
     event = WorkloadUpdated(
         namespace=workload.namespace,
         name=workload.name,
         uid=workload.uid,
         priority=priority,
+        max_runtime_s=max_runtime_s,
         active=active,
         queue=queue,
         pod_sets=pod_sets,
@@ -86,7 +94,13 @@ class Rehearsal:
         state = pool.state
         self.state, self.workload, self.now_ms = state, workload, now_ms
         self._snapshot = pool.snapshot()
-        size = 1 + len(state.workloads) + len(state.cluster.nodes) + len(state.queues) + len(state.ids) // 20
+        size = (
+            1
+            + len(state.workloads)
+            + len(state.cluster.nodes)
+            + len(state.queues)
+            + (len(state.ids) + len(state.outcomes)) // 20
+        )
         self.copies_left = max(_FEWEST_COPIES, min(_MOST_COPIES, _OBJECTS_TO_COPY // size))
 
     def copy(self) -> Pool:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fairlog.engine.pool import Effort, Pool
 from fairlog.engine.queries import HELD, Diagnosis, Pods, State, Workload
+from fairlog.explain.budget_remedies import more_hours
 from fairlog.explain.endings import ending, others_ending
 from fairlog.explain.filter_counts import FilterCounts
 from fairlog.explain.node_remedies import loosen, with_pod_set
@@ -16,6 +17,7 @@ from fairlog.explain.reasons import READY, victims_in_the_way
 from fairlog.explain.rehearsal import Change, Rehearsal, change, decide, merged, update
 from fairlog.explain.results import Reason, Remedy
 from fairlog.explain.route_remedies import activate, into_line
+from fairlog.explain.time_reasons import affordable_runtime_s
 from fairlog.explain.words import amount_of, counted, quantity
 from fairlog_schemas.events import ClockTicked, WorkloadFinished
 
@@ -38,6 +40,7 @@ def remedies_for(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> tuple[Remed
         if workload.queued_in is not None:
             found += [_fixed(rehearsal, others_ending), _higher_priority(rehearsal), _asking_less(rehearsal, reasons)]
             found += [_unconstrained(rehearsal), _tolerating(rehearsal), _without_the_blocker(rehearsal, reasons)]
+            found.append(_for_less_time(rehearsal))
         found.append(_another_queue(rehearsal))
     proven = sorted({remedy.steps: remedy for remedy in found if remedy}.values(), key=_size)
     return tuple(each for each in proven if not any(set(other.steps) < set(each.steps) for other in proven))
@@ -76,7 +79,9 @@ def _clearing(rehearsal: Rehearsal, pool: Pool, fix: Fix) -> list[Change]:
     changes: list[Change] = []
     state = pool.state
     for _ in range(_MOST_OBSTACLES):
-        step = _next_step(state, state.by_uid[rehearsal.workload.uid], fix)
+        if rehearsal.workload.uid not in state.by_uid:  # what it came after has failed
+            break
+        step = _next_step(state, state.by_uid[rehearsal.workload.uid], fix, rehearsal.now_ms)
         if step is None:
             return merged(changes)
         events = [each.event for each in step]
@@ -86,13 +91,15 @@ def _clearing(rehearsal: Rehearsal, pool: Pool, fix: Fix) -> list[Change]:
     return []
 
 
-def _next_step(state: State, workload: Workload, fix: Fix) -> list[Change] | None:
+def _next_step(state: State, workload: Workload, fix: Fix, now_ms: int) -> list[Change] | None:
     """None once nothing is in its way."""
     if workload.queued_in is None:
         return list(into_line(state, workload))
     if not workload.queued_in.active:
         return list(activate(state, workload.queued_in))
     diagnosis = Diagnosis(state, workload, workload.queued_in)
+    if diagnosis.budgets:
+        return list(more_hours(diagnosis, max(now_ms, state.time_ms)))
     if diagnosis.limits or not diagnosis.has_room:
         return list(fix(diagnosis))
     if order_reason(diagnosis) is not None:
@@ -168,6 +175,19 @@ def _amounts_to_be_had(state: State, reasons: Sequence[Reason], pods: Pods, reso
         amounts.update(node.free_capacity().get(resource, 0) for node in state.cluster.nodes.values())
     unit = 1 if pods.each[resource] % 1000 else 1000
     return sorted({less for each in amounts if 0 < (less := each // unit * unit) < pods.each[resource]}, reverse=True)
+
+
+def _for_less_time(rehearsal: Rehearsal) -> Remedy | None:
+    """A time limit that its budgets can pay for, or that ends before a window."""
+    state, workload = rehearsal.state, rehearsal.workload
+    if workload.queued_in is None or not (state.budgets.by_name or state.windows):
+        return None
+    limits_s = {(window.from_ms - rehearsal.now_ms) // 1000 for window in state.windows.values()}
+    if blockers := Diagnosis(state, workload, workload.queued_in).budgets:
+        limits_s.add(affordable_runtime_s(workload, blockers))
+    shorter = sorted((each for each in limits_s if 0 < each < (workload.max_runtime_s or each + 1)), reverse=True)
+    options = [update(workload, f"ask for a max_runtime_s of {each}", max_runtime_s=each) for each in shorter]
+    return _least(rehearsal, len(options), options.__getitem__)
 
 
 def _unconstrained(rehearsal: Rehearsal) -> Remedy | None:

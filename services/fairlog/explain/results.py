@@ -30,7 +30,8 @@ class Reason(Result, frozen=True, kw_only=True):
     """One check that fails. `code` is stable, and `message` says all of it but who holds what.
 
     A `permanent` one does not pass with time or as other work ends. Without a `resource`, the numbers count workloads,
-    or pods where the code is `nodes`. `workloads` and `holders` list the first few of `count`.
+    or pods where the code is `nodes`. Those of a `budget` are hours. `workloads` and `holders` list the
+    first few of `count`.
     """
 
     code: str
@@ -40,6 +41,7 @@ class Reason(Result, frozen=True, kw_only=True):
     queue: str | None = None
     user: str | None = None
     group: str | None = None
+    budget: str | None = None
     pod_set: str | None = None
     flavor: str | None = None
     resource: str | None = None

@@ -5,10 +5,27 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
-from fairlog.engine.queries import Queue, State, Workload, missing_flavors, namespace_labels, selects, why_out_of_line
+from fairlog.engine.queries import (
+    Queue,
+    State,
+    Workload,
+    beyond_bounds,
+    destination_of,
+    missing_flavors,
+    namespace_labels,
+    selects,
+    why_out_of_line,
+)
 from fairlog.explain.rehearsal import Change, change, update
 from fairlog.explain.words import amounts_of, moment, quantity, titled
-from fairlog_schemas.events import ClockTicked, ClusterQueueSet, FlavorSet, LocalQueueSet, NamespaceSet
+from fairlog_schemas.events import (
+    ClockTicked,
+    ClusterQueueSet,
+    FlavorSet,
+    LocalQueueSet,
+    NamespaceSet,
+    WorkloadFinished,
+)
 from fairlog_schemas.parts import Acl
 
 
@@ -22,11 +39,18 @@ def into_line(state: State, workload: Workload) -> Iterator[Change]:
         case "backing_off":
             words = f"wait until its back-off ends at {moment(workload.not_before_ms or 0)}"
             yield change("clock", ClockTicked(), words)
+        case "awaiting_dependency":
+            for uid in workload.after or ():
+                other = state.by_uid[uid]
+                event = WorkloadFinished(namespace=other.namespace, name=other.name, uid=uid)
+                yield change(uid, event, f"let {other.key} finish")
+        case "runtime_too_long" | "priority_too_high":
+            yield _within_bounds(state, workload)
         case "no_queue_named" | "no_local_queue":
             yield _a_local_queue(state, workload)
         case "local_queue_stopped":
-            event = replace(state.catalog.local_queues[local_key], stop_policy="None")
-            yield change(("local_queue", local_key), event, f"set stop_policy None on LocalQueue {'/'.join(local_key)}")
+            local = replace(state.catalog.local_queues[local_key], stop_policy="None")
+            yield change(("local_queue", local_key), local, f"set stop_policy None on LocalQueue {'/'.join(local_key)}")
         case "no_cluster_queue":
             yield _a_cluster_queue(state, workload, target)
         case "namespace_not_selected":
@@ -40,6 +64,14 @@ def activate(state: State, queue: Queue) -> Iterator[Change]:
         yield change(queue.id, replace(queue.policy, stop_policy="None"), f"set stop_policy None on {titled(queue)}")
     for name in missing_flavors(state, queue):
         yield change(("flavor", name), FlavorSet(name=name), f"create flavor {name}")
+
+
+def _within_bounds(state: State, workload: Workload) -> Change:
+    blocked = beyond_bounds(destination_of(state, workload.route), workload) if workload.route else None
+    assert blocked is not None
+    if blocked.reason == "priority_too_high":
+        return update(workload, f"lower its priority to {blocked.limit}", priority=blocked.limit)
+    return update(workload, f"ask for a max_runtime_s of {blocked.limit}", max_runtime_s=blocked.limit)
 
 
 def _a_local_queue(state: State, workload: Workload) -> Change:

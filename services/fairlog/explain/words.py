@@ -22,6 +22,8 @@ _EVICTIONS = {
     "cancelled": "evicted because it was cancelled",
     "time_limit": "evicted because it ran longer than its max_runtime_s",
     "start_timeout": "evicted because its executor did not start it within start_timeout_s",
+    "budget": "evicted because it has no max_runtime_s and its budget is spent",
+    "window": "evicted because a window keeps one of its nodes for others",
     "lost": "reported lost by its executor",
 }
 

@@ -10,7 +10,7 @@ def plain(value: object, *, defaults: bool = False) -> Any:
     """msgspec's own `omit_defaults` goes by identity, and so keeps a weight of 1 or an empty `preemption`."""
     if isinstance(value, Struct):
         tag = value.__struct_config__.tag
-        fields = ((name, getattr(value, name), default) for name, default in _defaults(type(value)))
+        fields = ((wire_name, getattr(value, name), default) for name, wire_name, default in _defaults(type(value)))
         written = {
             name: plain(item, defaults=defaults) for name, item, default in fields if defaults or item != default
         }
@@ -23,8 +23,12 @@ def plain(value: object, *, defaults: bool = False) -> Any:
 
 
 @cache
-def _defaults(kind: type[Struct]) -> list[tuple[str, object]]:
+def _defaults(kind: type[Struct]) -> list[tuple[str, str, object]]:
     return [
-        (field.name, field.default if field.default_factory is NODEFAULT else field.default_factory())
+        (
+            field.name,
+            field.encode_name,
+            field.default if field.default_factory is NODEFAULT else field.default_factory(),
+        )
         for field in structs.fields(kind)
     ]

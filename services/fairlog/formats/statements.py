@@ -34,7 +34,7 @@ class Statement(Struct, frozen=True):
         """The record, with the pool's other settings as they are now."""
         if self.settings is None:
             return self.record
-        merged = replace(current, pool=None, id=None, actor=None, time=None, **self.settings)
+        merged = replace(current, pool=None, id=None, actor=None, time=None, comment=None, **self.settings)
         if isinstance(batch := self.record.event, Batch):
             events = tuple(merged if isinstance(event, PoolSet) else event for event in batch.events)
             return record_of(replace(batch, events=events), self.record.pool)

@@ -38,6 +38,8 @@ _CONFIG_ORDER = (
     "placement.set",
     "node.set",
     "node.cordoned",
+    "budget.set",
+    "window.set",
 )
 
 

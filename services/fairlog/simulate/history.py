@@ -150,7 +150,7 @@ class HistoryReader:
 
     def _take(self, event: Any) -> tuple[ev.SingleEvent, bool]:
         """The event as a rerun sends it, and whether it answers an admission."""
-        event = replace(event, pool=None, id=None, actor=None, time=None)
+        event = replace(event, pool=None, id=None, actor=None, time=None, comment=None)
         if not isinstance(event, ev.WorkloadEvent):
             return event, False
         key, now_ms = f"{event.namespace}/{event.name}", self.pool.time_ms

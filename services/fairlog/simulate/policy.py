@@ -38,7 +38,9 @@ class Policy:
             event = statement.keeping(settings or ev.PoolSet()).event
             for inner in () if isinstance(event, Rejected) else events_in(event):
                 if isinstance(inner, ev.ConfigEvent):
-                    objects[key_of(inner)] = self.overridden(replace(inner, pool=None, id=None, actor=None, time=None))
+                    objects[key_of(inner)] = self.overridden(
+                        replace(inner, pool=None, id=None, actor=None, time=None, comment=None)
+                    )
                     settings = inner if isinstance(inner, ev.PoolSet) else settings
         return dict(sorted(objects.items(), key=lambda item: KINDS.index(item[0].kind)))
 

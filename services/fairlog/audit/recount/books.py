@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from fairlog.audit.recount.bounds import broken_bounds
 from fairlog.audit.recount.setup import BreachError, Cell, Setup
 from fairlog.audit.recount.sums import Charge, Sums, add_to
+from fairlog.audit.recount.times import Times
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import PodSet
@@ -37,6 +39,7 @@ class Books:
 
     def __init__(self) -> None:
         self._setup = Setup()
+        self._times = Times(self._setup)
         self._last_uid = 0
         self._by_key: dict[str, _Workload] = {}
         self._by_uid: dict[int, _Workload] = {}
@@ -44,8 +47,9 @@ class Books:
         self._on_nodes: dict[tuple[str, str], int] = {}
         self._summed: Sums | None = None
 
-    def follow(self, event: ev.AnyEvent, decisions: Iterable[dc.AnyDecision]) -> None:
+    def follow(self, event: ev.AnyEvent, decisions: Iterable[dc.AnyDecision], time_ms: int) -> None:
         """For an event that was accepted. After a BreachError the books are of no more use."""
+        self._times.now_ms = time_ms
         for each in event.events if isinstance(event, ev.Batch) else (event,):
             self._event(each)
         for decision in decisions:
@@ -55,6 +59,7 @@ class Books:
                 self._setup.create(decision)
             elif isinstance(decision, dc.QueueRemoved):
                 self._setup.delete((decision.kind, decision.name))
+            self._times.follow(decision)
         for level in [*self._setup.deleted]:
             if (level, None) not in self._sums().holdings:
                 self._setup.forget(level)
@@ -67,16 +72,26 @@ class Books:
             workload = _Workload(
                 key, self._last_uid, event.user or "", event.application, _pods(event.pod_sets), is_adopted
             )
+            self._times.arrive(workload.uid, event, self._live_dependencies(event))
             self._by_key[key] = self._by_uid[workload.uid] = workload
         elif isinstance(event, ev.WorkloadReport):
             if (reported := self._by_key.get(f"{event.namespace}/{event.name}")) is None:
                 raise BreachError(f"it accepts an event for {event.namespace}/{event.name}, which is not live")
+            self._times.report(reported.uid, event)
             if isinstance(event, ev.WorkloadResized):
                 self._resize(reported, event)
             elif isinstance(event, ev.WorkloadUpdated) and event.pod_sets and reported.attempt is None:
                 reported.pods = _pods(event.pod_sets)
         else:
             self._setup.apply(event)
+            self._times.configure(event)
+
+    def _live_dependencies(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted) -> dict[int, bool]:
+        after: dict[int, bool] = {}
+        for each in event.after if isinstance(event, ev.WorkloadSubmitted) else ():
+            if (other := self._by_key.get(f"{event.namespace}/{each.name}")) is not None:
+                after[other.uid] = after.get(other.uid, False) or each.outcome == "succeeded"
+        return after
 
     def _resize(self, workload: _Workload, event: ev.WorkloadResized) -> None:
         for left in event.pod_sets:
@@ -103,9 +118,7 @@ class Books:
                 verb = "evicts" if isinstance(decision, dc.Evicted) else "releases"
                 raise BreachError(f"it {verb} attempt {decision.attempt} of {workload.key}, which holds nothing")
             case dc.Evicted() if attempt:
-                if attempt.is_evicted:
-                    raise BreachError(f"it evicts attempt {decision.attempt} of {workload.key} a second time")
-                attempt.is_evicted = True
+                self._evict(workload, attempt, decision)
             case dc.Released():
                 self._release(workload, decision)
             case dc.Unlinked() if attempt:
@@ -113,6 +126,14 @@ class Books:
                 self._charge(workload)
             case dc.Ended():
                 self._end(workload)
+
+    def _evict(self, workload: _Workload, attempt: _Attempt, decision: dc.Evicted) -> None:
+        if attempt.is_evicted:
+            raise BreachError(f"it evicts attempt {decision.attempt} of {workload.key} a second time")
+        attempt.is_evicted = True
+        if decision.reason == "preempted":
+            for broken in self._times.against_preempting(workload.uid, ("cluster_queue", attempt.queue)):
+                raise BreachError(f"it preempts {workload.key}, but {broken}")
 
     def _admit(self, workload: _Workload, decision: dc.Admitted) -> None:
         if workload.attempt is not None or decision.attempt != workload.attempts + 1:
@@ -133,7 +154,9 @@ class Books:
             placed = attempt.assignments[name].nodes.values()
             if sum(placed) != (count if self._setup.has_nodes else 0) or min(placed, default=1) < 1:
                 raise BreachError(f"it admits {workload.key} with {sum(placed)} of {count} pods of {name} on nodes")
-        for broken in broken_bounds(self._setup, self._sums(), self._on_nodes, _charge_of(workload, attempt)):
+        charge = _charge_of(workload, attempt)
+        in_room = broken_bounds(self._setup, self._sums(), self._on_nodes, charge)
+        for broken in chain(in_room, self._times.against_admitting(workload.uid, charge)):
             raise BreachError(f"it admits {workload.key}, but {broken}")
 
     def _release(self, workload: _Workload, decision: dc.Released) -> None:

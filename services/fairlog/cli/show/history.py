@@ -42,6 +42,8 @@ def _decision_text(decision: dc.AnyDecision) -> str:
             return f"a rule created {decision.kind} {decision.name}"
         case dc.QueueRemoved():
             return f"{decision.kind} {decision.name} removed, as it was empty"
+        case dc.WindowRemoved():
+            return f"window {decision.name} removed, as it is over"
         case dc.Rejected():
             return f"rejected ({decision.reason}): {decision.message}"
         case dc.Duplicate():
@@ -57,6 +59,8 @@ def _what_became_of_it(decision: dc.WorkloadDecision) -> str:
             return f"queued in {decision.cluster_queue}"
         case dc.Unqueued():
             return f"left its line: {decision.reason}"
+        case dc.TimeLimited():
+            return f"takes a max_runtime_s of {decision.max_runtime_s} from its queue"
         case dc.Admitted():
             verb = "adopted in" if decision.adopted else "admitted to"
             return f"{verb} {decision.cluster_queue} (attempt {decision.attempt}){_where(decision.pod_sets)}"

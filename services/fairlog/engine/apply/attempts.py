@@ -1,6 +1,7 @@
 """The beginning of an attempt, and the spans by which it is billed."""
 
 from fairlog.engine.apply.books import book
+from fairlog.engine.apply.recent_usage import count_span
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import RUNNING, Attempt, Workload
 from fairlog_schemas.decisions import Assignment, Span
@@ -35,5 +36,7 @@ def spans_until_now(state: State, attempt: Attempt) -> tuple[Span, ...]:
 
 
 def begin_span(state: State, attempt: Attempt) -> None:
+    if state.recent_usage is not None:
+        count_span(state, state.recent_usage, attempt)
     attempt.spans = spans_until_now(state, attempt)
     attempt.span_start_ms = state.time_ms

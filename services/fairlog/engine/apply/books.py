@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from fairlog.engine.apply.budgets import draw
 from fairlog.engine.model.journal import Booking
 from fairlog.engine.model.owners import owners_of
 from fairlog.engine.model.state import State
@@ -18,6 +19,8 @@ def book(state: State, claim: Claim, sign: int) -> None:
     else:
         state.owners.add(claim, sign)
         _count(state, claim, sign)
+        if state.budgets.by_name:
+            draw(state, claim, sign)
 
     booking = None
     if (journal := state.journal) is not None:

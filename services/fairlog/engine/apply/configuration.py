@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 
 from fairlog.engine.apply.books import rebooked
+from fairlog.engine.apply.budgets import sync_budget
 from fairlog.engine.apply.lines import note_change, note_emptiness, review_routes
+from fairlog.engine.apply.recent_usage import sync_half_life
+from fairlog.engine.apply.windows import cover, sync_window
 from fairlog.engine.model.allowances import Allowances, ceiling
 from fairlog.engine.model.catalog import limited_queue_id, parent_name, queue_id
 from fairlog.engine.model.claims import QueueClaims
@@ -16,7 +19,7 @@ from fairlog_schemas import events as ev
 
 
 def apply_config(state: State, event: ev.ConfigEvent) -> None:
-    settings_before = state.catalog.settings
+    settings_before, had_bounds = state.catalog.settings, bool(state.catalog.with_bounding_limits)
     state.catalog.apply(event)
     if state.changes is not None:
         state.changes.config.append(event)
@@ -31,10 +34,16 @@ def apply_config(state: State, event: ev.ConfigEvent) -> None:
             sync_queue(state, queue_id(event))
         case ev.LimitsSet() | ev.LimitsDeleted() if (queue := state.queues.get(limited_queue_id(event))) is not None:
             _sync_limits(state, queue)
+            if had_bounds or state.catalog.with_bounds or state.catalog.with_bounding_limits:
+                _review_routes_below(state, queue)
         case ev.LocalQueueSet() | ev.LocalQueueDeleted():
             _sync_local_queue(state, event.namespace, event.name)
         case ev.NamespaceSet() | ev.NamespaceDeleted():
             review_routes(state, (route for key, route in state.routes.items() if key[0] == event.name))
+        case ev.BudgetSet() | ev.BudgetDeleted():
+            sync_budget(state, event.name)
+        case ev.WindowSet() | ev.WindowDeleted():
+            sync_window(state, event.name)
 
 
 def sync_queue(state: State, key: QueueId) -> None:
@@ -43,6 +52,7 @@ def sync_queue(state: State, key: QueueId) -> None:
         return
     queue = _queue(state, key)
     before, old_parent, old_root, old_height = queue.spec, queue.parent, queue.root, queue.root.height
+    old_min_runtime_ms = queue.min_runtime_ms
     deleted = spec is None and not queue.is_cohort
     spec = before if deleted else spec
     named = parent_name(spec)
@@ -67,9 +77,10 @@ def sync_queue(state: State, key: QueueId) -> None:
     _sync_limits(state, queue, moved=bool(moving))
     if queue.policy.stop_policy == "HoldAndDrain":
         _review(state, state.claims[queue].own)
-    for below in queue.subtree():
-        if not below.is_cohort:
-            review_routes(state, state.routes_to.get(below.name, ()))
+    _review_routes_below(state, queue)
+    if queue.min_runtime_ms != old_min_runtime_ms:
+        for claim in state.claims_below(queue):
+            note_change(state, claim.workload)
     if state.changes is not None:
         state.changes.queues.update(each.id for each in (*queue.subtree(), *queue.path, *old_root.path))
         state.changes.queues.update(each.id for each in (old_parent.path if old_parent else ()))
@@ -107,6 +118,12 @@ def _queue(state: State, key: QueueId) -> Queue:
     return queue
 
 
+def _review_routes_below(state: State, top: Queue) -> None:
+    for below in top.subtree():
+        if not below.is_cohort:
+            review_routes(state, state.routes_to.get(below.name, ()))
+
+
 def _grew(queue: Queue) -> bool:
     """Whether it may have made its cohort taller."""
     return queue.parent is not None and len(queue.parent.children) == 1
@@ -134,6 +151,7 @@ def _is_active(state: State, queue: Queue) -> bool:
 
 def _sync_settings(state: State) -> None:
     state.cluster.set_order(spread=state.catalog.settings.node_order == "spread")
+    sync_half_life(state)
     _reconfigured(state)
     state.journal = None  # so much may change that the index is built anew
     for workload in state.by_uid.values():
@@ -186,6 +204,8 @@ def _sync_node(state: State, name: str) -> None:
         return
     was_usable, had, capacity = (known.schedulable, known.allocatable, known.capacity) if known else (False, {}, {})
     node = state.cluster.configure(name, spec, cordoned=cordoned)
+    if state.windows:
+        cover(state, node)
     relabelled = before is None or spec is None or (before.labels, before.taints) != (spec.labels, spec.taints)
     grew = any(amount > had.get(resource, 0) for resource, amount in node.allocatable.items())
     state.config_version += 1
@@ -196,7 +216,7 @@ def _sync_node(state: State, name: str) -> None:
         state.touched_reservations[node.reservation] = None
     if capacity != node.capacity:
         state.quota_version += 1
-        journal.is_reweighed = state.catalog.fair_sharing
+        journal.is_reweighed = state.catalog.fair_sharing or state.recent_usage is not None
     if spec is None:
         attempts = [claim for claim in node.claims if isinstance(claim, Attempt)]
         _review(state, attempts)

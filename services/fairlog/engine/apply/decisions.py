@@ -2,12 +2,16 @@
 
 from fairlog.engine.apply.attempts import begin_span, new_attempt
 from fairlog.engine.apply.books import book, rebooked
-from fairlog.engine.apply.configuration import sync_queue, tidy_queue
+from fairlog.engine.apply.budgets import settle
+from fairlog.engine.apply.configuration import apply_config, sync_queue, tidy_queue
+from fairlog.engine.apply.dependencies import note_ending
 from fairlog.engine.apply.lines import advance, join_route, leave_route, move_to_line, note_change
+from fairlog.engine.apply.recent_usage import count_release
 from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import EVICTING, HELD, REMEMBERED_PREEMPTIONS, RESERVED, Attempt, Claim, Workload
 from fairlog_schemas import decisions as dc
+from fairlog_schemas.events import WindowDeleted
 from fairlog_schemas.times import parse_time
 
 
@@ -26,6 +30,8 @@ def apply_decision(state: State, decision: dc.AnyDecision) -> None:
     elif isinstance(decision, dc.QueueRemoved):
         state.catalog.put_queue((decision.kind, decision.name), None)
         sync_queue(state, (decision.kind, decision.name))
+    elif isinstance(decision, dc.WindowRemoved):
+        apply_config(state, WindowDeleted(name=decision.name))
 
 
 def _apply_to_waiting(state: State, workload: Workload, decision: dc.WorkloadDecision) -> None:
@@ -34,7 +40,7 @@ def _apply_to_waiting(state: State, workload: Workload, decision: dc.WorkloadDec
         case dc.Admitted() if claim is None:
             advance(workload, "admitted")
             attempt = new_attempt(state, workload, decision.cluster_queue, decision.pod_sets)
-            attempt.group = decision.group
+            attempt.charge_to(decision.group)
             note_change(state, workload)
             book(state, attempt, 1)
             return
@@ -44,13 +50,18 @@ def _apply_to_waiting(state: State, workload: Workload, decision: dc.WorkloadDec
             leave_route(state, workload)
             del state.by_uid[workload.uid]
             if state.workloads.get(workload.key) is workload:
-                del state.workloads[workload.key]
+                state.free_name(workload, decision.outcome)
+            if state.dependents:
+                note_ending(state, workload)
             workload.not_before_ms = workload.cooldown_end_ms = None  # so that it leaves no timer behind
         case dc.Unqueued():
             move_to_line(state, workload, None)
             return
         case dc.Placed():
             _place(state, workload, decision)
+        case dc.TimeLimited():
+            with rebooked(state, [] if claim is None else [claim]):
+                workload.max_runtime_s, workload.has_default_runtime = decision.max_runtime_s, True
         case dc.Held() | dc.Reserved() if claim is None:
             _claim_room(state, workload, decision)
         case dc.Unheld() | dc.Unreserved() if claim is not None:
@@ -73,7 +84,7 @@ def _claim_room(state: State, workload: Workload, decision: dc.Held | dc.Reserve
         HELD if isinstance(decision, dc.Held) else RESERVED, workload, queue, decision.pod_sets
     )
     if isinstance(decision, dc.Held):
-        claim.group = decision.group
+        claim.charge_to(decision.group)
     book(state, claim, 1)
 
 
@@ -82,6 +93,10 @@ def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecis
     match decision:
         case dc.Released():
             advance(workload, "released")
+            if state.budgets.by_name:
+                settle(state, attempt)
+            if state.recent_usage is not None:
+                count_release(state, state.recent_usage, attempt)
             book(state, attempt, -1)
             workload.attempt = None
             workload.failures += decision.reason in FAILED_ATTEMPTS
@@ -95,7 +110,7 @@ def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecis
         case dc.Admitted(adopted=True):
             with rebooked(state, [attempt]):
                 attempt.assign(attempt.shape, decision.pod_sets)
-                attempt.group = decision.group
+                attempt.charge_to(decision.group)
         case dc.Placed():
             _place(state, workload, decision)
         case dc.Unlinked():

@@ -2,14 +2,18 @@
 
 from fairlog.engine.apply.attempts import begin_span, new_attempt, restart_clock
 from fairlog.engine.apply.books import book, rebooked
+from fairlog.engine.apply.budgets import begin_periods
 from fairlog.engine.apply.configuration import apply_config
+from fairlog.engine.apply.dependencies import depend
 from fairlog.engine.apply.lines import advance, join_route, leave_route, note_change, set_timers
+from fairlog.engine.apply.recent_usage import count_all
+from fairlog.engine.apply.windows import open_windows
 from fairlog.engine.model.lifecycle import Phase
 from fairlog.engine.model.reported import adopted_pods, remaining_pods
 from fairlog.engine.model.shapes import Shape, shape_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.versions import Rules
-from fairlog.engine.model.workloads import Attempt, Workload
+from fairlog.engine.model.workloads import Attempt, Claim, Workload
 from fairlog_schemas import events as ev
 
 
@@ -20,6 +24,8 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
         state.agenda.is_a_tick = False
     if type(event) is ev.WorkloadSubmitted:
         workload = _arrive(state, event, shape_of(event.pod_sets))
+        if event.after:
+            depend(state, workload, event.after)
         if not state.catalog.rules:
             join_route(state, workload)
         note_change(state, workload)
@@ -27,6 +33,7 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
     elif isinstance(event, ev.WorkloadReport):
         _apply_report(state, state.workloads[f"{event.namespace}/{event.name}"], event)
     elif isinstance(event, ev.Batch):
+        state.agenda.actor = event.actor
         for inner in event.events:
             apply_event(state, inner)
     elif isinstance(event, ev.WorkloadAdopted):
@@ -54,6 +61,7 @@ def _adopt(state: State, event: ev.WorkloadAdopted) -> None:
     workload = _arrive(state, event, shape)
     attempt = new_attempt(state, workload, event.cluster_queue, assignments)
     attempt.started_ms, attempt.late = state.time_ms, False
+    attempt.charge_to(None)
     book(state, attempt, 1)
     advance(workload, "workload.adopted")
     join_route(state, workload)
@@ -74,11 +82,11 @@ def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) ->
             agenda.stopped[workload.uid] = "finished"
             if event.reason is not None:
                 agenda.reasons[workload.uid] = event.reason
-            del state.workloads[workload.key]  # a later event of the same batch may take the name
+            state.free_name(workload, workload.outcome)  # a later event of the same batch may take the name
         case ev.WorkloadCancelled():
             workload.outcome = "cancelled"
             if attempt is None:
-                del state.workloads[workload.key]
+                state.free_name(workload, "cancelled")
         case ev.WorkloadReleased():
             agenda.stopped[workload.uid] = "released"
         case ev.WorkloadLost():
@@ -96,8 +104,15 @@ def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) ->
 def _update(state: State, workload: Workload, event: ev.WorkloadUpdated) -> None:
     if event.active is not None:
         workload.active = event.active
+        actor = event.actor or state.agenda.actor
+        if event.active or actor not in (None, workload.user):
+            workload.suspended_by = None if event.active else actor
+    is_moved = event.queue is not None and workload.phase is Phase.WAITING
+    if event.max_runtime_s is not None or (is_moved and workload.has_default_runtime):
+        with rebooked(state, _claims_of(workload)):
+            workload.max_runtime_s, workload.has_default_runtime = event.max_runtime_s, False
     if event.priority is not None and event.priority != workload.priority:
-        claims = [claim for claim in (workload.attempt, workload.claim) if claim is not None]
+        claims = _claims_of(workload)
         with rebooked(state, claims):
             workload.priority = event.priority
             for claim in claims:
@@ -109,6 +124,10 @@ def _update(state: State, workload: Workload, event: ev.WorkloadUpdated) -> None
         if event.queue is not None:
             workload.queue, workload.placed_in = event.queue, None
             (leave_route if state.catalog.rules else join_route)(state, workload)
+
+
+def _claims_of(workload: Workload) -> list[Claim]:
+    return [claim for claim in (workload.attempt, workload.claim) if claim is not None]
 
 
 def _start(state: State, attempt: Attempt) -> None:
@@ -135,6 +154,12 @@ def _tick(state: State, event: ev.ClockTicked) -> None:
     if event.late_from is not None:
         _forgive_lateness(state, event.late_from)
         set_timers(state)
+    if state.budgets.by_name:
+        begin_periods(state)
+    if state.windows:
+        open_windows(state)
+    if state.recent_usage is not None:
+        count_all(state, state.recent_usage)
     for uid in state.workload_timers.pop_due(now_ms):
         workload = state.agenda.workloads[uid] = state.by_uid[uid]
         if workload.not_before_ms is not None and workload.not_before_ms <= now_ms:
@@ -154,7 +179,8 @@ def _forgive_lateness(state: State, late_from: int) -> None:
             if attempt.started_ms is None:
                 restart_clock(state, attempt)
             else:
-                attempt.span_start_ms = max(attempt.span_start_ms, attempt.started_ms)
+                with rebooked(state, [attempt] if state.budgets.by_name else []):
+                    attempt.span_start_ms = max(attempt.span_start_ms, attempt.started_ms)
         if attempt.evicted_seq >= late_from:
             with rebooked(state, [attempt]):
                 attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000

@@ -16,9 +16,15 @@ EMPTY_QUEUE_LIFE_MS: Final = 60_000
 def advance(workload: Workload, cause: str) -> None:
     phase = TRANSITIONS[cause][workload.phase]
     if phase is not workload.phase and workload.route is not None:
-        workload.route.phases[workload.phase] -= 1
-        workload.route.phases[phase] += 1
+        _count(workload.route, workload, workload.phase, -1)
+        _count(workload.route, workload, phase, 1)
     workload.phase = phase
+
+
+def _count(route: Route, workload: Workload, phase: Phase, sign: int) -> None:
+    route.phases[phase] += sign
+    if route.headcount is not None and phase is Phase.WAITING:
+        route.headcount.add(workload.user, workload.limited_groups, sign)
 
 
 def join_route(state: State, workload: Workload) -> None:
@@ -32,7 +38,7 @@ def join_route(state: State, workload: Workload) -> None:
         _retarget(state, route, _target_of(state, route))
     workload.route = route
     route.uids[workload.uid] = None
-    route.phases[workload.phase] += 1
+    _count(route, workload, workload.phase, 1)
 
 
 def leave_route(state: State, workload: Workload) -> None:
@@ -40,7 +46,7 @@ def leave_route(state: State, workload: Workload) -> None:
     if route is None:
         return
     del route.uids[workload.uid]
-    route.phases[workload.phase] -= 1
+    _count(route, workload, workload.phase, -1)
     _note_local_queue(state, route)
     if not route.uids:
         del state.routes[route.key]
@@ -137,11 +143,16 @@ def _next_deadline_ms(state: State, workload: Workload) -> int | None:
             deadlines.append(workload.not_before_ms)
         if state.catalog.has_nodes and workload.queued_in is not None and not state.has_waited_long(workload):
             deadlines.append(state.reserves_from_ms(workload))
+        if state.windows and workload.claim is not None:
+            windows = [each for name in workload.claim.on_nodes for each in state.cluster.nodes[name].windows]
+            deadlines += [window.closes_ms(workload) for window in windows if not window.is_for(workload)]
     elif attempt.eviction is not None:
         deadlines.append(attempt.grace_end_ms)
     elif workload.max_runtime_s is not None or state.catalog.settings.start_timeout_s is not None:
         # These two are broken only by taking longer.
         deadlines += [limit + 1 for limit in (attempt.end_ms, start_deadline_ms(state, workload)) if limit is not None]
+    if attempt is not None and attempt.eviction is None and state.is_protected(attempt):
+        deadlines.append(attempt.protected_until_ms)
     if workload.cooldown_end_ms is not None:
         deadlines.append(workload.cooldown_end_ms)
     return min(deadlines) if deadlines else None

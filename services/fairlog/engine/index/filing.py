@@ -8,10 +8,12 @@ from fairlog.engine.index.pending import BlockedSet, EquivalenceClass, PendingQu
 from fairlog.engine.index.wait_lists import WaitLists, is_shared
 from fairlog.engine.model.fit_index import Key
 from fairlog.engine.model.nodes import Node
+from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import blocked as why
+from fairlog.engine.rules import usage_order
 from fairlog.engine.rules.blocked import Blocked, WakeKey
 from fairlog.engine.threads import let_other_threads_run
 
@@ -31,6 +33,7 @@ class Filing:
         self._unclassed: dict[int, PendingQueue] = {}  # arrivals and preemptors
         self._sleepers: dict[WakeKey, dict[BlockedSet, None]] = {}  # the sets that no wait list wakes
         self._watchers: dict[WakeKey, dict[PendingQueue, None]] = {}
+        self._by_owner: dict[UsageKey, dict[EquivalenceClass, None]] = {}  # in queues that order by usage
         self._sets_made = 0
         self.sets_on_nodes = 0
 
@@ -46,7 +49,7 @@ class Filing:
     def pending_of(self, queue: Queue) -> PendingQueue:
         pending = self.pending.get(queue)
         if pending is None:
-            pending = self.pending[queue] = PendingQueue(queue, has_nodes=self._state.catalog.has_nodes)
+            pending = self.pending[queue] = PendingQueue(self._state, queue)
         return pending
 
     def class_of(self, workload: Workload) -> EquivalenceClass:
@@ -121,14 +124,47 @@ class Filing:
                     pending.unlisted[blocked_set] = None
         members.places = places
 
+    def reorder_owner(self, owner: UsageKey) -> None:
+        for members in list(self._by_owner.get(owner, ())):
+            self._reorder(members)
+
+    def reorder_all(self) -> None:
+        for owner in list(self._by_owner):
+            self.reorder_owner(owner)
+
+    def _reorder(self, members: EquivalenceClass) -> None:
+        """Move it to where its owner's usage puts it now. What blocks it stays as it is."""
+        state, queue = self._state, members.pending.queue
+        owner = None if queue.order_by_usage is None else usage_order.owner_key(state, members.first, queue)
+        self._give_owner(members, owner)
+        handicap = 0 if owner is None else usage_order.handicap(state, queue, owner)
+        if handicap != members.handicap:
+            members.handicap = handicap
+            members.lead_by(members.first)
+            if queue.strategy != "BestEffortFIFO":
+                self.requeue(members.pending)
+
+    def _give_owner(self, members: EquivalenceClass, owner: UsageKey | None) -> None:
+        if owner == members.owner:
+            return
+        if members.owner is not None:
+            del self._by_owner[members.owner][members]
+            if not self._by_owner[members.owner]:
+                del self._by_owner[members.owner]
+        members.owner = owner
+        if owner is not None:
+            self._by_owner.setdefault(owner, {})[members] = None
+
     def retry(self, members: EquivalenceClass) -> None:
+        if members.pending.queue.order_by_usage is not None or members.owner is not None:
+            self._reorder(members)
         self.file(members, [Blocked(UNTRIED, why.OWN_CONFIGURATION, members.first.shape.pod_sets[0].total)])
         members.pending.open.update(dict.fromkeys(members.places))
         self.requeue(members.pending)
 
     def retry_all(self, pending: PendingQueue) -> None:
         """The queue's policy has changed, and with it perhaps what tells its classes apart."""
-        now = distinctions(pending.queue, has_nodes=self._state.catalog.has_nodes)
+        now = distinctions(self._state, pending.queue)
         if now == pending.distinctions:
             for members in pending.classes.values():
                 self.retry(members)
@@ -187,6 +223,7 @@ class Filing:
 
     def _dissolve(self, members: EquivalenceClass) -> None:
         self.file(members, [])
+        self._give_owner(members, None)
         pending = members.pending
         del pending.classes[members.key]
         if members.application is not None:
@@ -205,7 +242,7 @@ class Filing:
             blocked.wanted,
             is_holder,
         )
-        table = pending.limit_sets if blocked.reason == why.LIMIT else pending.sets
+        table = pending.limit_sets if blocked.reason in why.OUT_OF_LINE else pending.sets
         blocked_set = table.get(key)
         if blocked_set is None:
             self._sets_made += 1
@@ -217,7 +254,7 @@ class Filing:
 
     def _drop(self, blocked_set: BlockedSet) -> None:
         pending, wakes_on, by_key = blocked_set.pending, blocked_set.like.wakes_on, self._woken_by(blocked_set)
-        del (pending.limit_sets if blocked_set.reason == why.LIMIT else pending.sets)[blocked_set.key]
+        del (pending.limit_sets if blocked_set.reason in why.OUT_OF_LINE else pending.sets)[blocked_set.key]
         del by_key[wakes_on][blocked_set]
         if not by_key[wakes_on]:
             del by_key[wakes_on]

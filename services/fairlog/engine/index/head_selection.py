@@ -173,7 +173,7 @@ def _best_ranks(blocked_sets: list[BlockedSet]) -> dict[WaitList | None, Key]:
     is_absorbed = blocked_sets[0].pending.queue.has_quota_limits
     ranks: dict[WaitList | None, Key] = {}
     for blocked_set in blocked_sets:
-        wait_list, rank = None if is_absorbed else blocked_set.wait_list, blocked_set.index.first_key()
+        wait_list, rank = None if is_absorbed else blocked_set.wait_list, blocked_set.best_rank()
         if wait_list not in ranks or rank < ranks[wait_list]:
             ranks[wait_list] = rank
     return ranks

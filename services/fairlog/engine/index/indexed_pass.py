@@ -23,7 +23,7 @@ from fairlog.engine.model.vectors import fits, guard_bits
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.recorder import Recorder
 from fairlog.engine.rules import blocked as why
-from fairlog.engine.rules import heads, limits, ordering
+from fairlog.engine.rules import budgets, heads, limits, ordering
 from fairlog.engine.rules.backfill import Backfill
 from fairlog.engine.rules.blocked import Blocked, WakeKey
 from fairlog.engine.rules.flavor_groups import resource_groups
@@ -71,10 +71,12 @@ class IndexedPass(PlainPass):
             if queue in state.claims and (reservation := state.claims[queue].reservation) is not None:
                 doubtful[reservation] = None
         self._filing.reordered.clear()
+        if _time_voids_claims(state):
+            return list(state.reservations)
         return [claim for claim in doubtful if claim in state.reservations]
 
     def doubtful_holds(self) -> list[Claim]:
-        if not self._signals.holds_are_doubtful:
+        if not (self._signals.holds_are_doubtful or _time_voids_claims(self.state)):
             return []
         self._signals.holds_are_doubtful = False
         self._signals.eased_trees.update({hold.queue.root: None for hold in self.state.holds})
@@ -132,7 +134,10 @@ class IndexedPass(PlainPass):
             for each in woken
             if each in pending.open or not each.is_listed or self._may_pass(each, backfill)
         ]
-        return self._less_those_that_would_fail_alike(self._in_rank_order(pending, fitting))
+        line = self._in_rank_order(pending, fitting)
+        if state.windows or queue.order_by_usage is not None:  # owners differ on nodes, or those behind may be older
+            return line
+        return self._less_those_that_would_fail_alike(line)
 
     def _may_pass(self, blocked_set: BlockedSet, backfill: Backfill | None) -> bool:
         """Whether its wait list has let it through in this round, or has yet to hear of it."""
@@ -162,6 +167,9 @@ class IndexedPass(PlainPass):
         keys: list[WakeKey] = [why.CONFIGURATION] if queue.strategy == "Backfill" and first is not None else []
         if first is not None and queue.limited_path:
             keys += [(OWNER_CHARGED, owner) for owner in owners_of(first.user, limits.group_for(state, first, queue))]
+        if first is not None and state.budgets.by_name:  # time alone may take it past a budget
+            is_covered = bool(budgets.covering(state, first, queue, limits.group_for(state, first, queue)))
+            keys = [why.ANYTHING] if is_covered else list(dict.fromkeys([*keys, why.CONFIGURATION]))
         pending = self._filing.pending_of(queue)
         self._filing.watch(pending, keys)
         if first is not pending.first:
@@ -290,8 +298,15 @@ class IndexedPass(PlainPass):
                 heapreplace(cursors, (following[0], serial, following[1], blocked_set, vector))
 
     def _is_behind_the_reservation(self, members: EquivalenceClass) -> bool:
+        """And so are all after it in its set, unless usage orders them."""
+        if members.owner is not None:
+            return False
         reservation = self.state.claims[members.pending.queue].reservation
         return reservation is not None and reservation.workload.rank < members.first.rank
+
+
+def _time_voids_claims(state: State) -> bool:
+    return bool(state.budgets.by_name) or bool(state.windows)
 
 
 def _wanting_victims(state: State, workload: Workload, queue: Queue, wakes_on: WakeKey) -> list[Blocked]:

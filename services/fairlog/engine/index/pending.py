@@ -5,7 +5,9 @@ from __future__ import annotations
 from heapq import heappop, heappush
 
 from fairlog.engine.model.fit_index import FitIndex, Key
+from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.shapes import WORKLOADS, FlavorResource
+from fairlog.engine.model.state import State
 from fairlog.engine.model.tallies import Application
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
@@ -16,7 +18,7 @@ from fairlog.engine.rules.blocked import Blocked, WakeKey
 class EquivalenceClass:
     """Waiting workloads that differ only in when they came."""
 
-    __slots__ = ("application", "first", "key", "later", "pending", "places", "rank", "uids")
+    __slots__ = ("application", "first", "handicap", "key", "later", "owner", "pending", "places", "rank", "uids")
 
     def __init__(self, pending: PendingQueue, key: object, first: Workload, application: Application | None) -> None:
         self.pending = pending
@@ -24,6 +26,8 @@ class EquivalenceClass:
         self.application = application
         self.first = first
         self.rank: Key = first.rank
+        self.owner: UsageKey | None = None  # these two are for a queue that orders by usage
+        self.handicap = 0
         self.later: dict[int, Workload] | None = None
         self.uids: list[int] | None = None  # a heap of `later`, which may list some that have left
         self.places: dict[BlockedSet, int] = {}  # with its need there
@@ -44,7 +48,7 @@ class EquivalenceClass:
         return None
 
     def lead_by(self, first: Workload) -> None:
-        rank: Key = (self.rank[0], first.uid)  # the workload's own priority may just have changed
+        rank: Key = (self.rank[0], self.handicap + first.uid)  # the workload's own priority may just have changed
         for blocked_set, need in self.places.items():
             blocked_set.index.move(self.rank, rank, need, self)
         self.first, self.rank = first, rank
@@ -67,6 +71,11 @@ class BlockedSet:
         self.wait_key: Key = ()
         self.wait_need = 0
 
+    def best_rank(self) -> Key:
+        """No head from it has a better one. Under order by usage, its first need not be its earliest."""
+        first = self.index.first_key()
+        return first if self.pending.queue.order_by_usage is None else (first[0], 0)
+
 
 class WaitList:
     """The blocked sets of any queue that need one shared thing, best first. `like` is one of them."""
@@ -84,12 +93,12 @@ class WaitList:
 
 
 class PendingQueue:
-    def __init__(self, queue: Queue, *, has_nodes: bool) -> None:
+    def __init__(self, state: State, queue: Queue) -> None:
         self.queue = queue
         self.arrivals: dict[int, Workload] = {}  # not yet in a class
         self.classes: dict[object, EquivalenceClass] = {}
         self.by_application: dict[Application, dict[EquivalenceClass, None]] = {}
-        self.distinctions = distinctions(queue, has_nodes=has_nodes)
+        self.distinctions = distinctions(state, queue)
 
         self.sets: dict[object, BlockedSet] = {}  # but for those at a limit, which are out of line
         self.limit_sets: dict[object, BlockedSet] = {}
@@ -102,7 +111,7 @@ class PendingQueue:
         self.watched: list[WakeKey] = []
 
     def class_key(self, workload: Workload) -> tuple[object, Application | None]:
-        by_owner, by_application, by_runtime = self.distinctions
+        by_owner, by_application, by_runtime, by_local_queue = self.distinctions
         application = workload.application_in(self.queue) if by_application else None
         key = (
             workload.shape.key,
@@ -111,14 +120,17 @@ class PendingQueue:
             workload.avoid_nodes,
             workload.claim,
             application,
-            by_owner and (workload.user, workload.groups),
+            by_owner and (workload.user, workload.groups, workload.account),
+            by_local_queue and (workload.namespace, workload.queue),
             by_runtime and (workload.max_runtime_s, workload.application is None),
         )
         return key, application
 
 
-def distinctions(queue: Queue, *, has_nodes: bool) -> tuple[bool, bool, bool]:
-    """Whether the rules read a workload's owner, its application and its time limit in this queue."""
-    limited = bool(queue.limited_path)
+def distinctions(state: State, queue: Queue) -> tuple[bool, bool, bool, bool]:
+    """Whether the rules read a workload's owner, its application, its time limit and its LocalQueue in this queue."""
+    has_budgets = bool(state.budgets.by_name)
+    limited = bool(queue.limited_path) or has_budgets or queue.order_by_usage is not None
     counted = any(WORKLOADS in level.cap for level in queue.capped_path)
-    return limited, limited or counted, has_nodes or queue.strategy == "Backfill"
+    timed = state.catalog.has_nodes or has_budgets or queue.strategy == "Backfill"
+    return limited or bool(state.windows), limited or counted, timed, queue.order_by_usage == "local_queue"

@@ -28,8 +28,16 @@ class Signals:
         state, filing = self._state, self._filing
         for workload in journal.workloads:
             filing.update(workload)
+            if workload.attempt is not None and workload.attempt.queue.min_runtime_ms:  # it may be a victim now
+                filing.signal((why.USAGE_CHANGED, workload.attempt.queue.root))
+                filing.signal(why.ANYTHING)
         if journal.is_reconfigured:
             self._read_configuration(journal)
+        if journal.used or journal.eased_budgets:
+            for owner in dict.fromkeys(journal.used):
+                filing.reorder_owner(owner)
+            for name in journal.eased_budgets:
+                filing.signal((why.BUDGET_EASED, name))
         if self._was_large != is_large(state):
             self._was_large = is_large(state)
             for pending in filing.pending.values():
@@ -100,6 +108,8 @@ class Signals:
         if journal.trees or journal.subtrees:
             self.doubtful_reservations = dict.fromkeys(state.reservations)
             self._note_depth()
+        if journal.trees or journal.is_reweighed:
+            filing.reorder_all()
         for queue in journal.removed:
             if (removed := filing.pending.pop(queue, None)) is not None:
                 filing.watch(removed, [])

@@ -59,7 +59,7 @@ class WaitLists:
 
     def best_possible(self, blocked_set: BlockedSet) -> Key:
         """No head from the set has a lower height or share key, and rank, until its queue's usage falls."""
-        state, queue, rank = self._state, blocked_set.pending.queue, blocked_set.index.first_key()
+        state, queue, rank = self._state, blocked_set.pending.queue, blocked_set.best_rank()
         if blocked_set.reason in (why.RESERVABLE_NODES, why.RESERVATION_TAKEN):
             return RESERVING_HEIGHT, *rank
         if queue.parent is None or not self.has_bounds:

@@ -41,12 +41,23 @@ class Catalog:
         self.created: dict[QueueId, bool] = {}  # the queues that placement rules made
         self.with_guarantees: dict[QueueId, bool] = {}
         self.with_quotas: dict[QueueId, bool] = {}
+        self.with_bounds: dict[QueueId, bool] = {}
+        self.with_bounding_limits: dict[QueueId, bool] = {}
         self.local_queues: dict[tuple[str, str], ev.LocalQueueSet] = {}
         self.namespaces: dict[str, ev.NamespaceSet] = {}
         self.priority_classes: dict[str, ev.PriorityClassSet] = {}
         self.limits: dict[QueueId, ev.LimitsSet] = {}
         self.nodes: dict[str, ev.NodeSet] = {}
         self.cordons: dict[str, ev.NodeCordoned] = {}
+        self.budgets: dict[str, ev.BudgetSet] = {}
+        self.windows: dict[str, ev.WindowSet] = {}
+        self._by_name: dict[str, dict[str, Any]] = {
+            "flavor": self.flavors,
+            "namespace": self.namespaces,
+            "priority_class": self.priority_classes,
+            "budget": self.budgets,
+            "window": self.windows,
+        }
         self.settings = _DEFAULT_SETTINGS
         self.has_nodes = _DEFAULT_SETTINGS.nodes  # these two settings are read many times an event
         self.fair_sharing = _DEFAULT_SETTINGS.fair_sharing
@@ -69,7 +80,7 @@ class Catalog:
         self._read_singles()
 
     def apply(self, event: ev.ConfigEvent) -> None:
-        kept: Any = replace(event, pool=None, id=None, actor=None, time=None)
+        kept: Any = replace(event, pool=None, id=None, actor=None, time=None, comment=None)
         if ev.type_of(event).endswith((".deleted", ".uncordoned")):
             kept = None
         match event:
@@ -77,24 +88,20 @@ class Catalog:
                 self._put(self._singles, "pool", kept)
             case ev.PlacementSet() | ev.PlacementDeleted():
                 self._put(self._singles, "placement", kept if kept and kept.rules else None)
-            case ev.FlavorSet() | ev.FlavorDeleted():
-                self._put(self.flavors, event.name, kept)
             case ev.QueueSet() | ev.CohortDeleted() | ev.ClusterQueueDeleted():
                 self.put_queue(queue_id(event), kept)
             case ev.LocalQueueSet() | ev.LocalQueueDeleted():
                 self._put(self.local_queues, (event.namespace, event.name), kept)
-            case ev.NamespaceSet() | ev.NamespaceDeleted():
-                self._put(self.namespaces, event.name, kept)
-            case ev.PriorityClassSet() | ev.PriorityClassDeleted():
-                self._put(self.priority_classes, event.name, kept)
             case ev.LimitsSet() | ev.LimitsDeleted():
-                self._put(self.limits, limited_queue_id(event), kept if kept and kept.limits else None)
+                self._put_limits(limited_queue_id(event), kept if kept and kept.limits else None)
             case ev.NodeSet() | ev.NodeDeleted():
                 self._put(self.nodes, event.name, kept)
                 if kept is None:
                     self._put(self.cordons, event.name, None)
             case ev.NodeCordoned() | ev.NodeUncordoned():
                 self._put(self.cordons, event.name, kept)
+            case _:
+                self._put(self._by_name[ev.type_of(event).partition(".")[0]], event.name, kept)
         self._read_singles()
 
     def put_queue(self, key: QueueId, spec: ev.QueueSet | None, *, created: bool = False) -> None:
@@ -112,8 +119,17 @@ class Catalog:
         self._put(self.created, key, created or None)
         self._put(self.with_guarantees, key, guarantees or None)
         self._put(self.with_quotas, key, (spec is not None and spec.quotas is not None) or None)
+        bounds = (
+            [] if spec is None else [spec.default_runtime_s, spec.max_runtime_s, spec.max_priority, spec.max_waiting]
+        )
+        self._put(self.with_bounds, key, any(each is not None for each in bounds) or None)
         if spec is None:
-            self._put(self.limits, key, None)
+            self._put_limits(key, None)
+
+    def _put_limits(self, key: QueueId, event: ev.LimitsSet | None) -> None:
+        bounds = [each for limit in (event.limits if event else ()) for each in (limit.max_priority, limit.max_waiting)]
+        self._put(self.limits, key, event)
+        self._put(self.with_bounding_limits, key, any(each is not None for each in bounds) or None)
 
     def create(self, decision: QueueCreated) -> None:
         spec: ev.QueueSet = ev.CohortSet(name=decision.name, parent=decision.parent)
@@ -152,7 +168,8 @@ class Catalog:
         tables += [self.flavors, self.priority_classes, self.namespaces, queues, self.local_queues, self.limits]
         tables.append({key: event for key, event in self._singles.items() if key == "placement"})
         if everything or self.settings.nodes:
-            tables += [self.nodes, self.cordons]
+            tables += [self.nodes, self.cordons, self.windows]
+        tables.append(self.budgets)
         return [table[key] for table in tables for key in sorted(table)]
 
     def _read_singles(self) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from fairlog.engine.model.allowances import Owner
 from fairlog.engine.model.nodes import Node
+from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.routes import Destination, Route
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.workloads import Claim, Workload
@@ -23,6 +24,9 @@ class Changes:
     nodes: set[str] = field(default_factory=set)
     owners: set[Owner] = field(default_factory=set)
     config: list[ConfigEvent] = field(default_factory=list)
+    budgets: set[str] = field(default_factory=set)
+    windows: set[str] = field(default_factory=set)
+    recent_usage: set[UsageKey] = field(default_factory=set)
 
 
 class Agenda:
@@ -41,6 +45,8 @@ class Agenda:
         self.relieved: list[Queue] = []  # ClusterQueues whose work ended unpreempted
         self.configured: list[Queue] = []
         self.retimed: list[Workload] = []  # whose next deadline may have changed
+        self.doomed: list[Workload] = []  # what they came after has ended in the wrong way
+        self.actor: str | None = None  # of the batch
         self.ticked = False
         self.is_a_tick = True  # and nothing else
 
@@ -53,6 +59,9 @@ class Agenda:
         self.submitted.clear()
         self.relieved.clear()
         self.configured.clear()
+        if self.doomed:
+            self.doomed = []
+        self.actor = None
         self.ticked, self.is_a_tick = False, True
 
 
@@ -76,13 +85,15 @@ class Journal:
         self.is_blank = True
         self.workloads: list[Workload] = []  # whose line, or anything that a rule reads of them, has changed
         self.bookings: list[Booking] = []
+        self.eased_budgets: list[str] = []
+        self.used: list[UsageKey] = []  # the owners whose recent usage has risen
         self.is_reconfigured = False  # the rest is empty unless this is set
         self.improved_nodes: list[Node] = []  # that may now take pods that they could not
         self.changed_nodes: list[Node] = []
         self.trees: list[Queue] = []  # whose quota or shares have changed
         self.subtrees: list[Queue] = []  # whose policy has changed
         self.removed: list[Queue] = []
-        self.is_reweighed = False  # shares are measured against the nodes' capacity, and that has changed
+        self.is_reweighed = False  # shares or recent usage are measured against something that has changed
 
     def reconfigured(self) -> "Journal":
         self.is_blank, self.is_reconfigured = False, True
@@ -91,6 +102,8 @@ class Journal:
     def clear(self) -> None:
         self.workloads.clear()
         self.bookings.clear()
+        if self.eased_budgets or self.used:
+            self.eased_budgets, self.used = [], []
         if self.is_reconfigured:
             self.improved_nodes, self.changed_nodes, self.trees, self.subtrees, self.removed = [], [], [], [], []
         self.is_blank, self.is_reconfigured, self.is_reweighed = True, False, False

@@ -7,6 +7,7 @@ from typing import Final
 
 from fairlog.engine.model.node_filters import Label, NodeFilter
 from fairlog.engine.model.shapes import Amounts, add_amounts
+from fairlog.engine.model.windows import Window
 from fairlog.engine.model.workloads import EVICTING, HELD, Claim
 from fairlog_schemas.events import NodeSet
 
@@ -18,7 +19,7 @@ class Node:
 
     __slots__ = (
         "_verdicts", "allocatable", "capacity", "claims", "cordoned", "denominator", "free", "labels", "leaving",
-        "name", "reservation", "schedulable", "spec", "weights",
+        "name", "reservation", "schedulable", "spec", "weights", "windows",
     )  # fmt: skip
 
     def __init__(self, name: str) -> None:
@@ -33,6 +34,7 @@ class Node:
         self.leaving: Amounts = {}  # present usage less planned usage
         self.claims: dict[Claim, None] = {}  # reservations aside
         self.reservation: Claim | None = None
+        self.windows: tuple[Window, ...] = ()
         self.weights: Amounts = {}
         self.denominator = 1
         self._verdicts: dict[NodeFilter, bool] = {}

@@ -1,22 +1,27 @@
 """Everything that a pool knows."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from typing import Final
 
+from fairlog.engine.model.budgets import Budgets
 from fairlog.engine.model.catalog import Catalog
 from fairlog.engine.model.claims import QueueClaims, ReservationSums
 from fairlog.engine.model.cluster import Cluster
 from fairlog.engine.model.journal import Agenda, Changes, Journal
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.owners import Owners
+from fairlog.engine.model.recent_usage import RecentUsage
 from fairlog.engine.model.routes import Route, RouteKey
 from fairlog.engine.model.shapes import Pods
 from fairlog.engine.model.timers import Timers
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.versions import Rules
-from fairlog.engine.model.workloads import RESERVED, Claim, Workload
+from fairlog.engine.model.windows import Window
+from fairlog.engine.model.workloads import RESERVED, Attempt, Claim, Workload
+from fairlog_schemas.parts import Outcome
 
 REMEMBERED_IDS = 100_000
+REMEMBERED_OUTCOMES = 100_000
 _MOST_CACHED: Final = 4096
 
 
@@ -51,6 +56,12 @@ class State:
         self.attempts = 0
         self.in_transit = 0  # evicting and held claims; without any, the planned and present views are the same
 
+        self.budgets = Budgets()
+        self.windows: dict[str, Window] = {}
+        self.recent_usage: RecentUsage | None = None
+        self.outcomes: OrderedDict[str, Outcome] = OrderedDict()  # of the latest to end, by namespace/name
+        self.dependents: dict[int, dict[int, None]] = {}  # by uid, those that come after it
+
         self.routes: dict[RouteKey, Route] = {}
         self.routes_to: dict[str, dict[Route, None]] = {}  # by the name of the ClusterQueue
         self.workload_timers: Timers[int] = Timers()
@@ -72,6 +83,15 @@ class State:
         self.ids.append(event_id)
         if len(self.ids) > REMEMBERED_IDS:
             self.seq_of_id.pop(self.ids.popleft(), None)
+
+    def free_name(self, workload: Workload, outcome: Outcome) -> None:
+        del self.workloads[workload.key]
+        outcomes = self.outcomes
+        if workload.key in outcomes:
+            outcomes.move_to_end(workload.key)
+        elif len(outcomes) >= REMEMBERED_OUTCOMES:
+            outcomes.popitem(last=False)
+        outcomes[workload.key] = outcome
 
     def note_queues_changed(self) -> None:
         self.config_version += 1
@@ -119,3 +139,9 @@ class State:
     def has_waited_long(self, workload: Workload) -> bool:
         """Whether it was `reservation_delay_s` past its submission at the latest tick."""
         return self.tick_ms is not None and self.tick_ms >= self.reserves_from_ms(workload)
+
+    def is_protected(self, claim: Claim) -> bool:
+        """Whether no tick has yet found it past its minimum run time. Held room counts as just admitted."""
+        if not claim.queue.min_runtime_ms:
+            return False
+        return not isinstance(claim, Attempt) or self.tick_ms is None or self.tick_ms < claim.protected_until_ms

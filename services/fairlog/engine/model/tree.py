@@ -11,7 +11,7 @@ from fairlog.engine.model.allowances import Allowances, ceiling
 from fairlog.engine.model.shapes import Amounts, FlavorResource
 from fairlog.engine.model.tallies import Tally
 from fairlog_schemas.decisions import NO_FLAVOR, QueueKind
-from fairlog_schemas.events import ClusterQueueSet, QueueSet
+from fairlog_schemas.events import ClusterQueueSet, CohortSet, QueueSet
 from fairlog_schemas.parts import Limit, ResourceQuota
 
 QueueId = tuple[QueueKind, str]
@@ -47,11 +47,15 @@ class Queue:
         self.reclaims = False
         self.stops_at_borrowing = self.stops_at_preempting = False
         self.weight_milli = 1000
+        self.order_by_usage: str | None = None
 
         self.parent: Queue | None = None
         self.children: dict[QueueId, Queue] = {}
         self.path: tuple[Queue, ...] = (self,)  # from here to the root
         self.root = self
+        self.levels: tuple[tuple[str, ...], ...] = (self.id,)  # the ids of its path
+        self.min_runtime_ms = 0
+        self.fence: Queue | None = None  # the nearest cohort outside which its work evicts nothing
         self.height = 0
         self._child_heights: Counter[int] = Counter()
 
@@ -82,6 +86,8 @@ class Queue:
         self.lendable_version = -1
         self.share = self.preemptible_share = 0
         self.share_version = -1
+        self.totals: Amounts = {}  # of a root's tree
+        self.totals_version = -1
 
     def account(self, key: FlavorResource) -> Account:
         account = self.accounts.get(key)
@@ -109,6 +115,7 @@ class Queue:
         if isinstance(spec, ClusterQueueSet):
             self.policy = spec
             self.strategy = spec.strategy
+            self.order_by_usage = spec.order_by_usage
             self.evicts_own = spec.preemption.within_queue != "Never"
             self.evicts_equals = spec.preemption.within_queue == "LowerOrNewerEqualPriority"
             self.reclaims = spec.preemption.reclaim != "Never"
@@ -162,6 +169,16 @@ class Queue:
             queue.has_quota_limits = any(level._limits_quota for level in queue.path)
             queue.capped_path = tuple(level for level in queue.path if level.cap)
             queue.limited_path = tuple(level for level in queue.path if level.allowances)
+            queue._inherit()
+
+    def _inherit(self) -> None:
+        parent, spec = self.parent, self.spec
+        self.levels = (self.id, *(parent.levels if parent else ()))
+        self.min_runtime_ms, self.fence = (parent.min_runtime_ms, parent.fence) if parent else (0, None)
+        if spec is not None and spec.min_runtime_s is not None:
+            self.min_runtime_ms = spec.min_runtime_s * 1000
+        if isinstance(spec, CohortSet) and spec.preemption_fence:
+            self.fence = self
 
     def _count_child(self, height: int, sign: int) -> None:
         self._child_heights[height] += sign

@@ -5,6 +5,7 @@ from __future__ import annotations
 from sys import intern
 from typing import Final
 
+from fairlog.engine.model.allowances import EVERYONE
 from fairlog.engine.model.lifecycle import Phase
 from fairlog.engine.model.routes import Route
 from fairlog.engine.model.shapes import Amounts, Charges, Shape
@@ -26,14 +27,22 @@ _NO_TAGS: Final[dict[str, str]] = {}
 _NO_NODES: Final[frozenset[str]] = frozenset()
 
 
+def billed_account(named: str | None, charged_group: str | None, groups: tuple[str, ...]) -> str | None:
+    if named is not None:
+        return named
+    if charged_group is not None and charged_group != EVERYONE:
+        return charged_group
+    return groups[0] if groups else None
+
+
 class Workload:
     """One live workload. `user` is "" for work without one."""
 
     __slots__ = (
-        "active", "application", "attempt", "attempts", "avoid_nodes", "claim", "cooldown_end_ms", "executor",
-        "failures", "groups", "key", "last_eviction", "max_attempts", "max_runtime_s", "namespace", "not_before_ms",
-        "outcome", "payload", "phase", "placed_in", "preempted_ms", "priority", "queue", "queued_in", "route", "shape",
-        "submitted_ms", "tags", "uid", "user",
+        "account", "active", "after", "application", "attempt", "attempts", "avoid_nodes", "claim", "cooldown_end_ms",
+        "executor", "failures", "groups", "has_default_runtime", "key", "last_eviction", "max_attempts",
+        "max_runtime_s", "namespace", "not_before_ms", "outcome", "payload", "phase", "placed_in", "preempted_ms",
+        "priority", "queue", "queued_in", "route", "shape", "submitted_ms", "suspended_by", "tags", "uid", "user",
     )  # fmt: skip
 
     def __init__(self, event: WorkloadArrival, shape: Shape, uid: int, priority: int, submitted_ms: int) -> None:
@@ -43,6 +52,7 @@ class Workload:
         self.queue = intern(event.queue or "")
         self.user = intern(event.user or "")
         self.groups = event.groups
+        self.account = event.account
         self.tags = event.tags or _NO_TAGS
         self.application = event.application
         self.priority = priority
@@ -55,6 +65,9 @@ class Workload:
 
         self.phase = Phase.WAITING
         self.active = True
+        self.suspended_by: str | None = None  # if that was not its own user
+        self.has_default_runtime = False  # `max_runtime_s` is its queue's choice
+        self.after: dict[int, bool] | None = None  # the uids that must end first, and whether each must succeed
         self.outcome: Outcome | None = None  # set once it is to end
         self.placed_in: str | None = None  # its ClusterQueue, if it follows no LocalQueue
         self.attempts = 0
@@ -81,12 +94,22 @@ class Workload:
     @property
     def can_wait(self) -> bool:
         """Whether it belongs in a line, if its route leads to one."""
-        return self.phase is Phase.WAITING and self.active and self.outcome is None and self.not_before_ms is None
+        is_free = self.active and self.not_before_ms is None and self.after is None
+        return is_free and self.phase is Phase.WAITING and self.outcome is None
+
+    @property
+    def limited_groups(self) -> tuple[str, ...]:
+        """The groups that limits see."""
+        return self.groups if self.account is None else (self.account,)
 
     @property
     def is_preempting(self) -> bool:
         """Whether room is held for it until its victims have stopped."""
         return self.claim is not None and self.claim.kind == HELD
+
+    def account_with(self, charged_group: str | None) -> str | None:
+        """The account that an attempt is billed to, if limits charge it to that group."""
+        return billed_account(self.account, charged_group, self.groups)
 
     def application_in(self, queue: Queue) -> Application | None:
         return None if self.application is None else (queue.name, self.user, self.application)
@@ -101,8 +124,8 @@ class Claim:
     """
 
     __slots__ = (
-        "application", "assignments", "charges", "expected_start_ms", "group", "kind", "on_nodes", "order", "priority",
-        "queue", "shape", "workload",
+        "account", "application", "assignments", "charges", "expected_start_ms", "group", "kind", "on_nodes", "order",
+        "priority", "queue", "shape", "workload",
     )  # fmt: skip
 
     def __init__(self, kind: str, workload: Workload, queue: Queue, assignments: tuple[Assignment, ...]) -> None:
@@ -112,9 +135,13 @@ class Claim:
         self.priority = workload.priority
         self.application = workload.application_in(queue)
         self.group: str | None = None
+        self.account: str | None = None
         self.order = _NOT_ADMITTED  # counts the pool's admissions
         self.expected_start_ms: int | None = None  # of a reservation, where it is known
         self.assign(workload.shape, assignments)
+
+    def charge_to(self, group: str | None) -> None:
+        self.group, self.account = group, self.workload.account_with(group)
 
     def assign(self, shape: Shape, assignments: tuple[Assignment, ...]) -> None:
         self.shape = shape
@@ -144,8 +171,8 @@ class Attempt(Claim):
     """One admission of a workload, until it is released."""
 
     __slots__ = (
-        "admitted_ms", "admitted_seq", "evicted_seq", "eviction", "grace_end_ms", "late", "span_start_ms", "spans",
-        "started_ms",
+        "admitted_ms", "admitted_seq", "evicted_seq", "eviction", "grace_end_ms", "late", "levels", "span_start_ms",
+        "spans", "started_ms",
     )  # fmt: skip
 
     def begin(self, order: int, seq: int, time_ms: int, late: bool) -> None:
@@ -159,6 +186,16 @@ class Attempt(Claim):
         self.eviction: Evicted | None = None
         self.evicted_seq = 0
         self.grace_end_ms = 0
+        self.levels = self.queue.levels  # it is billed to the cohorts that it was admitted under
+
+    @property
+    def start_ms(self) -> int:
+        """From when its time limit and its minimum run time count."""
+        return self.admitted_ms if self.started_ms is None else self.started_ms
+
+    @property
+    def protected_until_ms(self) -> int:
+        return self.start_ms + self.queue.min_runtime_ms
 
     @property
     def end_ms(self) -> int | None:
@@ -167,4 +204,4 @@ class Attempt(Claim):
         limit_s = self.workload.max_runtime_s
         if limit_s is None:
             return None
-        return (self.admitted_ms if self.started_ms is None else self.started_ms) + limit_s * 1000
+        return self.start_ms + limit_s * 1000

@@ -56,13 +56,15 @@ class Backfill:
             if isinstance(found, list) and are_certain(found):
                 return found
         promise, runtime_s = self.promise(), workload.max_runtime_s
-        if promise.is_closed or _is_the_same_request(workload, self.first):
+        if promise.is_closed or _is_the_same_request(state, workload, self.first):
             return [Blocked(BACKFILL, (USAGE_CHANGED, queue.root), workload.shape.total)]
         is_gone_by_then = runtime_s is not None and runtime_s <= promise.window_s(state)
         return admission.nominate(state, workload, queue, False, None if is_gone_by_then else promise.leftover)
 
 
-def _is_the_same_request(one: Workload, other: Workload) -> bool:
+def _is_the_same_request(state: State, one: Workload, other: Workload) -> bool:
+    if state.windows and (one.user != other.user or one.groups != other.groups):
+        return False
     if one.shape.key != other.shape.key or one.claim is not other.claim or one.avoid_nodes != other.avoid_nodes:
         return False
     same_count = one.application is None and other.application is None

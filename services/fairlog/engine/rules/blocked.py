@@ -3,6 +3,7 @@
 from typing import Final
 
 from fairlog.engine.model.allowances import Owner
+from fairlog.engine.model.budgets import Budget
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.shapes import WORKLOADS, Amounts, FlavorResource, Pods
 from fairlog.engine.model.tree import Queue
@@ -11,6 +12,7 @@ from fairlog_schemas.decisions import NO_FLAVOR
 
 # The reasons.
 LIMIT: Final = "limit"
+BUDGET: Final = "budget"
 CAP: Final = "cap"
 QUOTA: Final = "quota"
 NO_FLAVOR_LEFT: Final = "no_flavor_left"  # the queue has none that the pod set may take
@@ -21,6 +23,7 @@ RESERVATION_TAKEN: Final = "reservation_taken"  # by a better workload of its qu
 BACKFILL: Final = "backfill"  # it could delay the first in line
 TOO_LARGE: Final = "too_large"  # for an empty pool
 UNCLEAR: Final = "unclear"
+OUT_OF_LINE: Final = (LIMIT, BUDGET)
 
 # A wake key is one of these, followed by what it is about. The index signals each when it may have helped someone.
 WakeKey = tuple[object, ...]
@@ -28,6 +31,7 @@ QUOTA_FREED: Final = "quota_freed"  # in a root's tree, of a flavor
 USAGE_FELL: Final = "usage_fell"  # below a queue
 USAGE_CHANGED: Final = "usage_changed"  # in a root's tree
 OWNER_RELEASED: Final = "owner_released"
+BUDGET_EASED: Final = "budget_eased"  # by its name
 NODE_FREED: Final = "node_freed"  # with a label, or any node
 NODE_IMPROVED: Final = "node_improved"  # likewise: it was added, enlarged, relabelled or made schedulable
 NODE_VACATED: Final = "node_vacated"  # likewise: it was improved or unreserved
@@ -57,6 +61,7 @@ class Blocked:
         self.limit = 0
         self.level: Queue | None = None  # that has the limit or the cap
         self.owner: Owner | None = None
+        self.budget: Budget | None = None
 
         self.pods: Pods | None = None
         self.flavor: str | None = None

@@ -7,6 +7,7 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Charges
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
+from fairlog.engine.rules import usage_order
 from fairlog_schemas.decisions import NO_FLAVOR
 
 # Denominators stay below 2^200, so at this scale different shares round down to different ints.
@@ -33,10 +34,17 @@ def admission_key(overlay: Overlay, level: Queue, charges: Charges) -> int:
     """For a request that the overlay includes: not borrowing what it requests goes first, then a low share."""
     if level.parent is None:
         return 0
+    standing = share_key(overlay, level) if overlay.state.recent_usage is None else _usage_key(overlay.state, level)
     for key in charges:
         if overlay.borrows(level.account(key)):
-            return share_key(overlay, level) + _BORROWING
-    return share_key(overlay, level)
+            return standing + _BORROWING
+    return standing
+
+
+def _usage_key(state: State, level: Queue) -> int:
+    """Where the pool has a half-life, recent usage over weight takes the place of the share."""
+    score = usage_order.score(state, level.root, level.id)
+    return score // level.weight_milli if level.weight_milli else score + _UNWEIGHTED
 
 
 def highest_preemptible_share(state: State, queue: Queue) -> int:

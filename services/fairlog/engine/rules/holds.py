@@ -56,7 +56,7 @@ def _rival_in(state: State, hold: Claim, queue: Queue, line: Iterable[Workload])
         first = ordering.first_of(state, queue, line)
         line = [] if first is None else [first]
     for workload in line:
-        if queue is hold.queue and workload.rank > hold.workload.rank:
+        if queue is hold.queue and ordering.is_ahead(state, hold.workload, workload, queue):
             break
         if admission.may_preempt(workload, queue):
             found = admission.nominate(state, workload, queue, True, None, hold)

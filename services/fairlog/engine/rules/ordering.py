@@ -11,12 +11,17 @@ from fairlog.engine.rules import empty_pool, limits
 from fairlog.engine.rules.blocked import CONFIGURATION, TOO_LARGE, Blocked, are_certain
 from fairlog.engine.rules.fair_share import admission_key
 from fairlog.engine.rules.nomination import Nomination
+from fairlog.engine.rules.usage_order import place_of
 
 
 def in_line(state: State, queue: Queue) -> list[Workload]:
-    """By rank, less the preemptors, who have been seen to, and those at their owner's limit."""
+    """In order, less the preemptors, who have been seen to, and those at their owner's limit."""
     waiting = [each for each in state.waiting_in(queue) if not (each.is_preempting or limits.check(state, each, queue))]
-    return sorted(waiting, key=lambda each: each.rank)
+    return sorted(waiting, key=lambda each: place_of(state, each, queue))
+
+
+def is_ahead(state: State, one: Workload, other: Workload, queue: Queue) -> bool:
+    return place_of(state, one, queue) < place_of(state, other, queue)
 
 
 def too_large(state: State, workload: Workload, queue: Queue) -> Blocked | None:
@@ -33,7 +38,7 @@ def first_of(state: State, queue: Queue, line: Iterable[Workload]) -> Workload |
     for workload in line:
         if queue.strategy == "StrictFIFO":
             for hold in state.claims[queue.root].holds:
-                if hold.queue is queue and hold.workload.rank < workload.rank:
+                if hold.queue is queue and is_ahead(state, hold.workload, workload, queue):
                     return None
         if too_large(state, workload, queue) is None:
             return workload

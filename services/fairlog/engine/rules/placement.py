@@ -12,6 +12,7 @@ from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
 from fairlog.engine.model.workloads import Workload
+from fairlog.engine.rules import windows
 from fairlog.engine.rules.blocked import NODE_FREED, NODES, Blocked, WakeKey
 
 Site = dict[str, int]  # pods per node
@@ -45,7 +46,7 @@ class NodePlacer(Placer):
     def is_open(self, node: Node) -> bool:
         """Whether the workload may use the node without ending anyone's reservation."""
         workload, reservation = self._workload, node.reservation
-        if workload.avoid_nodes and node.name in workload.avoid_nodes:
+        if (workload.avoid_nodes or node.windows) and self._is_barred(node):
             return False
         if reservation is None or reservation.workload is workload or self._overlay.empty:
             return True
@@ -58,7 +59,12 @@ class NodePlacer(Placer):
         if self.is_open(node):
             return True
         outranks = node.reservation is not None and node.reservation.priority < self._workload.priority
-        return self._displaces and outranks and node.name not in self._workload.avoid_nodes
+        return self._displaces and outranks and not self._is_barred(node)
+
+    def _is_barred(self, node: Node) -> bool:
+        if node.name in self._workload.avoid_nodes:
+            return True
+        return not self._overlay.empty and windows.in_the_way(self._overlay.state, node, self._workload) is not None
 
     def find(self, pods: Pods, wanted: NodeFilter) -> Site | None:
         site: Site = {}

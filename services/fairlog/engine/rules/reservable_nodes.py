@@ -10,6 +10,7 @@ from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import Claim, Workload
+from fairlog.engine.rules import windows
 from fairlog.engine.rules.blocked import NODE_VACATED, RESERVABLE_NODES, Blocked
 from fairlog.engine.rules.placement import Placer, Site, on_nodes_of
 
@@ -85,6 +86,8 @@ class ReservationPlacer(Placer):
         while (node := search.next()) is not None:
             other = node.reservation
             if node in self._left or node.name in workload.avoid_nodes:
+                continue
+            if node.windows and not self._alone and windows.in_the_way(self._state, node, workload):
                 continue
             if other is None or self._alone or other.queue is workload.queued_in:
                 yield node

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
+from fairlog.engine.model.bounds import bounds_of
 from fairlog.engine.model.catalog import Catalog
 from fairlog.engine.model.labels import selects
 from fairlog.engine.model.routes import Destination, Route
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.workloads import Workload
+from fairlog.engine.rules import bounds
+from fairlog.engine.rules.blocked import Blocked
 from fairlog_schemas.decisions import Placed
 from fairlog_schemas.events import ClusterQueueSet, WorkloadAdopted
 from fairlog_schemas.parts import Acl
@@ -19,7 +22,24 @@ def line_for(state: State, workload: Workload) -> Queue | None:
     if workload.route is None or not workload.can_wait:
         return None
     destination = destination_of(state, workload.route)
+    if destination.bounds is not None and beyond_bounds(destination, workload) is not None:
+        return None
     return destination.queue if may_submit(destination.acls, workload.user, workload.groups) else None
+
+
+def beyond_bounds(destination: Destination, workload: Workload) -> Blocked | None:
+    if destination.bounds is None:
+        return None
+    asked_s = None if workload.has_default_runtime else workload.max_runtime_s
+    return bounds.check(destination.bounds, workload.user, workload.limited_groups, workload.priority, asked_s)
+
+
+def runtime_to_give(state: State, workload: Workload) -> int | None:
+    """For a workload that belongs in a line: the time limit that it must take from there, if it has not."""
+    known = None if workload.route is None else destination_of(state, workload.route).bounds
+    if known is None or not (workload.max_runtime_s is None or workload.has_default_runtime):
+        return None
+    return None if known.default_runtime_s == workload.max_runtime_s else known.default_runtime_s
 
 
 def why_out_of_line(state: State, workload: Workload) -> str:
@@ -30,7 +50,13 @@ def why_out_of_line(state: State, workload: Workload) -> str:
         return "suspended"
     if workload.not_before_ms is not None:
         return "backing_off"
-    return "not_placed" if workload.route is None else destination_of(state, workload.route).obstacle or "access_denied"
+    if workload.after is not None:
+        return "awaiting_dependency"
+    if workload.route is None:
+        return "not_placed"
+    destination = destination_of(state, workload.route)
+    blocked = beyond_bounds(destination, workload)
+    return destination.obstacle or ("access_denied" if blocked is None else blocked.reason)
 
 
 def workloads_to_route(state: State) -> dict[int, Workload]:
@@ -40,7 +66,7 @@ def workloads_to_route(state: State) -> dict[int, Workload]:
         routes, agenda.routes = agenda.routes, {}
         for route, before in routes.items():
             now = destination_of(state, route)
-            if before is None or (before.queue, before.obstacle, before.acls) != (now.queue, now.obstacle, now.acls):
+            if before is None or not before.is_like(now):
                 agenda.to_route.update({uid: state.by_uid[uid] for uid in route.uids})
     return agenda.to_route
 
@@ -72,7 +98,9 @@ def _destination(state: State, route: Route) -> Destination:
         return Destination(None, "no_cluster_queue")
     if spec.namespace_selector and not selects(spec.namespace_selector, namespace_labels(catalog, namespace)):
         return Destination(None, "namespace_not_selected")
-    return Destination(state.queues[key], None, () if is_direct else acls_on_path(catalog, key))
+    return Destination(
+        state.queues[key], None, () if is_direct else acls_on_path(catalog, key), bounds_of(catalog, key)
+    )
 
 
 def namespace_labels(catalog: Catalog, name: str) -> dict[str, str]:

@@ -50,6 +50,7 @@ class VictimSearch:
         self.last_resorts: set[Queue] = set()  # that have lost a victim to fair sharing's second round
         self.passed_over: set[Queue] = set()  # whose work is no longer offered as candidates
         self.takes = 0
+        self.heeds_protection = True  # an explanation asks who would be a victim but for its minimum run time
         self.taken: dict[Claim, str] = {}  # in order, each with the rule that allows it
 
     def is_enough(self) -> bool:
@@ -117,9 +118,13 @@ class VictimSearch:
             below_priority = workload.priority + queue.evicts_equals
         elif self.queue.policy.preemption.reclaim == "LowerPriority":
             below_priority = min(below_priority, workload.priority)
+        if self.queue.fence is not None and self.queue.fence not in queue.path:
+            return
         for claim in self.work_in_reach(queue, below_priority):
             if queue in self.passed_over:
                 return
+            if queue.min_runtime_ms and self.heeds_protection and self.overlay.state.is_protected(claim):
+                continue
             for key in short:
                 if key in claim.charges:
                     if queue is not self.queue or claim.workload.rank > workload.rank:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from fairlog.engine.model.budgets import scopes_named
 from fairlog.engine.model.catalog import Catalog, parent_name, queue_id
 from fairlog.engine.model.tree import QueueId
-from fairlog.engine.validation.fields import check_quotas, check_requirements, check_resource_names
+from fairlog.engine.validation.fields import check_quotas, check_requirements, check_resource_names, checked_time_ms
 from fairlog.engine.validation.placement_rules import check_rules
 from fairlog.engine.validation.rejections import MAX_COHORT_DEPTH, RejectionError
 from fairlog_schemas import events as ev
@@ -13,7 +14,9 @@ from fairlog_schemas.diagnosis import show
 
 def check_config(catalog: Catalog, event: ev.ConfigEvent, attempts: int) -> None:
     match event:
-        case ev.NodeSet() | ev.NodeDeleted() | ev.NodeCordoned() | ev.NodeUncordoned() if not catalog.has_nodes:
+        case ev.NodeSet() | ev.NodeDeleted() | ev.NodeCordoned() | ev.NodeUncordoned() | ev.WindowSet() if (
+            not catalog.has_nodes
+        ):
             raise RejectionError("nodes_disabled", "type", 'this pool has no nodes; send pool.set with "nodes": true')
         case ev.NodeSet():
             check_resource_names("capacity", event.capacity)
@@ -37,6 +40,10 @@ def check_config(catalog: Catalog, event: ev.ConfigEvent, attempts: int) -> None
                 check_resource_names(f"limits[{index}].max_resources", limit.max_resources)
         case ev.PlacementSet():
             check_rules(event.rules)
+        case ev.BudgetSet():
+            _check_budget(event)
+        case ev.WindowSet():
+            _check_window(event)
 
 
 def check_trees(catalog: Catalog, changed: Iterable[QueueId]) -> None:
@@ -56,7 +63,28 @@ def check_trees(catalog: Catalog, changed: Iterable[QueueId]) -> None:
             )
 
 
+def _check_budget(event: ev.BudgetSet) -> None:
+    if len(scopes_named(event)) != 1:
+        problem = "a budget covers one thing; give exactly one of cluster_queue, cohort, user and account"
+        raise RejectionError("invalid_field", "cluster_queue", problem)
+    if not event.hours:
+        raise RejectionError("invalid_field", "hours", 'it names no resource; write it like {"gpu": 1000}')
+    check_resource_names("hours", event.hours)
+    check_resource_names("spent", event.spent)
+
+
+def _check_window(event: ev.WindowSet) -> None:
+    if checked_time_ms("from", event.start) >= checked_time_ms("until", event.until):
+        raise RejectionError("invalid_field", "until", "the window ends before it has begun; give a time after from")
+    if bool(event.nodes) == (event.node_selector is not None):
+        problem = "give either nodes or node_selector; an empty node_selector means every node"
+        raise RejectionError("invalid_field", "nodes", problem)
+
+
 def _check_queue(catalog: Catalog, event: ev.QueueSet) -> None:
+    if event.default_runtime_s and event.max_runtime_s and event.default_runtime_s > event.max_runtime_s:
+        problem = f"{event.default_runtime_s} is above max_runtime_s, {event.max_runtime_s}; lower it, or leave it out"
+        raise RejectionError("invalid_field", "default_runtime_s", problem)
     check_quotas(event.quotas or ())
     check_resource_names("guaranteed", event.guaranteed)
     check_resource_names("max", event.max)

@@ -6,14 +6,14 @@ from fairlog.engine.model.catalog import queue_id
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import QueueId
 from fairlog.engine.model.versions import RULES
+from fairlog.engine.validation.additions import check_additions
 from fairlog.engine.validation.configuration import check_config, check_trees
-from fairlog.engine.validation.fields import check_resource_count
+from fairlog.engine.validation.fields import check_resource_count, checked_time_ms
 from fairlog.engine.validation.rejections import RejectionError
 from fairlog.engine.validation.workloads import WorkloadChecker
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Duplicate, Placed, QueueCreated, Rejected
 from fairlog_schemas.diagnosis import show
-from fairlog_schemas.times import LATEST_MS, parse_time
 
 Placements = tuple[QueueCreated | Placed, ...]
 _REHEARSED = (ev.ClusterQueueSet, ev.CohortSet, ev.WorkloadAdopted)
@@ -23,10 +23,10 @@ def check_event(state: State, event: ev.AnyEvent) -> Rejected | Duplicate | Plac
     if (event_id := event.id) is not None and event_id in state.seq_of_id:
         return Duplicate(of=state.seq_of_id[event_id])
     try:
-        if event.time is not None and written_time_ms(event.time) is None:
-            problem = f"{show(event.time)} is no RFC 3339 time before the year 9999; write it like 2026-01-05T09:00:00Z"
-            raise RejectionError("invalid_field", "time", problem)
+        if event.time is not None:
+            checked_time_ms("time", event.time)
         if type(event) is ev.Batch:
+            check_additions(event, state.rules.version)
             return _repeated_batch(state, event) or _rehearse(state, event.events, in_batch=True)
         if state.catalog.rules or type(event) in _REHEARSED:
             return _rehearse(state, [event], in_batch=False)
@@ -36,15 +36,9 @@ def check_event(state: State, event: ev.AnyEvent) -> Rejected | Duplicate | Plac
     return ()
 
 
-def written_time_ms(text: str) -> int | None:
-    try:
-        time_ms = parse_time(text)
-    except ValueError:
-        return None
-    return time_ms if time_ms < LATEST_MS else None
-
-
 def _check_single(state: State, event: ev.SingleEvent, workloads: WorkloadChecker) -> None:
+    if state.rules.version < RULES:
+        check_additions(event, state.rules.version)
     if state.rules.bounds_resource_names:
         check_resource_count(event)
     if type(event) is ev.WorkloadSubmitted or type(event) is ev.WorkloadAdopted:

@@ -9,9 +9,26 @@ from fairlog.engine.validation.rejections import RejectionError
 from fairlog_schemas import events as ev
 from fairlog_schemas.diagnosis import show
 from fairlog_schemas.parts import MAX_PODS, FlavorQuota, PodSet, RemainingPods, Requirement
+from fairlog_schemas.times import LATEST_MS, parse_time
 
 MAX_POD_SETS: Final = 256  # each is placed around all those before it
 MAX_RESOURCES: Final = 256  # each widens every vector that it enters
+
+
+def written_time_ms(text: str) -> int | None:
+    try:
+        time_ms = parse_time(text)
+    except ValueError:
+        return None
+    return time_ms if time_ms < LATEST_MS else None
+
+
+def checked_time_ms(field: str, text: str) -> int:
+    time_ms = written_time_ms(text)
+    if time_ms is None:
+        problem = f"{show(text)} is no RFC 3339 time before the year 9999; write it like 2026-01-05T09:00:00Z"
+        raise RejectionError("invalid_field", field, problem)
+    return time_ms
 
 
 def check_resource_count(event: ev.SingleEvent) -> None:
@@ -26,6 +43,8 @@ def check_resource_count(event: ev.SingleEvent) -> None:
     elif isinstance(event, ev.QueueSet):
         field = "guaranteed" if event.quotas is None else "quotas"
         names = {*(event.guaranteed or ()), *[name for listed in event.quotas or () for name in listed.resources]}
+    elif isinstance(event, ev.BudgetSet):
+        field, names = "hours", {*event.hours, *(event.spent or ())}
     if len(names) > MAX_RESOURCES:
         problem = f"it names {len(names):,} resources, and may name {MAX_RESOURCES}; use labels for what is not counted"
         raise RejectionError("too_many_resources", field, problem)

@@ -9,6 +9,7 @@ from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import QueueId
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules.routing import acls_on_path, adopted_route, destination_of, may_submit
+from fairlog.engine.validation.bounds import Asking, BoundsChecker
 from fairlog.engine.validation.fields import check_distinct_names, check_pod_sets
 from fairlog.engine.validation.placement_rules import Submitter, place
 from fairlog.engine.validation.rejections import RejectionError
@@ -27,7 +28,7 @@ _CURES = {
 class _Summary:
     """As much of a live workload as checking needs."""
 
-    __slots__ = ("assignments", "attempts", "phase", "shape", "uid", "who")
+    __slots__ = ("asking", "assignments", "attempts", "phase", "shape", "uid", "who")
 
     def __init__(
         self, uid: int, phase: Phase, attempts: int, who: Submitter, shape: Shape, assignments: tuple[Assignment, ...]
@@ -38,9 +39,12 @@ class _Summary:
         self.who = who
         self.shape = shape
         self.assignments = assignments
+        self.asking: Asking | None = None  # as a batch has left it
 
     def changed(self, who: Submitter, shape: Shape, assignments: tuple[Assignment, ...]) -> _Summary:
-        return _Summary(self.uid, self.phase, self.attempts, who, shape, assignments)
+        changed = _Summary(self.uid, self.phase, self.attempts, who, shape, assignments)
+        changed.asking = self.asking
+        return changed
 
 
 def _summary_of(live: Workload) -> _Summary:
@@ -52,12 +56,13 @@ def _summary_of(live: Workload) -> _Summary:
 class WorkloadChecker:
     """It leaves the queues that placement creates in the catalog, so with rules it needs a rehearsal."""
 
-    __slots__ = ("_last_uid", "_state", "_supposed", "attempts", "creations", "placements")
+    __slots__ = ("_bounds", "_last_uid", "_state", "_supposed", "attempts", "creations", "placements")
 
     def __init__(self, state: State, *, in_batch: bool) -> None:
         self._state = state
         self._last_uid = state.last_uid
         self._supposed: dict[str, _Summary | None] | None = {} if in_batch else None
+        self._bounds: BoundsChecker | None = None
         self.attempts = state.attempts
         self.creations: list[QueueCreated] = []
         self.placements: dict[int, Placed] = {}
@@ -69,6 +74,11 @@ class WorkloadChecker:
             raise RejectionError("already_live", "name", f"{key} is live already; choose another name, or finish it")
         if event.priority_class is not None:
             self._check_priority_class(event, event.priority_class)
+        if event.account is not None and event.account not in event.groups:
+            problem = f"{show(event.account)} is not one of its groups; name one that is, or leave it out"
+            raise RejectionError("not_a_member", "account", problem)
+        if type(event) is ev.WorkloadSubmitted and event.after:
+            self._check_dependencies(event)
         self._last_uid += 1
         if self._is_open_to_all(event):
             return
@@ -78,11 +88,15 @@ class WorkloadChecker:
             self.attempts += 1
             if self._state.rules.records_every_choice and (placed := adopted_route(catalog, event, self._last_uid)):
                 self.placements[self._last_uid] = placed
-            self._suppose(key, _Summary(self._last_uid, Phase.RUNNING, 1, who, *adopted_pods(event)))
+            summary = _Summary(self._last_uid, Phase.RUNNING, 1, who, *adopted_pods(event))
+            summary.asking = self._asking_of(event, event.cluster_queue)
         else:
-            self._route(key, self._last_uid, who)
-            if self._supposed is not None:
-                self._supposed[key] = _Summary(self._last_uid, Phase.WAITING, 0, who, shape_of(event.pod_sets), ())
+            summary = _Summary(self._last_uid, Phase.WAITING, 0, who, shape_of(event.pod_sets), ())
+            asking = summary.asking = self._asking_of(event, self._route(key, self._last_uid, who))
+            if self._supposed is not None or self._has_bounds():
+                self._bounds_checker().check_request(asking)
+                self._bounds_checker().join(asking)
+        self._suppose(key, summary)
 
     def check_report(self, event: ev.WorkloadReport) -> None:
         key, kind = f"{event.namespace}/{event.name}", ev.type_of(event)
@@ -97,6 +111,8 @@ class WorkloadChecker:
         waits = summary.phase is Phase.WAITING
         if isinstance(event, ev.WorkloadFinished) or (waits and isinstance(event, ev.WorkloadCancelled)):
             self.attempts -= not waits
+            if waits and self._supposed is not None:
+                self._bounds_checker().count(self._asking(summary), -1)
             self._suppose(key, None)
         elif isinstance(event, ev.WorkloadUpdated):
             self._suppose(key, self._check_update(key, summary, event))
@@ -115,6 +131,36 @@ class WorkloadChecker:
         if self._supposed is not None:
             self._supposed[key] = summary
 
+    def _has_bounds(self) -> bool:
+        catalog = self._state.catalog
+        return bool(catalog.with_bounds or catalog.with_bounding_limits) or catalog.settings.max_waiting is not None
+
+    def _bounds_checker(self) -> BoundsChecker:
+        if self._bounds is None:
+            self._bounds = BoundsChecker(self._state)
+        return self._bounds
+
+    def _asking_of(self, event: ev.WorkloadArrival, target: str | None) -> Asking:
+        named = event.priority_class
+        priority = event.priority if named is None else self._state.catalog.priority_classes[named].value
+        groups = event.groups if event.account is None else (event.account,)
+        return Asking(event.user or "", groups, priority, event.max_runtime_s, target)
+
+    def _asking(self, summary: _Summary) -> Asking:
+        if summary.asking is not None:
+            return summary.asking
+        live = self._state.by_uid[summary.uid]
+        target = live.attempt.queue.name if live.attempt else live.route.target if live.route else None
+        asked_s = None if live.has_default_runtime else live.max_runtime_s
+        return Asking(live.user, live.limited_groups, live.priority, asked_s, target)
+
+    def _check_dependencies(self, event: ev.WorkloadSubmitted) -> None:
+        for index, dependency in enumerate(event.after):
+            key = f"{event.namespace}/{dependency.name}"
+            if not (key in self._state.workloads or key in self._state.outcomes or key in (self._supposed or {})):
+                problem = f"{key} is not live, nor has it ended lately; check the name, or submit it first"
+                raise RejectionError("unknown_dependency", f"after[{index}].name", problem)
+
     def _check_priority_class(self, event: ev.WorkloadArrival, name: str) -> None:
         known = self._state.catalog.priority_classes
         if name not in known:
@@ -124,7 +170,8 @@ class WorkloadChecker:
             problem = f"{event.priority} is not the value of class {show(name)}; give only one of the two"
             raise RejectionError("invalid_field", "priority", problem)
 
-    def _route(self, key: str, uid: int, who: Submitter) -> None:
+    def _route(self, key: str, uid: int, who: Submitter) -> str | None:
+        """Return its ClusterQueue, if it has one yet."""
         catalog = self._state.catalog
         if catalog.rules:
             placement = place(catalog, who, self._is_draining)
@@ -134,7 +181,7 @@ class WorkloadChecker:
             placed_in = placement.cluster_queue
             self.placements[uid] = Placed(workload=key, uid=uid, rule=placement.rule, cluster_queue=placed_in)
             if placed_in is not None:
-                return
+                return placed_in
         else:
             self.placements.pop(uid, None)
         local = catalog.local_queues.get((who.namespace, who.queue))
@@ -147,14 +194,19 @@ class WorkloadChecker:
                 f"{show(who.user)} may not submit to ClusterQueue {show(local.cluster_queue)}; use another queue, or "
                 "ask an administrator to add the user or one of their groups to its submit_acl",
             )
+        return None if local is None else local.cluster_queue
 
     def _is_open_to_all(self, event: ev.WorkloadArrival) -> bool:
-        """The usual submission: it follows others down a route without ACLs, so there is no more to check."""
+        """The usual submission: it follows others down a route without ACLs or bounds, so there is no more to check."""
         if self._supposed is not None or self._state.catalog.rules or type(event) is ev.WorkloadAdopted:
+            return False
+        if self._state.catalog.settings.max_waiting is not None:
             return False
         route = self._state.routes.get((event.namespace, event.queue or "", False))
         destination = None if route is None else destination_of(self._state, route)
-        return destination is not None and destination.queue is not None and not destination.acls
+        if destination is None or destination.queue is None:
+            return False
+        return not destination.acls and destination.bounds is None
 
     def _is_draining(self, name: str) -> bool:
         queue = self._state.queues.get(("cluster_queue", name))
@@ -170,9 +222,29 @@ class WorkloadChecker:
         if summary.phase is not Phase.WAITING and (who is not summary.who or shape.specs != summary.shape.specs):
             problem = f'cannot change while {key} is {summary.phase.value}; suspend it with "active": false first'
             raise RejectionError("work_is_running", "pod_sets" if who is summary.who else "queue", problem)
-        if summary.phase is Phase.WAITING and event.queue is not None:
-            self._route(key, summary.uid, who)
-        return summary.changed(who, shape, summary.assignments)
+        before = self._asking(summary)
+        is_routed = summary.phase is Phase.WAITING and event.queue is not None
+        target = self._route(key, summary.uid, who) if is_routed else before.target
+        changed = summary.changed(who, shape, summary.assignments)
+        changed.asking = self._check_new_bounds(summary, event, before, target)
+        return changed
+
+    def _check_new_bounds(
+        self, summary: _Summary, event: ev.WorkloadUpdated, before: Asking, target: str | None
+    ) -> Asking:
+        priority = before.priority if event.priority is None else event.priority
+        asking = Asking(before.user, before.groups, priority, event.max_runtime_s or before.max_runtime_s, target)
+        checker, is_moved = self._bounds_checker(), target != before.target
+        checker.check_request(
+            asking, priority=is_moved or event.priority is not None, runtime=is_moved or event.max_runtime_s is not None
+        )
+        if is_moved:
+            checker.count(before, -1)
+            checker.join(asking)
+        live = self._state.by_uid.get(summary.uid)
+        if event.max_runtime_s is not None and live is not None and live.attempt is not None:
+            checker.check_extension(live.attempt, event.max_runtime_s)
+        return asking
 
     def _check_adoption(self, event: ev.WorkloadAdopted) -> None:
         catalog = self._state.catalog

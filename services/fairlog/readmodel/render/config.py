@@ -30,6 +30,8 @@ _FINDERS: dict[str, Callable[[Catalog, str], ev.ConfigEvent | None]] = {
     "cohort_limits": lambda catalog, name: catalog.limits.get(("cohort", name)),
     "cluster_queue_limits": lambda catalog, name: catalog.limits.get(("cluster_queue", name)),
     "local_queue": _local_queue,
+    "budget": lambda catalog, name: catalog.budgets.get(name),
+    "window": lambda catalog, name: catalog.windows.get(name) if catalog.settings.nodes else None,
     "node": lambda catalog, name: catalog.nodes.get(name) if catalog.settings.nodes else None,
     "cordon": lambda catalog, name: catalog.cordons.get(name) if catalog.settings.nodes else None,
 }

@@ -21,6 +21,9 @@ _WAITS_FOR = {
     "no_cluster_queue": "ClusterQueue {cluster_queue} to be created",
     "namespace_not_selected": "ClusterQueue {cluster_queue} to select namespace {namespace}",
     "access_denied": "permission to submit to ClusterQueue {cluster_queue}",
+    "awaiting_dependency": "the workloads that it comes after to end",
+    "runtime_too_long": "a max_runtime_s that ClusterQueue {cluster_queue} allows",
+    "priority_too_high": "a priority that ClusterQueue {cluster_queue} allows",
 }
 
 _time = lru_cache(maxsize=8192)(format_time)
