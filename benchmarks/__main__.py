@@ -13,6 +13,8 @@ from benchmarks.results import Options, Row
 
 # Each is the function of that name in that module.
 BENCHMARKS = {
+    "busy": "busy",
+    "schedules": "busy",
     "yunikorn": "yunikorn",
     "alibaba": "alibaba",
     "waiting": "growth",

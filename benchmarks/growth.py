@@ -11,22 +11,38 @@ from benchmarks.rig import Rig, nodes, queues, quotas
 from fairlog_schemas.decisions import Evicted
 
 
-def waiting(options: Options) -> Iterator[Row]:
-    """A full queue, in which one workload arrives for each that finishes."""
-    rig, chance = Rig(), random.Random(1)
-    rig.send_all(queues(1, quotas=quotas(cpu=1000, memory=4000)))
+class _FullQueue:
+    """One workload arrives for each that finishes."""
 
-    def submit() -> None:
+    def __init__(self) -> None:
+        self.rig, self._chance = Rig(), random.Random(1)
+        self.rig.send_all(queues(1, quotas=quotas(cpu=1000, memory=4000)))
+
+    def submit(self) -> None:
+        rig, chance = self.rig, self._chance
         requests = {"cpu": chance.randint(1, 8), "memory": chance.choice([4, 8, 16, 32])}
         rig.submit(requests, priority=chance.randrange(3), user=f"u{chance.randrange(500)}", id=f"e{rig.events}")
 
-    cost_s, memory = {}, {}
+    def fill(self, waiting: int) -> None:
+        state = self.rig.pool.state
+        while len(state.workloads) - state.attempts < waiting:
+            self.submit()
+
+
+def plain_event_s(options: Options) -> float:
+    queue = _FullQueue()
+    queue.fill(options.scaled(1000))
+    return queue.rig.seconds_per_turnover(queue.submit, options.scaled(400))
+
+
+def waiting(options: Options) -> Iterator[Row]:
+    queue = _FullQueue()
+    rig, cost_s, memory = queue.rig, {}, {}
     for size in (1000, 10_000, 100_000, 1_000_000):
-        while len(rig.pool.state.workloads) - rig.pool.state.attempts < options.scaled(size):
-            submit()
+        queue.fill(options.scaled(size))
         gc.collect()
         memory[size] = psutil.Process().memory_info().rss
-        cost_s[size] = rig.seconds_per_turnover(submit, options.scaled(400))
+        cost_s[size] = rig.seconds_per_turnover(queue.submit, options.scaled(400))
     yield compared("An event, with 1,000 → 100,000 waiting", cost_s[1000], cost_s[100_000], at_most=2)
     yield compared("An event, with 10,000 → 1,000,000 waiting", cost_s[10_000], cost_s[1_000_000], at_most=2)
     kilobytes = (memory[1_000_000] - memory[100_000]) / options.scaled(900_000) / 1000

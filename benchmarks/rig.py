@@ -7,10 +7,11 @@ from statistics import median
 from time import process_time
 from typing import Any
 
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Admitted, AnyDecision, Evicted
 from fairlog_schemas.records import read_record
+from fairlog_schemas.times import format_time, parse_time
 
 Event = dict[str, Any]
 _ROUNDS = 5
@@ -18,8 +19,8 @@ SLICE = 200
 
 
 class Rig:
-    def __init__(self) -> None:
-        self.pool = Pool("default")
+    def __init__(self, rules: int = RULES) -> None:
+        self.pool = Pool("default", rules=rules)
         self.elapsed_s = 0.0
         self.events = 0
         self._submitted = 0
@@ -41,6 +42,14 @@ class Rig:
             elif isinstance(decision, Evicted):
                 self._evicted.add(decision.workload)
         return entry.decisions
+
+    def send_in_its_time(self, event: Event) -> list[AnyDecision]:
+        """After every tick that falls due before it."""
+        decisions: list[AnyDecision] = []
+        time_ms = parse_time(event["time"]) if "time" in event else self.pool.time_ms
+        while (due_ms := self.pool.next_timer_ms()) is not None and due_ms < time_ms:
+            decisions += self.send({"type": "clock.ticked", "time": format_time(due_ms)})
+        return [*decisions, *self.send(event)]
 
     def send_all(self, events: Iterable[Event]) -> None:
         for event in events:

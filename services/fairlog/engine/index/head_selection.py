@@ -26,7 +26,10 @@ _ANY_HEAD: Final[Key] = (-1,)
 class HeadSelection:
     """For one round of the pass. `ask` gives a queue's head."""
 
-    def __init__(self, state: State, filing: Filing, ask: Callable[[PendingQueue], Nomination | None]) -> None:
+    def __init__(
+        self, state: State, filing: Filing, ask: Callable[[PendingQueue], Nomination | None], is_a_burst: bool
+    ) -> None:
+        self._is_a_burst = is_a_burst
         self._state = state
         self._filing = filing
         self._ask = ask
@@ -39,14 +42,19 @@ class HeadSelection:
             for capacity in capacities.of_wait_list(state, wait_list, nodes)
         ]
         self.passing: dict[BlockedSet, None] | None = None  # all that the wait lists let through, where that is needed
-        if not filing.wait_lists.has_bounds:
+        if is_a_burst or not filing.wait_lists.has_bounds:
             passing: list[BlockedSet] = []
             for wait_list, capacity in self._open_lists:
                 wait_list.index.collect(capacity, passing)
             self.passing = dict.fromkeys(passing)
 
     def best(self) -> Nomination | None:
-        return self._by_bounds(self._open_lists) if self.passing is None else self._by_tournament(self.passing)
+        if self.passing is None:
+            return self._by_bounds(self._open_lists)
+        if not self._is_a_burst:
+            return self._by_tournament(self.passing)
+        awake = {each.queue: each for each in [*self._filing.requeued, *[each.pending for each in self.passing]]}
+        return ordering.by_present_share(self._state, list(awake), lambda queue: self._head(awake[queue]))
 
     def _head(self, pending: PendingQueue) -> Nomination | None:
         if pending not in self._asked:

@@ -1,6 +1,6 @@
 """Who is first in a ClusterQueue's line, and which of the queues' heads goes first."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from fairlog.engine.model.fit_index import Key
 from fairlog.engine.model.overlay import Overlay
@@ -9,7 +9,7 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import empty_pool, limits
 from fairlog.engine.rules.blocked import CONFIGURATION, TOO_LARGE, Blocked, are_certain
-from fairlog.engine.rules.fair_share import admission_key
+from fairlog.engine.rules.fair_share import admission_key, share_key
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.usage_order import place_of
 
@@ -55,6 +55,22 @@ def best_of(state: State, heads: list[Nomination]) -> Nomination | None:
         if best is None or head.height < best.height or (head.height == best.height and head.rank < best.rank):
             best = head
     return best
+
+
+def by_present_share(
+    state: State, queues: list[Queue], head_of: Callable[[Queue], Nomination | None]
+) -> Nomination | None:
+    """The head of the first queue that has one, going down the tree to the lowest share, and then by name."""
+    overlay, reserving = Overlay(state, planned_only=True), []
+    paths = {
+        queue: [(share_key(overlay, level), level.id) for level in queue.path[-2::-1] or [queue]] for queue in queues
+    }
+    for queue in sorted(paths, key=paths.__getitem__):
+        head = head_of(queue)
+        if head is not None and not head.reserves:
+            return head
+        reserving += [] if head is None else [head]
+    return best_of(state, reserving)
 
 
 def key_at(state: State, head: Nomination, level: Queue) -> Key:
