@@ -5,7 +5,7 @@ from typing import Literal, final
 from msgspec import Raw, Struct, field
 
 from fairlog_schemas.events import NO_PAYLOAD
-from fairlog_schemas.parts import ChildTemplate, Outcome
+from fairlog_schemas.parts import ChildTemplate, Labels, Outcome, Toleration
 from fairlog_schemas.quantity import Resources
 
 NO_FLAVOR = ""
@@ -13,11 +13,18 @@ QueueKind = Literal["cohort", "cluster_queue"]
 
 
 class Assignment(Struct, frozen=True, omit_defaults=True):
-    """Where a pod set goes: its flavor per resource and its pods per node, where the pool has them."""
+    """Where a pod set goes: its flavor per resource and its pods per node, where the pool has them.
+
+    Under a topology the nodes are in domain order. `count` is given for a pod set with `min_count`. Admission checks
+    may ask that `node_selector` and `tolerations` be added to its pods.
+    """
 
     name: str
     flavors: dict[str, str] = {}
     nodes: dict[str, int] = {}
+    count: int | None = None
+    node_selector: Labels = {}
+    tolerations: tuple[Toleration, ...] = ()
 
 
 class Span(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -80,13 +87,46 @@ class Admitted(WorkloadDecision, frozen=True, kw_only=True, tag="admitted"):
     adopted: bool = False
 
 
+class QuotaReserved(WorkloadDecision, frozen=True, kw_only=True, tag="quota_reserved"):
+    """It leaves its line, and this room is kept for it, unbilled, until all of `checks` are ready."""
+
+    cluster_queue: str
+    group: str | None = None
+    checks: tuple[str, ...]
+    pod_sets: tuple[Assignment, ...]
+
+
+class QuotaReleased(WorkloadDecision, frozen=True, kw_only=True, tag="quota_released"):
+    """Its checks need no answer any more, and the room is free.
+
+    `reason` is `retry`, `timeout` or `rejected`, each with the `check`; `preempted`, with `by`; or `changed`, if the
+    workload or the configuration has. Its next try takes the `failed_flavors` last.
+    """
+
+    reason: str
+    check: str | None = None
+    message: str | None = None
+    by: str | None = None
+    failed_flavors: tuple[str, ...] = ()
+    not_before: str | None = None
+    cooldown_until: str | None = None
+
+
+class Moved(WorkloadDecision, frozen=True, kw_only=True, tag="moved"):
+    """The attempt goes on, with its displaced pods on other nodes. `pod_sets` says where all its pods are now."""
+
+    attempt: int
+    executor: str | None = None
+    pod_sets: tuple[Assignment, ...]
+
+
 @final
 class Evicted(WorkloadDecision, frozen=True, kw_only=True, tag="evicted"):
     """The executor must stop this attempt.
 
     `reason` is `preempted`, `drained`, `node_deleted`, `suspended`, `cancelled`, `time_limit`, `start_timeout`,
-    `lost`, `budget` or `window`. A preemption names the preemptor in `by`, and the `rule` that allowed it:
-    `within_queue`, `reclaim`, `borrow` or `fair_sharing`. Work that is preempted too often preempts nobody before
+    `lost`, `displaced`, `budget` or `window`. A preemption names the preemptor in `by`, and the `rule` that allowed
+    it: `within_queue`, `reclaim`, `borrow` or `fair_sharing`. Work that is preempted too often preempts nobody before
     `cooldown_until`.
     """
 
@@ -116,7 +156,10 @@ class Released(WorkloadDecision, frozen=True, kw_only=True, tag="released"):
 
 
 class Ended(WorkloadDecision, frozen=True, kw_only=True, tag="ended"):
-    """It is gone and its name is free. `reason` is its executor's, `time_limit`, `max_attempts` or `dependency`."""
+    """It is gone and its name is free.
+
+    `reason` is its executor's, `time_limit`, `max_attempts`, `dependency` or `admission_check`.
+    """
 
     outcome: Outcome
     reason: str | None = None
@@ -202,6 +245,9 @@ AnyDecision = (
     | Unqueued
     | TimeLimited
     | Admitted
+    | QuotaReserved
+    | QuotaReleased
+    | Moved
     | Evicted
     | Released
     | Ended

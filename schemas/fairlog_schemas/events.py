@@ -5,7 +5,9 @@ from typing import Annotated, Literal, final
 from msgspec import Meta, Raw, field
 
 from fairlog_schemas.parts import (
+    MAX_LEVELS,
     Acl,
+    CheckUse,
     ChildTemplate,
     Count,
     Dependency,
@@ -50,7 +52,11 @@ class Event(Part, frozen=True, kw_only=True, tag_field="type"):
 
 
 class PoolSet(Event, frozen=True, kw_only=True, tag="pool.set"):
-    """The pool's settings. With `nodes`, every pod is placed on a node; without, quota alone admits."""
+    """The pool's settings. With `nodes`, every pod is placed on a node; without, quota alone admits.
+
+    `topology` serves queues without quotas. A pod that asks for none of the `scarce_resources` takes a node that has
+    one only if no other fits. Resources whose names begin with one of `ignored_resources` need no quota.
+    """
 
     nodes: bool = False
     node_order: Literal["binpack", "spread"] = "binpack"
@@ -60,6 +66,9 @@ class PoolSet(Event, frozen=True, kw_only=True, tag="pool.set"):
     start_timeout_s: PositiveSeconds | None = None
     max_waiting: Count | None = None
     usage_half_life_s: PositiveSeconds | None = None
+    topology: Text | None = None
+    scarce_resources: tuple[Text, ...] = ()
+    ignored_resources: tuple[Text, ...] = ()
 
 
 class PoolDeleted(Event, frozen=True, kw_only=True, tag="pool.deleted"):
@@ -73,16 +82,44 @@ class PoolUpgraded(Event, frozen=True, kw_only=True, tag="pool.upgraded"):
 
 
 class FlavorSet(Event, frozen=True, kw_only=True, tag="flavor.set"):
-    """A kind of hardware."""
+    """A kind of hardware. If it is `autoscaled`, its work is admitted on quota alone and gets no nodes."""
 
     name: Text
     node_labels: Labels = {}
     node_taints: tuple[Taint, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    topology: Text | None = None
+    autoscaled: bool = False
 
 
 class FlavorDeleted(Event, frozen=True, kw_only=True, tag="flavor.deleted"):
     """ClusterQueues that list the flavor stop admitting."""
+
+    name: Text
+
+
+class TopologySet(Event, frozen=True, kw_only=True, tag="topology.set"):
+    """The node labels that say how close nodes are, widest first."""
+
+    name: Text
+    levels: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=MAX_LEVELS)]
+
+
+class TopologyDeleted(Event, frozen=True, kw_only=True, tag="topology.deleted"):
+    """ClusterQueues that use it stop admitting."""
+
+    name: Text
+
+
+class AdmissionCheckSet(Event, frozen=True, kw_only=True, tag="admission_check.set"):
+    """Something outside that must agree before work starts. No answer within `timeout_s` counts as `retry`."""
+
+    name: Text
+    timeout_s: PositiveSeconds = 1800
+
+
+class AdmissionCheckDeleted(Event, frozen=True, kw_only=True, tag="admission_check.deleted"):
+    """ClusterQueues that list it stop admitting."""
 
     name: Text
 
@@ -130,6 +167,8 @@ class ClusterQueueSet(QueueSet, frozen=True, kw_only=True, tag="cluster_queue.se
     namespace_selector: LabelSelector | None = None
     stop_policy: StopPolicy = "None"
     order_by_usage: Literal["user", "account", "local_queue"] | None = None
+    preference: Literal["BorrowingOverPreemption", "PreemptionOverBorrowing"] | None = None
+    admission_checks: tuple[CheckUse, ...] = ()
 
 
 class ClusterQueueDeleted(Event, frozen=True, kw_only=True, tag="cluster_queue.deleted"):
@@ -367,6 +406,22 @@ class WorkloadLost(WorkloadReport, frozen=True, kw_only=True, tag="workload.lost
     avoid_nodes: tuple[Text, ...] = ()
 
 
+class WorkloadDisplaced(WorkloadReport, frozen=True, kw_only=True, tag="workload.displaced"):
+    """The attempt's pods on these nodes need another place. It is `moved`, or else evicted with no back-off."""
+
+    nodes: Annotated[tuple[Text, ...], Meta(min_length=1)]
+
+
+class WorkloadChecked(WorkloadReport, frozen=True, kw_only=True, tag="workload.checked"):
+    """The answer to an admission check. With `ready`, its admission passes on `node_selector` and `tolerations`."""
+
+    check: Text
+    state: Literal["ready", "retry", "rejected"]
+    message: Annotated[str, Meta(max_length=4096)] | None = None
+    node_selector: Labels = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
 class WorkloadFinished(WorkloadReport, frozen=True, kw_only=True, tag="workload.finished"):
     """It has stopped, or will never run. `reason` is for people, and is passed on in `ended`."""
 
@@ -379,6 +434,10 @@ ConfigEvent = (
     | PoolDeleted
     | FlavorSet
     | FlavorDeleted
+    | TopologySet
+    | TopologyDeleted
+    | AdmissionCheckSet
+    | AdmissionCheckDeleted
     | CohortSet
     | CohortDeleted
     | ClusterQueueSet
@@ -414,6 +473,8 @@ SingleEvent = (
     | WorkloadResized
     | WorkloadReleased
     | WorkloadLost
+    | WorkloadDisplaced
+    | WorkloadChecked
     | WorkloadFinished
 )
 

@@ -8,6 +8,7 @@ from fairlog_schemas.quantity import Quantity, Resources
 
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9_.-]{0,252}"
 MAX_PODS = 100_000
+MAX_LEVELS = 16
 
 Name = Annotated[str, Meta(pattern=rf"^{NAME_PATTERN}\Z")]
 Text = Annotated[str, Meta(min_length=1, max_length=1024)]
@@ -143,8 +144,31 @@ class PlacementRule(Part, frozen=True, kw_only=True):
     filter: RuleFilter | None = None
 
 
+class Slice(Part, frozen=True, kw_only=True):
+    """`size` pods that must share one domain of `level`."""
+
+    level: Text
+    size: Ordinal
+
+
+class TopologyRequest(Part, frozen=True, kw_only=True):
+    """How close a pod set's pods must be. `slices` go from the widest in. Pod sets of one `group` are placed as one."""
+
+    required: Text | None = None
+    preferred: Text | None = None
+    slices: Annotated[tuple[Slice, ...], Meta(max_length=MAX_LEVELS)] = ()
+    group: Text | None = None
+
+
+class CheckUse(Part, frozen=True, kw_only=True):
+    """An admission check that work must pass if it takes one of these flavors, or with none listed any flavor."""
+
+    name: Text
+    flavors: tuple[Text, ...] = ()
+
+
 class PodSet(Part, frozen=True, kw_only=True):
-    """`count` equal pods, each of which needs `requests`."""
+    """`count` equal pods, each of which needs `requests`. With `min_count`, as many as fit will do, down to that."""
 
     name: Text = "main"
     count: Ordinal = 1
@@ -152,6 +176,8 @@ class PodSet(Part, frozen=True, kw_only=True):
     node_selector: Labels = {}
     node_affinity: tuple[AffinityTerm, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    topology: TopologyRequest | None = None
+    min_count: Ordinal | None = None
 
 
 class RunningPodSet(PodSet, frozen=True, kw_only=True):

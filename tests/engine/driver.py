@@ -37,6 +37,8 @@ class Driver:
                 case "admitted":
                     assert decision["workload"] not in self.admissions
                     self.admissions[decision["workload"]] = decision
+                case "moved":
+                    self.admissions[decision["workload"]]["pod_sets"] = decision["pod_sets"]
                 case "evicted" | "released":
                     self.admissions.pop(decision["workload"], None)
                 case "reserved":

@@ -17,7 +17,7 @@ def cells_of(claim):
     cells = Counter()
     for pods, assignment in zip(claim.shape.specs, claim.assignments, strict=True):
         for resource, amount in pods.requests.items():
-            cells[assignment.flavors.get(resource, ""), resource] += amount.milli * pods.count
+            cells[assignment.flavors.get(resource, ""), resource] += amount.milli * (assignment.count or pods.count)
     return +cells
 
 

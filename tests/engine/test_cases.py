@@ -8,7 +8,7 @@ import pytest
 from fairlog.engine.pool import RULES
 from tests.engine.driver import Driver
 
-FIRST_RULES = {"written-time": 2}
+FIRST_RULES = {"written-time": 2, "kueue-topology": 2, "written-placement": 2}
 CASES = [
     pytest.param(case, FIRST_RULES.get(file.stem, 1), id=case["name"])
     for file in sorted((Path(__file__).parent.parent / "cases").glob("*.jsonl"))

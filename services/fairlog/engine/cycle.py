@@ -173,9 +173,9 @@ def _act(recorder: Recorder, nomination: Nomination) -> None:
             if isinstance(victim, Attempt):
                 recorder.evict(victim, "preempted", key, rule)
             else:
-                recorder.give_up(victim)
+                recorder.give_up(victim, key)
         update_lines(recorder)
         if state.in_transit and not has_its_room(Overlay(state), Claim(HELD, workload, queue, pod_sets)):
             recorder.record(Held(workload=key, uid=uid, cluster_queue=queue.name, group=group, pod_sets=pod_sets))
             return
-    recorder.admit(workload, queue, pod_sets, group)
+    recorder.start(workload, queue, pod_sets, group)

@@ -101,4 +101,4 @@ def could_ever_start(state: State, workload: Workload, queue: Queue) -> bool:
         return False
     overlay = Overlay(state, empty=True)
     plan = Plan(overlay, workload, queue, ReservationPlacer(state, workload, alone=True))
-    return caps.passes(overlay, workload, queue) and plan.make(workload.shape.pod_sets)
+    return caps.passes(overlay, workload, queue) and plan.make(workload.shape.units)

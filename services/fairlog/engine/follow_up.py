@@ -2,17 +2,18 @@
 
 from fairlog.engine.apply.lines import start_deadline_ms
 from fairlog.engine.model.state import State
-from fairlog.engine.model.workloads import Attempt, Workload
+from fairlog.engine.model.workloads import Attempt, Checking, Claim, Workload
 from fairlog.engine.recorder import Recorder
-from fairlog.engine.rules import budgets, limits, routing, windows
+from fairlog.engine.rules import budgets, checks, limits, moves, routing, windows
 from fairlog.engine.rules.flavor_groups import adopted_flavors
+from fairlog.engine.rules.reservation import update_expected_starts
 from fairlog_schemas import decisions as dc
 
 
 def follow_up(recorder: Recorder) -> None:
     state = recorder.state
     agenda = state.agenda
-    if state.holds or state.reservations:
+    if state.holds or state.reservations or state.checking:
         agenda.workloads.update({uid: each for uid, each in routing.workloads_to_route(state).items() if each.claim})
     if agenda.ticked:
         for name in windows.over(state):
@@ -56,15 +57,26 @@ def _by_uid(workloads: dict[int, Workload]) -> list[Workload]:
 def _follow_up(recorder: Recorder, workload: Workload) -> None:
     claim = workload.claim
     if claim is not None:
-        is_as_it_was = (
-            routing.line_for(recorder.state, workload) is claim.queue and workload.shape.key == claim.shape.key
-        )
-        if not is_as_it_was:
-            recorder.give_up(claim)
+        _follow_up_claim(recorder, claim)
+        if workload.attempt is not None:  # its checks have passed
+            return
     if workload.attempt is not None:
         _follow_up_attempt(recorder, workload.attempt)
     elif workload.outcome is not None:
         recorder.end(workload)
+
+
+def _follow_up_claim(recorder: Recorder, claim: Claim) -> None:
+    state, workload = recorder.state, claim.workload
+    queue = routing.queue_for(state, workload) if workload.wants_to_start else None
+    is_as_it_was = queue is claim.queue and workload.shape.key == claim.shape.key
+    if not isinstance(claim, Checking) or not (is_as_it_was or workload.uid in state.agenda.refusals):
+        if not is_as_it_was:
+            recorder.give_up(claim)
+    elif (release := checks.release_of(state, claim)) is not None:
+        recorder.record(release)
+    elif not claim.awaited:
+        recorder.admit(workload, claim.queue, checks.admitted_pod_sets(claim), claim.group)
 
 
 def _follow_up_attempt(recorder: Recorder, attempt: Attempt) -> None:
@@ -75,6 +87,8 @@ def _follow_up_attempt(recorder: Recorder, attempt: Attempt) -> None:
             pod_sets = adopted_flavors(queue, attempt.shape, pod_sets)
         recorder.admit(workload, queue, pod_sets, limits.group_for(state, workload, queue))
     stopped = state.agenda.stopped.get(workload.uid)
+    if state.agenda.displaced and attempt.eviction is None and stopped is None:
+        _move(recorder, attempt, state.agenda.displaced.get(workload.uid, frozenset()))
     if attempt.eviction is None and stopped != "finished" and (reason := stopped or _reason_to_evict(state, attempt)):
         recorder.evict(attempt, reason)
     if workload.attempt is None:
@@ -83,6 +97,23 @@ def _follow_up_attempt(recorder: Recorder, attempt: Attempt) -> None:
         recorder.release(attempt)
     elif attempt.group is not None and not limits.has_group_limit(queue, attempt.group):
         recorder.record(dc.Unlinked(workload=workload.key, uid=workload.uid, group=attempt.group))
+
+
+def _move(recorder: Recorder, attempt: Attempt, lost: frozenset[str]) -> None:
+    state, workload = recorder.state, attempt.workload
+    if lost.isdisjoint(attempt.on_nodes):
+        return
+    update_expected_starts(state)
+    pod_sets = moves.elsewhere(state, attempt, lost)
+    if pod_sets is None:
+        state.agenda.evictions.setdefault(workload.uid, "displaced")
+        return
+    key, uid = workload.key, workload.uid
+    recorder.record(
+        dc.Moved(workload=key, uid=uid, attempt=workload.attempts, executor=workload.executor, pod_sets=pod_sets)
+    )
+    if state.agenda.evictions.get(uid) == "node_deleted" and attempt.on_nodes.keys() <= state.catalog.nodes.keys():
+        del state.agenda.evictions[uid]  # it has left the nodes that the same batch deleted
 
 
 def _reason_to_evict(state: State, attempt: Attempt) -> str | None:

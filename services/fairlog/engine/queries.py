@@ -16,16 +16,27 @@ from fairlog.engine.model.journal import Changes
 from fairlog.engine.model.labels import flavor_mismatch, selects, tolerates
 from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS, Phase
 from fairlog.engine.model.node_filters import NodeFilter
-from fairlog.engine.model.nodes import Node, pods_that_fit
+from fairlog.engine.model.nodes import UNCOUNTED_PODS, Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.periods import period_at
 from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.routes import RouteKey
-from fairlog.engine.model.shapes import WORKLOADS, Amounts, FlavorResource, Pods, Shape, add_amounts
+from fairlog.engine.model.shapes import PODS, WORKLOADS, Amounts, FlavorResource, Pods, Shape, add_amounts
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.windows import Window
-from fairlog.engine.model.workloads import EVICTING, HELD, RUNNING, Attempt, Claim, Rank, Workload, billed_account
+from fairlog.engine.model.workloads import (
+    CHECKING,
+    EVICTING,
+    HELD,
+    RUNNING,
+    Attempt,
+    Checking,
+    Claim,
+    Rank,
+    Workload,
+    billed_account,
+)
 from fairlog.engine.rules import blocked, fair_share, limits, turns, usage_order, windows
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.cooldown import PREEMPTIONS_BEFORE_COOLDOWN
@@ -41,6 +52,7 @@ __all__ = [  # noqa: RUF022 - by subject
     "State", "Changes", "Catalog", "Queue", "QueueId", "RouteKey", "Owner", "EVERYONE", "Node", "NodeFilter",
     "Workload", "Phase", "Rank", "Shape", "Pods", "Claim", "Attempt", "EVICTING", "HELD", "RUNNING", "FAILED_ATTEMPTS",
     "Amounts", "FlavorResource", "WORKLOADS", "Budget", "HOUR_MS", "Window", "UsageKey",
+    "Checking", "CHECKING", "PODS", "UNCOUNTED_PODS",
     # Sums and matches.
     "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "parent_name", "queue_id",
     "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "bounds_of", "period_at",

@@ -4,8 +4,9 @@ from fairlog.engine.apply.attempts import spans_until_now
 from fairlog.engine.apply.decisions import apply_decision
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
-from fairlog.engine.model.workloads import HELD, Attempt, Claim, Workload
-from fairlog.engine.rules import retries
+from fairlog.engine.model.workloads import CHECKING, HELD, Attempt, Claim, Workload
+from fairlog.engine.rules import checks, retries
+from fairlog.engine.rules.cooldown import cooldown_until
 from fairlog.engine.upcasting import with_cooldown
 from fairlog_schemas import decisions as dc
 from fairlog_schemas.times import format_time
@@ -29,6 +30,23 @@ class Recorder:
             self.decisions.append(written)
         apply_decision(self.state, decision)
 
+    def start(self, workload: Workload, queue: Queue, pod_sets: tuple[dc.Assignment, ...], group: str | None) -> None:
+        """Admit it, or keep its room while checks are answered."""
+        awaited = checks.checks_for(queue, pod_sets) if queue.has_checks else ()
+        if not awaited:
+            self.admit(workload, queue, pod_sets, group)
+            return
+        self.record(
+            dc.QuotaReserved(
+                workload=workload.key,
+                uid=workload.uid,
+                cluster_queue=queue.name,
+                group=group,
+                checks=awaited,
+                pod_sets=pod_sets,
+            )
+        )
+
     def admit(self, workload: Workload, queue: Queue, pod_sets: tuple[dc.Assignment, ...], group: str | None) -> None:
         """For a workload that has an attempt already, this completes its adoption."""
         adopted = workload.attempt is not None
@@ -46,9 +64,15 @@ class Recorder:
             )
         )
 
-    def give_up(self, claim: Claim) -> None:
+    def give_up(self, claim: Claim, by: str | None = None) -> None:
+        """`by` is the workload that preempts it, if one does."""
         key, uid = claim.workload.key, claim.workload.uid
-        if claim.kind == HELD:
+        if claim.kind == CHECKING:
+            reason, until = (
+                ("preempted", cooldown_until(claim.workload, self.state.time_ms)) if by else ("changed", None)
+            )
+            self.record(dc.QuotaReleased(workload=key, uid=uid, reason=reason, by=by, cooldown_until=until))
+        elif claim.kind == HELD:
             self.record(dc.Unheld(workload=key, uid=uid, pod_sets=claim.assignments))
         else:
             self.record(dc.Unreserved(workload=key, uid=uid, nodes=tuple(sorted(claim.on_nodes))))

@@ -6,7 +6,18 @@ from fairlog.engine.model.lifecycle import Phase
 from fairlog.engine.model.tree import QueueId
 from fairlog_schemas.decisions import Assignment, Evicted, Span
 from fairlog_schemas.events import ClusterQueueSet, ConfigEvent, WorkloadArrival
-from fairlog_schemas.parts import Outcome
+from fairlog_schemas.parts import Outcome, Toleration
+
+
+class SavedChecks(Struct, array_like=True):
+    """The fields of `Checking` that are its own."""
+
+    order: int
+    since_ms: int
+    checks: tuple[str, ...]
+    awaited: dict[str, int]
+    node_selector: dict[str, str]
+    tolerations: tuple[Toleration, ...]
 
 
 class SavedClaim(Struct, array_like=True):
@@ -16,6 +27,7 @@ class SavedClaim(Struct, array_like=True):
     assignments: tuple[Assignment, ...]
     account: str | None
     levels: tuple[tuple[str, ...], ...] | None  # of an attempt whose queue has moved since
+    checks: SavedChecks | None
 
 
 class Progress(Struct, array_like=True):
@@ -42,6 +54,8 @@ class Status(Struct, omit_defaults=True):
     placed_in: str | None = None
     attempts: int = 0
     failures: int = 0
+    check_failures: int = 0
+    failed_flavors: tuple[str, ...] = ()
     not_before_ms: int | None = None
     preempted_ms: tuple[int, ...] = ()
     cooldown_end_ms: int | None = None

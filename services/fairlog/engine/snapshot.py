@@ -12,17 +12,18 @@ from fairlog.engine.apply.books import book
 from fairlog.engine.apply.configuration import apply_config, sync_queue
 from fairlog.engine.apply.dependencies import link
 from fairlog.engine.apply.lines import join_route, move_to_line, note_emptiness
+from fairlog.engine.apply.metering import sync_metering
 from fairlog.engine.model.budgets import Budget
 from fairlog.engine.model.recent_usage import RecentUsage
-from fairlog.engine.model.shapes import shape_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import QueueId
 from fairlog.engine.model.versions import Rules
-from fairlog.engine.model.workloads import Attempt, Claim, Workload
+from fairlog.engine.model.workloads import Attempt, Checking, Claim, Workload
 from fairlog.engine.saved import (
     Counters,
     Progress,
     SavedBudget,
+    SavedChecks,
     SavedClaim,
     SavedUsage,
     SavedWorkload,
@@ -46,6 +47,7 @@ class SnapshotError(FairlogError):
 _SNAPSHOT = decoder(Snapshot)
 _POD_SETS = decoder(tuple[PodSet, ...])
 _PROGRESS: Final = attrgetter(*Progress.__struct_fields__)
+_CHECKS: Final = attrgetter(*SavedChecks.__struct_fields__)
 _STATUS: Final = attrgetter(*Status.__struct_fields__)
 _COUNTERS: Final = attrgetter(*Counters.__struct_fields__)
 
@@ -90,7 +92,7 @@ def load(data: bytes, state: State) -> tuple[str, str]:
     for event in (*snapshot.draining, *snapshot.config):
         apply_config(state, event)
     _load_history(state, snapshot)
-    shapes = [shape_of(_POD_SETS.decode(raw)) for raw in snapshot.shapes]
+    shapes = [state.metering.shape_of(_POD_SETS.decode(raw)) for raw in snapshot.shapes]
     for saved in snapshot.workloads:
         workload = Workload(saved.arrival, shapes[saved.shape], saved.uid, saved.arrival.priority, saved.submitted_ms)
         _load_workload(state, workload, saved)
@@ -101,6 +103,7 @@ def load(data: bytes, state: State) -> tuple[str, str]:
         sync_queue(state, key)
         if limits is not None:
             apply_config(state, limits)
+    sync_metering(state)
     for key, since_ms in snapshot.created:
         state.catalog.created[key] = True
         if since_ms is not None:
@@ -131,7 +134,8 @@ def _load_history(state: State, snapshot: Snapshot) -> None:
 
 def _dump_claim(claim: Claim) -> SavedClaim:
     moved = claim.levels if isinstance(claim, Attempt) and claim.levels != claim.queue.levels else None
-    return SavedClaim(claim.kind, claim.queue.name, claim.group, claim.assignments, claim.account, moved)
+    checks = SavedChecks(*_CHECKS(claim)) if isinstance(claim, Checking) else None
+    return SavedClaim(claim.kind, claim.queue.name, claim.group, claim.assignments, claim.account, moved, checks)
 
 
 def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkload:
@@ -173,13 +177,17 @@ def _load_workload(state: State, workload: Workload, saved: SavedWorkload) -> No
     if saved.claim is not None:
         made_of = (saved.claim.kind, workload, state.queues["cluster_queue", saved.claim.cluster_queue])
         claim: Claim
-        if saved.progress is None:
+        if saved.claim.checks is not None:
+            claim = workload.claim = Checking(*made_of, saved.claim.assignments)
+            _copy(saved.claim.checks, claim)
+        elif saved.progress is None:
             claim = workload.claim = Claim(*made_of, saved.claim.assignments)
         else:
             claim = workload.attempt = Attempt(*made_of, saved.claim.assignments)
             workload.attempt.levels = saved.claim.levels or claim.queue.levels
             _copy(saved.progress, claim)
         claim.group, claim.account = saved.claim.group, saved.claim.account
+        workload.shape = claim.shape
         book(state, claim, 1)
     link(state, workload)
     join_route(state, workload)

@@ -50,7 +50,9 @@ def with_cooldown(state: State, eviction: dc.Evicted) -> dc.Evicted:
 
 
 def _adopt(state: State, event: ev.WorkloadAdopted) -> None:
-    assignments = adopted_flavors(state.queues["cluster_queue", event.cluster_queue], *adopted_pods(event))
+    assignments = adopted_flavors(
+        state.queues["cluster_queue", event.cluster_queue], *adopted_pods(state.metering, event)
+    )
     pod_sets = [replace(given, flavors=each.flavors) for given, each in zip(event.pod_sets, assignments, strict=True)]
     apply_event(state, replace(event, pod_sets=tuple(pod_sets)))
     if (placed := routing.adopted_route(state.catalog, event, state.last_uid)) is not None:

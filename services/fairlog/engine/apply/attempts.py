@@ -14,6 +14,7 @@ def new_attempt(state: State, workload: Workload, cluster_queue: str, assignment
     state.admissions += 1
     workload.attempts += 1
     attempt = workload.attempt = Attempt(RUNNING, workload, state.queues["cluster_queue", cluster_queue], assignments)
+    workload.shape, workload.failed_flavors = attempt.shape, ()
     attempt.begin(state.admissions, state.seq, state.time_ms, state.late)
     return attempt
 

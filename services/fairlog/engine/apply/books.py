@@ -7,7 +7,7 @@ from fairlog.engine.apply.budgets import draw
 from fairlog.engine.model.journal import Booking
 from fairlog.engine.model.owners import owners_of
 from fairlog.engine.model.state import State
-from fairlog.engine.model.workloads import EVICTING, HELD, RESERVED, RUNNING, Claim
+from fairlog.engine.model.workloads import CHECKING, EVICTING, HELD, RESERVED, Claim
 
 
 def book(state: State, claim: Claim, sign: int) -> None:
@@ -65,7 +65,7 @@ def _book_quota_and_caps(claim: Claim, sign: int) -> None:
     for key, amount in claim.charges.items():
         account = queue.account(key)
         account.add_usage(planned * amount, present * amount)
-        if kind == RUNNING:
+        if planned and present and kind != RESERVED:
             account.attempts += sign
     for level in queue.path:
         level.version += 1
@@ -89,6 +89,12 @@ def _count(state: State, claim: Claim, sign: int) -> None:
         state.in_transit += sign
         _list(state.holds, claim, sign)
         _list(state.claims[queue.root].holds, claim, sign)
+        return
+    if claim.kind == CHECKING:
+        queue.checking += sign
+        _list(state.checking, claim, sign)
+        if (by_priority := state.claims[queue].by_priority) is not None:
+            by_priority.add(claim, sign)
         return
     state.attempts += sign
     if claim.kind == EVICTING:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fairlog.engine.apply.books import rebooked
 from fairlog.engine.apply.budgets import sync_budget
 from fairlog.engine.apply.lines import note_change, note_emptiness, review_routes
+from fairlog.engine.apply.metering import sync_metering
 from fairlog.engine.apply.recent_usage import sync_half_life
 from fairlog.engine.apply.windows import cover, sync_window
 from fairlog.engine.model.allowances import Allowances, ceiling
@@ -44,6 +45,11 @@ def apply_config(state: State, event: ev.ConfigEvent) -> None:
             sync_budget(state, event.name)
         case ev.WindowSet() | ev.WindowDeleted():
             sync_window(state, event.name)
+        case ev.TopologySet() | ev.TopologyDeleted() | ev.AdmissionCheckSet() | ev.AdmissionCheckDeleted():
+            _sync_all_queues(state)
+    sync_metering(state)
+    if state.checking and not isinstance(event, ev.NodeSet | ev.NodeDeleted | ev.NodeCordoned | ev.NodeUncordoned):
+        _review(state, state.checking)
 
 
 def sync_queue(state: State, key: QueueId) -> None:
@@ -146,16 +152,26 @@ def _review(state: State, claims: Iterable[Claim]) -> None:
 def _is_active(state: State, queue: Queue) -> bool:
     if queue.is_cohort or queue.deleted or queue.policy.stop_policy != "None":
         return False
-    return all(quota.flavor in state.catalog.flavors for quota in queue.policy.quotas or ())
+    return not state.catalog.missing_for(queue.policy)
 
 
 def _sync_settings(state: State) -> None:
     state.cluster.set_order(spread=state.catalog.settings.node_order == "spread")
     sync_half_life(state)
-    _reconfigured(state)
-    state.journal = None  # so much may change that the index is built anew
+    _sync_all_queues(state)
     for workload in state.by_uid.values():
         note_change(state, workload)
+
+
+def _sync_all_queues(state: State) -> None:
+    state.node_filters.clear()
+    _reconfigured(state)
+    state.journal = None  # so much may change that the index is built anew
+    for queue in state.queues.values():
+        was_active, queue.active = queue.active, _is_active(state, queue)
+        queue.resource_groups.clear()
+        if state.changes is not None and queue.active != was_active:
+            state.changes.queues.add(queue.id)
 
 
 def _sync_flavor(state: State, name: str) -> None:
@@ -217,6 +233,7 @@ def _sync_node(state: State, name: str) -> None:
     if capacity != node.capacity:
         state.quota_version += 1
         journal.is_reweighed = state.catalog.fair_sharing or state.recent_usage is not None
+    _review(state, [claim for claim in node.claims if claim in state.checking] if state.checking else [])
     if spec is None:
         attempts = [claim for claim in node.claims if isinstance(claim, Attempt)]
         _review(state, attempts)

@@ -3,13 +3,24 @@
 from fairlog.engine.apply.attempts import begin_span, new_attempt
 from fairlog.engine.apply.books import book, rebooked
 from fairlog.engine.apply.budgets import settle
+from fairlog.engine.apply.checks import begin_checks, note_failure
 from fairlog.engine.apply.configuration import apply_config, sync_queue, tidy_queue
 from fairlog.engine.apply.dependencies import note_ending
 from fairlog.engine.apply.lines import advance, join_route, leave_route, move_to_line, note_change
+from fairlog.engine.apply.metering import sync_metering
 from fairlog.engine.apply.recent_usage import count_release
 from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS
 from fairlog.engine.model.state import State
-from fairlog.engine.model.workloads import EVICTING, HELD, REMEMBERED_PREEMPTIONS, RESERVED, Attempt, Claim, Workload
+from fairlog.engine.model.workloads import (
+    CHECKING,
+    EVICTING,
+    HELD,
+    REMEMBERED_PREEMPTIONS,
+    RESERVED,
+    Attempt,
+    Claim,
+    Workload,
+)
 from fairlog_schemas import decisions as dc
 from fairlog_schemas.events import WindowDeleted
 from fairlog_schemas.times import parse_time
@@ -27,9 +38,11 @@ def apply_decision(state: State, decision: dc.AnyDecision) -> None:
     elif isinstance(decision, dc.QueueCreated):
         state.catalog.create(decision)
         sync_queue(state, (decision.kind, decision.name))
+        sync_metering(state)
     elif isinstance(decision, dc.QueueRemoved):
         state.catalog.put_queue((decision.kind, decision.name), None)
         sync_queue(state, (decision.kind, decision.name))
+        sync_metering(state)
     elif isinstance(decision, dc.WindowRemoved):
         apply_config(state, WindowDeleted(name=decision.name))
 
@@ -37,7 +50,9 @@ def apply_decision(state: State, decision: dc.AnyDecision) -> None:
 def _apply_to_waiting(state: State, workload: Workload, decision: dc.WorkloadDecision) -> None:
     claim = workload.claim
     match decision:
-        case dc.Admitted() if claim is None:
+        case dc.Admitted() if claim is None or claim.kind == CHECKING:
+            if claim is not None:
+                _drop_claim(state, claim)
             advance(workload, "admitted")
             attempt = new_attempt(state, workload, decision.cluster_queue, decision.pod_sets)
             attempt.charge_to(decision.group)
@@ -65,8 +80,17 @@ def _apply_to_waiting(state: State, workload: Workload, decision: dc.WorkloadDec
         case dc.Held() | dc.Reserved() if claim is None:
             _claim_room(state, workload, decision)
         case dc.Unheld() | dc.Unreserved() if claim is not None:
-            workload.claim = None
-            book(state, claim, -1)
+            _drop_claim(state, claim)
+            tidy_queue(state, claim.queue)
+        case dc.QuotaReserved() if claim is None:
+            begin_checks(state, workload, decision)
+        case dc.QuotaReleased() if claim is not None:
+            _drop_claim(state, claim)
+            note_failure(workload, decision)
+            if decision.reason == "preempted":
+                _note_preemption(state, workload, decision.cooldown_until)
+            else:
+                state.agenda.relieved.append(claim.queue)
             tidy_queue(state, claim.queue)
         case _:
             raise ValueError(f"{type(decision).__name__} does not apply to waiting {workload.key}")
@@ -85,7 +109,14 @@ def _claim_room(state: State, workload: Workload, decision: dc.Held | dc.Reserve
     )
     if isinstance(decision, dc.Held):
         claim.charge_to(decision.group)
+    workload.shape = claim.shape
     book(state, claim, 1)
+
+
+def _drop_claim(state: State, claim: Claim) -> None:
+    workload = claim.workload
+    workload.claim, workload.shape = None, workload.shape.with_count(None)
+    book(state, claim, -1)
 
 
 def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecision) -> None:
@@ -98,7 +129,7 @@ def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecis
             if state.recent_usage is not None:
                 count_release(state, state.recent_usage, attempt)
             book(state, attempt, -1)
-            workload.attempt = None
+            workload.attempt, workload.shape = None, workload.shape.with_count(None)
             workload.failures += decision.reason in FAILED_ATTEMPTS
             workload.not_before_ms = None if decision.not_before is None else parse_time(decision.not_before)
             if decision.reason != "preempted":
@@ -111,6 +142,9 @@ def _apply_to_attempt(state: State, attempt: Attempt, decision: dc.WorkloadDecis
             with rebooked(state, [attempt]):
                 attempt.assign(attempt.shape, decision.pod_sets)
                 attempt.charge_to(decision.group)
+        case dc.Moved():
+            with rebooked(state, [attempt]):
+                attempt.assign(attempt.shape, decision.pod_sets)
         case dc.Placed():
             _place(state, workload, decision)
         case dc.Unlinked():
@@ -130,5 +164,9 @@ def _evict(state: State, attempt: Attempt, decision: dc.Evicted) -> None:
         attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000
     workload.last_eviction = (state.time_ms, decision)
     if decision.reason == "preempted":
-        workload.preempted_ms = (*workload.preempted_ms, state.time_ms)[-REMEMBERED_PREEMPTIONS:]
-        workload.cooldown_end_ms = None if decision.cooldown_until is None else parse_time(decision.cooldown_until)
+        _note_preemption(state, workload, decision.cooldown_until)
+
+
+def _note_preemption(state: State, victim: Workload, cooldown_until: str | None) -> None:
+    victim.preempted_ms = (*victim.preempted_ms, state.time_ms)[-REMEMBERED_PREEMPTIONS:]
+    victim.cooldown_end_ms = None if cooldown_until is None else parse_time(cooldown_until)

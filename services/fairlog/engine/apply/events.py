@@ -3,17 +3,19 @@
 from fairlog.engine.apply.attempts import begin_span, new_attempt, restart_clock
 from fairlog.engine.apply.books import book, rebooked
 from fairlog.engine.apply.budgets import begin_periods
+from fairlog.engine.apply.checks import note_answer
 from fairlog.engine.apply.configuration import apply_config
 from fairlog.engine.apply.dependencies import depend
 from fairlog.engine.apply.lines import advance, join_route, leave_route, note_change, set_timers
+from fairlog.engine.apply.metering import sync_metering
 from fairlog.engine.apply.recent_usage import count_all
 from fairlog.engine.apply.windows import open_windows
 from fairlog.engine.model.lifecycle import Phase
 from fairlog.engine.model.reported import adopted_pods, remaining_pods
-from fairlog.engine.model.shapes import Shape, shape_of
+from fairlog.engine.model.shapes import Shape
 from fairlog.engine.model.state import State
 from fairlog.engine.model.versions import Rules
-from fairlog.engine.model.workloads import Attempt, Claim, Workload
+from fairlog.engine.model.workloads import Attempt, Checking, Claim, Workload
 from fairlog_schemas import events as ev
 
 
@@ -23,7 +25,7 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
     if type(event) is not ev.ClockTicked:
         state.agenda.is_a_tick = False
     if type(event) is ev.WorkloadSubmitted:
-        workload = _arrive(state, event, shape_of(event.pod_sets))
+        workload = _arrive(state, event, state.metering.shape_of(event.pod_sets))
         if event.after:
             depend(state, workload, event.after)
         if not state.catalog.rules:
@@ -43,6 +45,7 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
     elif isinstance(event, ev.PoolUpgraded):
         state.rules, state.journal = Rules(event.rules), None
         state.note_queues_changed()
+        sync_metering(state)
     else:
         apply_config(state, event)
 
@@ -57,7 +60,7 @@ def _arrive(state: State, event: ev.WorkloadArrival, shape: Shape) -> Workload:
 
 
 def _adopt(state: State, event: ev.WorkloadAdopted) -> None:
-    shape, assignments = adopted_pods(event)
+    shape, assignments = adopted_pods(state.metering, event)
     workload = _arrive(state, event, shape)
     attempt = new_attempt(state, workload, event.cluster_queue, assignments)
     attempt.started_ms, attempt.late = state.time_ms, False
@@ -98,6 +101,10 @@ def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) ->
             _start(state, attempt)
         case ev.WorkloadResized() if attempt is not None:
             _resize(state, attempt, event)
+        case ev.WorkloadDisplaced():
+            agenda.displaced[workload.uid] = agenda.displaced.get(workload.uid, frozenset()).union(event.nodes)
+        case ev.WorkloadChecked() if isinstance(workload.claim, Checking):
+            note_answer(state, workload.claim, event)
     note_change(state, workload)
 
 
@@ -119,8 +126,8 @@ def _update(state: State, workload: Workload, event: ev.WorkloadUpdated) -> None
                 claim.priority = event.priority
     if workload.phase is Phase.WAITING:
         state.agenda.submitted.append(workload)
-        if event.pod_sets is not None:
-            workload.shape = shape_of(event.pod_sets)
+        if event.pod_sets is not None and (shape := state.metering.shape_of(event.pod_sets)).key != workload.shape.key:
+            workload.shape = shape
         if event.queue is not None:
             workload.queue, workload.placed_in = event.queue, None
             (leave_route if state.catalog.rules else join_route)(state, workload)

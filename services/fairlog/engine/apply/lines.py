@@ -7,7 +7,7 @@ from fairlog.engine.model.lifecycle import TRANSITIONS, Phase
 from fairlog.engine.model.routes import Route
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue, QueueId
-from fairlog.engine.model.workloads import Workload
+from fairlog.engine.model.workloads import Checking, Workload
 from fairlog.engine.threads import let_other_threads_run
 
 EMPTY_QUEUE_LIFE_MS: Final = 60_000
@@ -143,6 +143,8 @@ def _next_deadline_ms(state: State, workload: Workload) -> int | None:
             deadlines.append(workload.not_before_ms)
         if state.catalog.has_nodes and workload.queued_in is not None and not state.has_waited_long(workload):
             deadlines.append(state.reserves_from_ms(workload))
+        if isinstance(workload.claim, Checking):
+            deadlines += [due_ms + 1 for due_ms in workload.claim.awaited.values()]
         if state.windows and workload.claim is not None:
             windows = [each for name in workload.claim.on_nodes for each in state.cluster.nodes[name].windows]
             deadlines += [window.closes_ms(workload) for window in windows if not window.is_for(workload)]

@@ -24,6 +24,7 @@ def cover(state: State, node: Node) -> None:
     node.windows = tuple([window for window in state.windows.values() if spec is not None and window.covers(spec)])
     if node.windows != before:
         _review(state, node)
+        state.cluster.topologies.note_change(node)
         if state.changes is not None:
             state.changes.windows.update(window.name for window in (*before, *node.windows))
 

@@ -65,7 +65,8 @@ def within_nominal(state: State, blocked_set: BlockedSet) -> list[int]:
     for name in blocked_set.resources:
         flavors = (like.flavor,) if like.flavor is not None and name in like.resources else flavors_for(queue, name)
         accounts = [queue.account((flavor, name)) for flavor in flavors]
-        unused.append(max([each.total - each.planned if each.total else UNLIMITED for each in accounts], default=0))
+        most = sum([max(0, each.total - each.planned) if each.total else UNLIMITED for each in accounts])
+        unused.append(UNLIMITED if state.metering.may_need_no_quota(name) else most)
     return [capacity_vector(unused)]
 
 
@@ -171,6 +172,8 @@ def _most(overlay: Overlay, blocked_set: BlockedSet) -> list[int]:
     for name in blocked_set.resources:
         flavors = flavors_for(queue, name) if flavor is None else (flavor,)
         most = sum([max(0, overlay.free(queue.account((each, name)))) for each in flavors])
+        if flavor is None and overlay.state.metering.may_need_no_quota(name):
+            most = UNLIMITED
         for level in queue.capped_path:
             most = min(most, _left(level.cap, overlay.tally(level.planned), name))
         amounts.append(most)

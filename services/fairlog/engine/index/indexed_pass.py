@@ -244,6 +244,7 @@ class IndexedPass(PlainPass):
                 workload.shape.key,
                 workload.priority,
                 workload.avoid_nodes,
+                workload.failed_flavors,
                 workload.claim,
                 workload.cooldown_end_ms,
             )
@@ -255,7 +256,7 @@ class IndexedPass(PlainPass):
             yield workload
             blockers = self._last_blocked_by(workload)
             if blockers is not None and workload.application is None:
-                by_time = any(blocked.reason in (why.NODES, why.BACKFILL) for blocked in blockers)
+                by_time = any(blocked.reason in (why.NODES, why.BACKFILL, why.RESERVABLE_NODES) for blocked in blockers)
                 failed[kind] = (runtime_s if by_time else 0, blockers)
 
     def _last_blocked_by(self, workload: Workload) -> list[Blocked] | None:
@@ -312,12 +313,13 @@ def _time_voids_claims(state: State) -> bool:
 def _wanting_victims(state: State, workload: Workload, queue: Queue, wakes_on: WakeKey) -> list[Blocked]:
     """Any change may give a preemptor victims, as long as the totals leave enough for one group of its resources."""
     pods, blockers = max(workload.shape.pod_sets, key=lambda each: each.count), []
-    for group in resource_groups(state, queue, pods)[-1:]:
+    groups = resource_groups(state, queue, pods)
+    for group in groups[-1:]:
         for flavor in group.flavors:
             blocked = Blocked(VICTIMS, wakes_on, {name: pods.total[name] for name in group.resources})
             blocked.flavor, blocked.resources = flavor, group.resources
             blockers.append(blocked)
-    return blockers if pods.resources else [Blocked(why.UNCLEAR, wakes_on)]
+    return blockers if groups and groups[-1].resources else [Blocked(why.UNCLEAR, wakes_on)]
 
 
 def _lacks_its_only_flavor(overlay: Overlay, hold: Claim) -> bool:

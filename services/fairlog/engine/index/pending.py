@@ -118,6 +118,7 @@ class PendingQueue:
             workload.priority,
             workload.cooldown_end_ms is None,
             workload.avoid_nodes,
+            workload.failed_flavors,
             workload.claim,
             application,
             by_owner and (workload.user, workload.groups, workload.account),

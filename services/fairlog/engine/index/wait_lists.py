@@ -64,7 +64,7 @@ class WaitLists:
             return RESERVING_HEIGHT, *rank
         if queue.parent is None or not self.has_bounds:
             return 0, *rank
-        reservation, charges = state.claims[queue].reservation, _least_charges(blocked_set)
+        reservation, charges = state.claims[queue].reservation, _least_charges(state, blocked_set)
         overlay = Overlay(state, planned_only=True).without([] if reservation is None else [reservation])
         if state.catalog.fair_sharing:
             overlay.add_charges(queue, charges, 1)
@@ -72,13 +72,13 @@ class WaitLists:
         return 0 if queue.preempts and not is_large(state) else _least_height(overlay, queue, charges), *rank
 
 
-def _least_charges(blocked_set: BlockedSet) -> Charges:
+def _least_charges(state: State, blocked_set: BlockedSet) -> Charges:
     queue, like = blocked_set.pending.queue, blocked_set.like
     least = unpack(blocked_set.index.least, len(blocked_set.resources) + 2)
     charges: Charges = {}
     for at, name in enumerate(blocked_set.resources):
         flavors = (like.flavor,) if like.flavor is not None and name in like.resources else flavors_for(queue, name)
-        if len(flavors) == 1:
+        if len(flavors) == 1 and not state.metering.may_need_no_quota(name):
             charges[flavors[0], name] = least[at]
     return charges
 

@@ -30,7 +30,7 @@ class Account:
         self.kept = 0
         self.planned = 0
         self.present = 0
-        self.attempts = 0  # a ClusterQueue's that run and use it
+        self.attempts = 0  # a ClusterQueue's that use it and could be victims
 
     @property
     def is_idle(self) -> bool:

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from fairlog.engine.model.shapes import PODS
 from fairlog.engine.model.tree import QueueId
 from fairlog_schemas import events as ev
-from fairlog_schemas.decisions import QueueCreated
+from fairlog_schemas.decisions import NO_FLAVOR, QueueCreated
 from fairlog_schemas.parts import ChildTemplate, PlacementRule
 
 K = TypeVar("K")
@@ -30,12 +31,18 @@ def limited_queue_id(event: ev.LimitsSet | ev.LimitsDeleted) -> QueueId:
     return ("cluster_queue", event.cluster_queue or "") if event.cohort is None else ("cohort", event.cohort)
 
 
+def _bounds_pods(spec: ev.QueueSet) -> bool:
+    return PODS in (spec.max or ()) or any(PODS in quota.resources for quota in spec.quotas or ())
+
+
 class Catalog:
     """The order of its dicts means nothing."""
 
     def __init__(self) -> None:
         self._singles: dict[str, Any] = {}
         self.flavors: dict[str, ev.FlavorSet] = {}
+        self.topologies: dict[str, ev.TopologySet] = {}
+        self.admission_checks: dict[str, ev.AdmissionCheckSet] = {}
         self.queues: dict[QueueId, ev.QueueSet] = {}
         self.members: dict[str, dict[QueueId, bool]] = {}  # the queues that name each cohort
         self.created: dict[QueueId, bool] = {}  # the queues that placement rules made
@@ -43,6 +50,8 @@ class Catalog:
         self.with_quotas: dict[QueueId, bool] = {}
         self.with_bounds: dict[QueueId, bool] = {}
         self.with_bounding_limits: dict[QueueId, bool] = {}
+        self.bounding_pods: dict[object, bool] = {}  # the queues and limits that name `pods`
+        self.nodes_with_pods: dict[str, bool] = {}
         self.local_queues: dict[tuple[str, str], ev.LocalQueueSet] = {}
         self.namespaces: dict[str, ev.NamespaceSet] = {}
         self.priority_classes: dict[str, ev.PriorityClassSet] = {}
@@ -53,6 +62,8 @@ class Catalog:
         self.windows: dict[str, ev.WindowSet] = {}
         self._by_name: dict[str, dict[str, Any]] = {
             "flavor": self.flavors,
+            "topology": self.topologies,
+            "admission_check": self.admission_checks,
             "namespace": self.namespaces,
             "priority_class": self.priority_classes,
             "budget": self.budgets,
@@ -96,6 +107,7 @@ class Catalog:
                 self._put_limits(limited_queue_id(event), kept if kept and kept.limits else None)
             case ev.NodeSet() | ev.NodeDeleted():
                 self._put(self.nodes, event.name, kept)
+                self._put(self.nodes_with_pods, event.name, (kept is not None and PODS in kept.capacity) or None)
                 if kept is None:
                     self._put(self.cordons, event.name, None)
             case ev.NodeCordoned() | ev.NodeUncordoned():
@@ -123,12 +135,15 @@ class Catalog:
             [] if spec is None else [spec.default_runtime_s, spec.max_runtime_s, spec.max_priority, spec.max_waiting]
         )
         self._put(self.with_bounds, key, any(each is not None for each in bounds) or None)
+        self._put(self.bounding_pods, key, (spec is not None and _bounds_pods(spec)) or None)
         if spec is None:
             self._put_limits(key, None)
 
     def _put_limits(self, key: QueueId, event: ev.LimitsSet | None) -> None:
         bounds = [each for limit in (event.limits if event else ()) for each in (limit.max_priority, limit.max_waiting)]
         self._put(self.limits, key, event)
+        bounds_pods = event is not None and any(PODS in limit.max_resources for limit in event.limits)
+        self._put(self.bounding_pods, ("limits", key), bounds_pods or None)
         self._put(self.with_bounding_limits, key, any(each is not None for each in bounds) or None)
 
     def create(self, decision: QueueCreated) -> None:
@@ -144,6 +159,25 @@ class Catalog:
                 preemption=template.preemption,
             )
         self.put_queue((decision.kind, decision.name), spec, created=True)
+
+    def topology_name(self, flavor: str) -> str | None:
+        """The pool's serves work without a flavor."""
+        if flavor == NO_FLAVOR:
+            return self.settings.topology
+        return self.flavors[flavor].topology if flavor in self.flavors else None
+
+    def levels_of(self, flavor: str) -> tuple[str, ...]:
+        topology = self.topologies.get(self.topology_name(flavor) or "")
+        return () if topology is None else topology.levels
+
+    def missing_for(self, spec: ev.ClusterQueueSet) -> list[tuple[str, str]]:
+        """The kind and name of each thing that a ClusterQueue uses and that does not exist. Any makes it inactive."""
+        flavors = [NO_FLAVOR] if spec.quotas is None else [quota.flavor for quota in spec.quotas]
+        topologies = [name for flavor in flavors if (name := self.topology_name(flavor)) is not None]
+        missing = [("flavor", name) for name in flavors if name != NO_FLAVOR and name not in self.flavors]
+        missing += [("topology", name) for name in topologies if name not in self.topologies]
+        missing += [("admission_check", c.name) for c in spec.admission_checks if c.name not in self.admission_checks]
+        return list(dict.fromkeys(missing))
 
     def has_cohort(self, name: str) -> bool:
         return ("cohort", name) in self.queues or name in self.members
@@ -165,7 +199,8 @@ class Catalog:
         """The events that would make it again. Only `everything` has created queues, and nodes that lie unused."""
         queues = {key: spec for key, spec in self.queues.items() if everything or key not in self.created}
         tables: list[dict[Any, Any]] = [{"pool": self._singles["pool"]} if "pool" in self._singles else {}]
-        tables += [self.flavors, self.priority_classes, self.namespaces, queues, self.local_queues, self.limits]
+        tables += [self.topologies, self.admission_checks, self.flavors, self.priority_classes, self.namespaces]
+        tables += [queues, self.local_queues, self.limits]
         tables.append({key: event for key, event in self._singles.items() if key == "placement"})
         if everything or self.settings.nodes:
             tables += [self.nodes, self.cordons, self.windows]

@@ -6,7 +6,7 @@ from sortedcontainers import SortedList
 
 from fairlog.engine.model.accounts import Account
 from fairlog.engine.model.shapes import WORKLOADS, FlavorResource
-from fairlog.engine.model.workloads import RUNNING, Claim
+from fairlog.engine.model.workloads import CHECKING, RUNNING, Claim
 
 
 class Bucket:
@@ -34,7 +34,8 @@ class PriorityIndex:
         totals = bucket.totals
         for key, amount in claim.charges.items():
             totals[key] = totals.get(key, 0) + sign * amount
-            totals[key[1]] = totals.get(key[1], 0) + sign * amount
+        for resource, amount in claim.shape.total.items():
+            totals[resource] = totals.get(resource, 0) + sign * amount
         totals[WORKLOADS] = totals.get(WORKLOADS, 0) + sign
         if sign < 0:
             del bucket.claims[claim]
@@ -90,6 +91,6 @@ class QueueClaims:
         if self.by_priority is None:
             self.by_priority = PriorityIndex()
             for claim in self.own:
-                if claim.kind == RUNNING:
+                if claim.kind in (RUNNING, CHECKING):
                     self.by_priority.add(claim, 1)
         return self.by_priority

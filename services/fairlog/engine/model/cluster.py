@@ -9,8 +9,9 @@ from fairlog.engine.model.accounts import UNLIMITED
 from fairlog.engine.model.fit_index import FitIndex, Key
 from fairlog.engine.model.node_filters import Label, NodeFilter
 from fairlog.engine.model.node_index import NodeIndex
-from fairlog.engine.model.nodes import Node, pods_that_fit
-from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
+from fairlog.engine.model.nodes import Counting, Node, pods_that_fit
+from fairlog.engine.model.shapes import PODS, Amounts, Pods, add_amounts
+from fairlog.engine.model.topologies import Topologies
 from fairlog.engine.model.vectors import all_most, extended
 from fairlog_schemas.events import NodeSet
 
@@ -78,6 +79,8 @@ class Cluster:
         self.nodes: dict[str, Node] = {}
         self.capacity: Amounts = {}
         self.spread = False
+        self.counting = Counting(False, ())
+        self.topologies = Topologies(self.nodes)
         self.with_evictions: dict[Node, None] = {}
         self.resources: tuple[str, ...] = ()
         self._labelled: dict[Label, dict[Node, None]] = {}
@@ -91,14 +94,15 @@ class Cluster:
     def configure(self, name: str, spec: NodeSet | None, *, cordoned: bool) -> Node:
         node = self.node(name)
         self._count(node, -1)
-        node.configure(spec, cordoned=cordoned)
+        node.configure(spec, cordoned=cordoned, counting=self.counting)
         self._count(node, 1)
         self._could_hold.clear()
         # Two different fractions differ by at least 1 / (d1 * d2), so at this scale they round to different ints.
         precision = 2 * node.denominator.bit_length()
-        if precision > self._precision or not node.capacity.keys() <= set(self.resources):
+        always = {PODS} if self.counting.pods else set()
+        if precision > self._precision or not always.union(node.capacity) <= set(self.resources):
             self._precision = max(self._precision, precision + 32)
-            self.resources = tuple(sorted(self.capacity))
+            self.resources = tuple(sorted(always.union(self.capacity)))
             self._all_most, self._asked = all_most(len(self.resources)), None
             self._indexes.clear()
         if EMPTIED in self._indexes:
@@ -116,7 +120,16 @@ class Cluster:
         self.spread = spread
         self._indexes.clear()
 
+    def set_counting(self, counting: Counting) -> None:
+        if (counting.pods, counting.scarce) != (self.counting.pods, self.counting.scarce):
+            self.counting = counting
+            self._indexes.clear()
+            for node in list(self.nodes.values()):
+                self.configure(node.name, node.spec, cordoned=node.cordoned)
+
     def note_change(self, node: Node) -> None:
+        if self.topologies.has_rooms:
+            self.topologies.note_change(node)
         for view, index in self._indexes.items():
             if view != EMPTIED:
                 index.changed[node] = None
@@ -138,11 +151,12 @@ class Cluster:
         if each is not self._asked:
             self._asked, self._asked_lack = each, self._lack(each)
         for resource in each:
-            if resource not in self.capacity:
+            if resource not in self.capacity and not (resource == PODS and self.counting.pods):
                 return NodeSearch(None, 0)
         index = self._indexes.get(view)
         if index is None:
-            index = self._indexes[view] = NodeIndex(self.nodes, len(self.resources), _View(self, view).describe)
+            describe = _View(self, view).describe
+            index = self._indexes[view] = NodeIndex(self.nodes, len(self.resources), describe, self.counting.scarce)
         match = index.match(wanted)
         search = NodeSearch(None if match.is_exact else wanted, self._asked_lack)
         few = None if match.is_exact else self._few_that_may_pass(wanted)
@@ -193,6 +207,7 @@ class Cluster:
 
     def _count(self, node: Node, sign: int) -> None:
         add_amounts(self.capacity, node.capacity, sign)
+        self.topologies.count(node, sign)
         for label in node.labels:
             if sign > 0:
                 self._labelled.setdefault(label, {})[node] = None

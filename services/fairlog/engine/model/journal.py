@@ -8,7 +8,7 @@ from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.routes import Destination, Route
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.workloads import Claim, Workload
-from fairlog_schemas.events import ConfigEvent
+from fairlog_schemas.events import ConfigEvent, WorkloadChecked
 
 
 @dataclass(slots=True)
@@ -38,6 +38,8 @@ class Agenda:
         self.reasons: dict[int, str] = {}  # for which they finished
         self.evictions: dict[int, str] = {}
         self.adopted: dict[int, None] = {}
+        self.displaced: dict[int, frozenset[str]] = {}  # the nodes that each must leave
+        self.refusals: dict[int, WorkloadChecked] = {}  # by admission checks
         self.to_route: dict[int, Workload] = {}  # that may belong in another line
         self.routes: dict[Route, Destination | None] = {}  # that may lead elsewhere, with where they led if known
         self.left: dict[int, Queue] = {}  # the line that each has left since lines were last decided
@@ -53,6 +55,8 @@ class Agenda:
     def clear(self) -> None:
         if self.workloads or self.stopped or self.reasons or self.evictions or self.adopted:
             self.workloads, self.stopped, self.reasons, self.evictions, self.adopted = {}, {}, {}, {}, {}
+        if self.displaced or self.refusals:
+            self.displaced, self.refusals = {}, {}
         if self.to_route or self.routes:
             self.to_route, self.routes = {}, {}
         self.left.clear()

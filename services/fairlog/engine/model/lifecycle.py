@@ -23,6 +23,8 @@ TRANSITIONS: Final[dict[str, dict[Phase, Phase]]] = {
     "workload.started": {_A: _R, _R: _R, _E: _E},
     "workload.resized": {_A: _A, _R: _R, _E: _E},
     "workload.lost": {_A: _A, _R: _R, _E: _E},
+    "workload.displaced": {_A: _A, _R: _R, _E: _E},
+    "workload.checked": {_W: _W},
     "workload.released": {_E: _E},
     "workload.updated": {_W: _W, _A: _A, _R: _R, _E: _E},
     "workload.cancelled": {_W: _W, _A: _A, _R: _R, _E: _E},

@@ -10,13 +10,13 @@ from typing import Final
 from fairlog.engine.model.fit_index import FitIndex, Key
 from fairlog.engine.model.labels import tolerates
 from fairlog.engine.model.node_filters import NodeFilter
-from fairlog.engine.model.nodes import Node
+from fairlog.engine.model.nodes import Node, has_any
 from fairlog_schemas.events import NodeSet
 from fairlog_schemas.parts import Taint
 
 _MOST_GROUPS: Final = 64
 _MOST_FILTERS: Final = 4096
-_GroupKey = tuple[tuple[str | None, ...], tuple[Taint, ...]]
+_GroupKey = tuple[tuple[str | None, ...], tuple[Taint, ...], bool]
 
 
 class Match:
@@ -30,7 +30,14 @@ class Match:
 class NodeIndex:
     """`describe` gives a node's key and its vector."""
 
-    def __init__(self, nodes: dict[str, Node], dimensions: int, describe: Callable[[Node], tuple[Key, int]]) -> None:
+    def __init__(
+        self,
+        nodes: dict[str, Node],
+        dimensions: int,
+        describe: Callable[[Node], tuple[Key, int]],
+        scarce: tuple[str, ...],
+    ) -> None:
+        self._scarce = scarce
         self._nodes = nodes
         self._dimensions = dimensions
         self._describe = describe
@@ -56,15 +63,15 @@ class NodeIndex:
         is_exact = all(key in self._label_keys for key in wanted.label_keys)
         required = [label for label in wanted.required if label[0] in self._label_keys]
         groups = []
-        for (values, taints), group in self._groups.items():
+        for (values, taints, has_scarce), group in self._groups.items():
             labels = {key: value for key, value in zip(self._label_keys, values, strict=True) if value is not None}
             if is_exact:
                 passes = wanted.failed_predicate(labels, taints) is None
             else:
                 passes = tolerates(wanted.tolerations, taints) and all(labels.get(r[0]) == r[1] for r in required)
-            if passes:
+            if passes and wanted.has_scarce in (None, has_scarce):
                 groups.append(group)
-        return Match(groups, is_exact=is_exact)
+        return Match(groups, is_exact=is_exact and not wanted.level_keys)
 
     def _group_by(self, keys: tuple[str, ...]) -> None:
         for key in keys:
@@ -111,4 +118,5 @@ class NodeIndex:
         self._filed[node] = (group, key, spec)
 
     def _group_key(self, spec: NodeSet) -> _GroupKey:
-        return tuple([spec.labels.get(key) for key in self._label_keys]), spec.taints
+        has_scarce = has_any(spec, self._scarce)
+        return tuple([spec.labels.get(key) for key in self._label_keys]), spec.taints, has_scarce

@@ -12,7 +12,7 @@ from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.owners import Owners
 from fairlog.engine.model.recent_usage import RecentUsage
 from fairlog.engine.model.routes import Route, RouteKey
-from fairlog.engine.model.shapes import Pods
+from fairlog.engine.model.shapes import Pods, metering
 from fairlog.engine.model.timers import Timers
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.versions import Rules
@@ -41,6 +41,7 @@ class State:
         self.ids: deque[str] = deque()
 
         self.catalog = Catalog()
+        self.metering = metering(False, False, ())
         self.queues: dict[QueueId, Queue] = {}
         self.claims: dict[Queue, QueueClaims] = {}
         self.empty_since_ms: dict[QueueId, int] = {}  # of created queues
@@ -49,6 +50,7 @@ class State:
         self.workloads: dict[str, Workload] = {}  # by namespace/name
         self.by_uid: dict[int, Workload] = {}
         self.holds: dict[Claim, None] = {}
+        self.checking: dict[Claim, None] = {}
         self.reservations: dict[Claim, None] = {}
         self.reserved_priorities: dict[int, int] = {}
         self.touched_reservations: dict[Claim, None] = {}  # whose expected start is out of date
@@ -130,7 +132,8 @@ class State:
             if len(self.node_filters) == _MOST_CACHED:
                 self.node_filters.clear()
             specs = [self.catalog.flavors[name] for name in flavors if name in self.catalog.flavors]
-            wanted = self.node_filters[pods.constraints, flavors] = NodeFilter(pods.spec, specs)
+            topologies = [self.catalog.levels_of(name) for name in flavors]
+            wanted = self.node_filters[pods.constraints, flavors] = NodeFilter(pods.spec, specs, topologies)
         return wanted
 
     def reserves_from_ms(self, workload: Workload) -> int:

@@ -46,6 +46,9 @@ class Queue:
         self.evicts_equals = False
         self.reclaims = False
         self.stops_at_borrowing = self.stops_at_preempting = False
+        self.prefers_preempting = False  # to borrowing
+        self.weighs_preempting = False  # even if some flavor fits
+        self.has_checks = False
         self.weight_milli = 1000
         self.order_by_usage: str | None = None
 
@@ -73,14 +76,15 @@ class Queue:
         self.allowances: Allowances | None = None
         self.limited_path: tuple[Queue, ...] = ()
 
-        self.waiting = 0  # these three count a ClusterQueue's workloads
+        self.waiting = 0  # these four count a ClusterQueue's workloads
+        self.checking = 0
         self.admitted = 0
         self.evicting = 0
         self.version = 0  # counts the changes of usage in or below it
 
         # What the rules have worked out, kept until the configuration or the `version` beside it changes.
         self.resource_groups: dict[bytes, list[ResourceGroup]] = {}
-        self.pod_set_orders: dict[tuple[bytes, frozenset[str]], tuple[int, ...]] = {}
+        self.pod_set_orders: dict[object, tuple[int, ...]] = {}
         self.pod_set_orders_version = -1
         self.lendable: dict[object, int] = {}
         self.lendable_version = -1
@@ -115,6 +119,7 @@ class Queue:
         if isinstance(spec, ClusterQueueSet):
             self.policy = spec
             self.strategy = spec.strategy
+            self.has_checks = bool(spec.admission_checks)
             self.order_by_usage = spec.order_by_usage
             self.evicts_own = spec.preemption.within_queue != "Never"
             self.evicts_equals = spec.preemption.within_queue == "LowerOrNewerEqualPriority"
@@ -122,6 +127,8 @@ class Queue:
             self.preempts = self.evicts_own or self.reclaims
             self.stops_at_borrowing = spec.when_can_borrow == "MayStopSearch"
             self.stops_at_preempting = spec.when_can_preempt == "MayStopSearch"
+            self.prefers_preempting = spec.preference == "PreemptionOverBorrowing"
+            self.weighs_preempting = self.stops_at_preempting or self.prefers_preempting
         self.weight_milli = 1000 if spec is None else spec.weight.milli
         self.cap = {} if spec is None else ceiling(spec.max, spec.max_workloads)
         self.resource_groups.clear()

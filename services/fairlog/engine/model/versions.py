@@ -17,4 +17,5 @@ class Rules:
         self.reclaims_while_borrowing = version >= 2
         self.contests_held_room = version >= 2
         self.holds_back_only_rivals = version >= 2
+        self.counts_pods = version >= 2
         self.bounds_large_pools = version >= 2

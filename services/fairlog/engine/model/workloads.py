@@ -13,7 +13,7 @@ from fairlog.engine.model.tallies import Application
 from fairlog.engine.model.tree import Queue
 from fairlog_schemas.decisions import Assignment, Evicted, Span
 from fairlog_schemas.events import NO_PAYLOAD, WorkloadArrival
-from fairlog_schemas.parts import Outcome
+from fairlog_schemas.parts import Outcome, Toleration
 
 Rank = tuple[int, int]  # lower goes first
 
@@ -21,6 +21,7 @@ RUNNING: Final = "running"
 EVICTING: Final = "evicting"
 HELD: Final = "held"
 RESERVED: Final = "reserved"
+CHECKING: Final = "checking"
 REMEMBERED_PREEMPTIONS: Final = 5
 _NOT_ADMITTED: Final = 1 << 60
 _NO_TAGS: Final[dict[str, str]] = {}
@@ -39,10 +40,42 @@ class Workload:
     """One live workload. `user` is "" for work without one."""
 
     __slots__ = (
-        "account", "active", "after", "application", "attempt", "attempts", "avoid_nodes", "claim", "cooldown_end_ms",
-        "executor", "failures", "groups", "has_default_runtime", "key", "last_eviction", "max_attempts",
-        "max_runtime_s", "namespace", "not_before_ms", "outcome", "payload", "phase", "placed_in", "preempted_ms",
-        "priority", "queue", "queued_in", "route", "shape", "submitted_ms", "suspended_by", "tags", "uid", "user",
+        "account",
+        "active",
+        "after",
+        "application",
+        "attempt",
+        "attempts",
+        "avoid_nodes",
+        "check_failures",
+        "claim",
+        "cooldown_end_ms",
+        "executor",
+        "failed_flavors",
+        "failures",
+        "groups",
+        "has_default_runtime",
+        "key",
+        "last_eviction",
+        "max_attempts",
+        "max_runtime_s",
+        "namespace",
+        "not_before_ms",
+        "outcome",
+        "payload",
+        "phase",
+        "placed_in",
+        "preempted_ms",
+        "priority",
+        "queue",
+        "queued_in",
+        "route",
+        "shape",
+        "submitted_ms",
+        "suspended_by",
+        "tags",
+        "uid",
+        "user",
     )  # fmt: skip
 
     def __init__(self, event: WorkloadArrival, shape: Shape, uid: int, priority: int, submitted_ms: int) -> None:
@@ -60,7 +93,7 @@ class Workload:
         self.max_attempts = event.max_attempts
         self.executor = event.executor
         self.payload = event.payload.copy() if len(event.payload) else NO_PAYLOAD
-        self.shape = shape
+        self.shape = shape  # that of its attempt or its claim, if it has one
         self.submitted_ms = submitted_ms
 
         self.phase = Phase.WAITING
@@ -72,6 +105,8 @@ class Workload:
         self.placed_in: str | None = None  # its ClusterQueue, if it follows no LocalQueue
         self.attempts = 0
         self.failures = 0  # attempts that were lost or never started
+        self.check_failures = 0  # admission checks that said to retry, or nothing
+        self.failed_flavors: tuple[str, ...] = ()  # by those, the latest last
         self.not_before_ms: int | None = None
         self.avoid_nodes: frozenset[str] = _NO_NODES
         self.preempted_ms: tuple[int, ...] = ()
@@ -94,6 +129,10 @@ class Workload:
     @property
     def can_wait(self) -> bool:
         """Whether it belongs in a line, if its route leads to one."""
+        return self.wants_to_start and (self.claim is None or self.claim.kind != CHECKING)
+
+    @property
+    def wants_to_start(self) -> bool:
         is_free = self.active and self.not_before_ms is None and self.after is None
         return is_free and self.phase is Phase.WAITING and self.outcome is None
 
@@ -107,6 +146,11 @@ class Workload:
         """Whether room is held for it until its victims have stopped."""
         return self.claim is not None and self.claim.kind == HELD
 
+    @property
+    def is_charged_to_its_owners(self) -> bool:
+        """Though it waits."""
+        return self.claim is not None and self.claim.kind != RESERVED
+
     def account_with(self, charged_group: str | None) -> str | None:
         """The account that an attempt is billed to, if limits charge it to that group."""
         return billed_account(self.account, charged_group, self.groups)
@@ -119,8 +163,8 @@ class Claim:
     """Quota and node room that is charged to a workload.
 
     Usage is kept in two views. *Planned* is what will be in use once every eviction is over, and *present* is what is
-    in use now. Running and reserved claims are in both, evicting ones only in the present and held ones only in the
-    plan. New work must fit both.
+    in use now. Evicting claims are only in the present, held ones only in the plan, and the others in both. New work
+    must fit both.
     """
 
     __slots__ = (
@@ -144,7 +188,7 @@ class Claim:
         self.group, self.account = group, self.workload.account_with(group)
 
     def assign(self, shape: Shape, assignments: tuple[Assignment, ...]) -> None:
-        self.shape = shape
+        shape = self.shape = shape if shape.flexible is None else shape.sized_for(assignments)
         self.assignments = assignments
         if len(assignments) != len(shape.pod_sets):
             raise ValueError(f"{self.workload.key} has {len(shape.pod_sets)} pod sets, not {len(assignments)}")
@@ -165,6 +209,18 @@ class Claim:
     def end_ms(self) -> int | None:
         """When it will have left at the latest, if that is known."""
         return None
+
+
+class Checking(Claim):
+    """Room that is kept while admission checks are answered."""
+
+    def begin(self, order: int, time_ms: int, due_ms: dict[str, int]) -> None:
+        self.order = order
+        self.since_ms = time_ms
+        self.checks = tuple(due_ms)
+        self.awaited = due_ms  # those that are not yet ready, each with the last moment for its answer
+        self.node_selector: dict[str, str] = {}  # these two are what the answers add to its pods
+        self.tolerations: tuple[Toleration, ...] = ()
 
 
 class Attempt(Claim):

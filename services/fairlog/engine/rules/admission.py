@@ -1,5 +1,7 @@
 """Whether a workload can start: under caps, quota and nodes together, evicting or displacing others if it may."""
 
+from functools import partial
+
 from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Amounts, add_amounts
@@ -12,6 +14,7 @@ from fairlog.engine.rules.empty_pool import choosing_order
 from fairlog.engine.rules.flavors import Plan
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.nomination import Nomination
+from fairlog.engine.rules.partial_admission import greatest, supposing
 from fairlog.engine.rules.placement import NodePlacer
 
 
@@ -24,11 +27,33 @@ def nominate(
     contested: Claim | None = None,
 ) -> Nomination | list[Blocked]:
     """Its owner's limits are not looked at here. What blocks it is what keeps it from fitting without victims."""
+    found = _nominate_as_it_is(state, workload, queue, preempts, leftover, contested)
+    flexible = workload.shape.flexible
+    if flexible is None or workload.is_preempting or not isinstance(found, Nomination):
+        return found
+    return greatest(
+        state,
+        found,
+        flexible,
+        partial(_nominate_as_it_is, state, workload, queue, preempts, leftover, contested, False),
+    )
+
+
+def _nominate_as_it_is(
+    state: State,
+    workload: Workload,
+    queue: Queue,
+    preempts: bool,
+    leftover: Overlay | None,
+    contested: Claim | None,
+    may_use_its_claim: bool = True,
+) -> Nomination | list[Blocked]:
     outranks = outranks_a_reservation(state, workload)
     found = _nominate(state, workload, queue, preempts and not outranks, False, leftover, contested)
     if isinstance(found, Nomination):
         return found
-    if workload.claim is not None and (on_its_claim := nominate_for_claim(state, workload.claim)) is not None:
+    claim = workload.claim if may_use_its_claim else None
+    if claim is not None and (on_its_claim := nominate_for_claim(state, claim)) is not None:
         return on_its_claim
     return _nominate(state, workload, queue, preempts, True, leftover, contested) if outranks else found
 
@@ -52,7 +77,10 @@ def has_its_room(overlay: Overlay, claim: Claim) -> bool:
     for name, amounts in claim.on_nodes.items():
         if not pods_that_fit(overlay.free_capacity(nodes[name]), amounts):
             return False
-    return quota.fits(overlay, claim.queue, claim.charges) and caps.passes(overlay, claim.workload, claim.queue)
+    if not quota.fits(overlay, claim.queue, claim.charges):
+        return False
+    with supposing(claim.workload, claim.shape):
+        return caps.passes(overlay, claim.workload, claim.queue)
 
 
 def may_preempt(workload: Workload, queue: Queue) -> bool:
@@ -108,7 +136,7 @@ def _nominate(
     if not over_a_cap and leftover is not None and not caps.passes(leftover, workload, queue):
         return [Blocked(BACKFILL, (USAGE_CHANGED, queue.root), workload.shape.total)]
     fits = not over_a_cap and plan.make(pod_sets)
-    if fits and not (preempts and queue.stops_at_preempting):
+    if fits and not (preempts and queue.weighs_preempting):
         return _fitting(plan)
     blockers = over_a_cap or plan.blocked or [Blocked(UNCLEAR)]
     if not preempts:

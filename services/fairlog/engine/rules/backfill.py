@@ -67,6 +67,8 @@ def _is_the_same_request(state: State, one: Workload, other: Workload) -> bool:
         return False
     if one.shape.key != other.shape.key or one.claim is not other.claim or one.avoid_nodes != other.avoid_nodes:
         return False
+    if one.failed_flavors != other.failed_flavors:
+        return False
     same_count = one.application is None and other.application is None
     return same_count and one.priority == other.priority and one.max_runtime_s == other.max_runtime_s
 
@@ -117,7 +119,7 @@ def _try_to_add(overlay: Overlay, queue: Queue, first: Workload) -> list[Blocked
 def _all_that_it_cannot_use(state: State, queue: Queue, first: Workload) -> Overlay:
     """An empty pool in which all the quota and caps that the first could use are taken."""
     overlay = Overlay(state, empty=True)
-    for pods in first.shape.pod_sets:
+    for pods in first.shape.units:
         for group in resource_groups(state, queue, pods):
             usable: Charges = {(flavor, name): UNLIMITED for flavor in group.flavors for name in group.resources}
             overlay.add_charges(queue, usable, 1)

@@ -24,7 +24,7 @@ _MOST_CACHED: Final = 256
 
 
 def choosing_order(state: State, workload: Workload, queue: Queue) -> tuple[Pods, ...]:
-    pod_sets = workload.shape.pod_sets
+    pod_sets = workload.shape.units
     if len(pod_sets) == 1 or not state.rules.reorders_pod_sets:
         return pod_sets
     order = _fitting_order(state, workload, queue)
@@ -44,12 +44,12 @@ def check(state: State, workload: Workload, queue: Queue, pod_sets: tuple[Pods, 
 
 def _fitting_order(state: State, workload: Workload, queue: Queue) -> tuple[int, ...]:
     """Empty if there is none."""
-    known, question = queue.pod_set_orders, (workload.shape.key, workload.avoid_nodes)
+    known, question = queue.pod_set_orders, (workload.shape, workload.avoid_nodes, workload.failed_flavors)
     if queue.pod_set_orders_version != state.config_version or len(known) == _MOST_CACHED:
         known.clear()
         queue.pod_set_orders_version = state.config_version
     if question not in known:
-        known[question], pod_sets = (), workload.shape.pod_sets
+        known[question], pod_sets = (), workload.shape.units
         for order in _orders(pod_sets, state.rules.reorders_pod_sets):
             blockers = check(state, workload, queue, tuple([pod_sets[index] for index in order]))
             if not blockers:

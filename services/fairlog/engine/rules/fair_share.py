@@ -60,7 +60,8 @@ def _bring_up_to_date(state: State, queue: Queue) -> None:
     queue.share_version = queue.version + state.quota_version
     # An equal share is enough only against a victim whose eviction would leave its queue's share as it is.
     borrowed = [account for account in queue.accounts.values() if account.planned > account.total]
-    always_falls = key > 0 and not queue.is_cohort and all(account.attempts == queue.admitted for account in borrowed)
+    victims = queue.admitted + queue.checking
+    always_falls = key > 0 and not queue.is_cohort and all(account.attempts == victims for account in borrowed)
     queue.preemptible_share = -1 if not borrowed else key - 1 if always_falls else key
 
 

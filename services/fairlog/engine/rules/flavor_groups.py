@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from fairlog.engine.model.labels import flavor_mismatch
 from fairlog.engine.model.node_filters import NodeFilter
-from fairlog.engine.model.shapes import Pods, Shape
+from fairlog.engine.model.shapes import Pods, Shape, members_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue, ResourceGroup
+from fairlog.engine.rules.topology import can_honour
 from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 
 _MOST_COMBINATIONS: Final = 64
@@ -44,16 +45,42 @@ def adopted_flavors(queue: Queue, shape: Shape, reported: tuple[Assignment, ...]
     return tuple(assignments)
 
 
-def _groups(state: State, queue: Queue, pods: Pods) -> list[ResourceGroup]:
+def flavors_taken(state: State, queue: Queue, unit: Pods, assignments: dict[str, Assignment]) -> tuple[str, ...] | None:
+    """The flavor that the assignments give each of its groups, or None if the queue would not allow that now."""
+    chosen = []
+    for group in resource_groups(state, queue, unit):
+        taken = {
+            assignments[pods.name].flavors.get(resource, NO_FLAVOR)
+            for pods in members_of(unit)
+            for resource in group.resources
+            if resource in pods.resources
+        }
+        flavor = taken.pop() if taken else NO_FLAVOR
+        if taken or flavor not in group.flavors:
+            return None
+        chosen.append(flavor)
+    return tuple(chosen)
+
+
+def _groups(state: State, queue: Queue, unit: Pods) -> list[ResourceGroup]:
     by_number: dict[int, list[str]] = {}
-    for resource in pods.resources:
-        by_number.setdefault(queue.group_of.get(resource, -1), []).append(resource)
-    specs, groups = state.catalog.flavors, []
+    for resource in unit.resources:
+        if resource in unit.charged or resource in queue.group_of:
+            by_number.setdefault(queue.group_of.get(resource, -1), []).append(resource)
+    if not by_number and (unit.each or unit.level):  # it needs no quota, but a place
+        by_number[-1] = []
+    groups = []
     for _, resources in sorted(by_number.items()):
         flavors = [NO_FLAVOR]
-        if queue.flavors_of is not None:
-            listed = queue.flavors_of.get(resources[0], ())
-            flavors = [name for name in listed if name in specs and flavor_mismatch(specs[name], pods.spec) is None]
+        if queue.flavors_of is not None and resources:
+            flavors = [name for name in queue.flavors_of.get(resources[0], ()) if _suits(state, name, unit)]
+        if unit.level:
+            flavors = [name for name in flavors if can_honour(state, name, unit)]
         accounts = {flavor: [queue.account((flavor, resource)) for resource in resources] for flavor in flavors}
         groups.append(ResourceGroup(tuple(resources), accounts))
     return groups
+
+
+def _suits(state: State, name: str, unit: Pods) -> bool:
+    flavor = state.catalog.flavors.get(name)
+    return flavor is not None and all(flavor_mismatch(flavor, pods.spec) is None for pods in members_of(unit))

@@ -10,7 +10,7 @@ from typing import Final
 
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.overlay import Overlay
-from fairlog.engine.model.shapes import Charges, Pods
+from fairlog.engine.model.shapes import Charges, Pods, members_of
 from fairlog.engine.model.tree import Queue, ResourceGroup
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.rules import blocked as why
@@ -18,8 +18,9 @@ from fairlog.engine.rules import quota
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.flavor_groups import node_filters, resource_groups
 from fairlog.engine.rules.large_pools import is_large
-from fairlog.engine.rules.placement import Placer, Site, on_nodes_of
+from fairlog.engine.rules.placement import Placer, on_nodes_of
 from fairlog.engine.rules.preemption import find_victims
+from fairlog.engine.rules.topology import Sites, is_placed_exhaustively
 from fairlog.engine.rules.victims import Request, VictimSearch
 from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 
@@ -30,6 +31,7 @@ PREEMPTS: Final = 2
 STUCK: Final = 3  # no victims were found
 
 _NO_FILTERS: Final[list[NodeFilter]] = []
+_NO_FLAVORS: Final[list[str]] = []
 
 
 class _Choice:
@@ -38,7 +40,7 @@ class _Choice:
         self.grade = FITS  # these two are those of its worst resource
         self.height = 0
         self.greatest_height = 0
-        self.site: Site | None = None
+        self.sites: Sites | None = None
         self.was_searched = False  # for victims for all that has been chosen so far
         self.search: VictimSearch | None = None
 
@@ -46,6 +48,11 @@ class _Choice:
         if grade > self.grade or (grade == self.grade and height > self.height):
             self.grade, self.height = grade, height
         self.greatest_height = max(self.greatest_height, height)
+
+    def beats(self, other: _Choice, queue: Queue) -> bool:
+        if queue.prefers_preempting and self.height != other.height and STUCK not in (self.grade, other.grade):
+            return self.height < other.height
+        return (self.grade, self.height) < (other.grade, other.height)
 
 
 class Plan:
@@ -61,6 +68,7 @@ class Plan:
         self.contested: Claim | None = None
         self.leftover: Overlay | None = None  # quota that it must fit as well, for the sake of the first in line
         self.keeps_reasons = True
+        self.takes_the_last = False  # its placer needs to hear of the last pod set too
         self.is_thorough = False  # lists every shortage of the pod set at which it stops, for an explanation
 
         self.assignments: list[Assignment] = []  # in the order of choosing
@@ -78,11 +86,11 @@ class Plan:
                 return False
         return True
 
-    def in_written_order(self, sites: list[Site] | None = None) -> tuple[Assignment, ...]:
+    def in_written_order(self, sites: Sites | None = None) -> tuple[Assignment, ...]:
         """The assignments, on other `sites` if any are given."""
         chosen = self.assignments
         if sites:
-            chosen = [Assignment(each.name, each.flavors, site) for each, site in zip(chosen, sites, strict=True)]
+            chosen = [Assignment(each.name, each.flavors, sites.get(each.name, {}), each.count) for each in chosen]
         if len(chosen) == 1:
             return (chosen[0],)
         by_name = {each.name: each for each in chosen}
@@ -106,14 +114,14 @@ class Plan:
             return False
         chosen: tuple[str, ...] = ()
         flavors: dict[str, str] = {}
-        site = None
+        sites = None
         for group in groups:
             choice = self._last = self._choose(pods, chosen, groups)
             if choice is None:
                 for later in groups[len(chosen) + 1 :] if self.is_thorough else []:
                     self._list_quota_shortages(pods, later)
                 return False
-            chosen, site = (*chosen, choice.flavor), choice.site
+            chosen, sites = (*chosen, choice.flavor), choice.sites
             self.fits = self.fits and choice.grade == FITS
             self.height = max(self.height, choice.greatest_height)
             _add(self.charges, pods, group, choice.flavor)
@@ -121,12 +129,14 @@ class Plan:
                 _add(self._forced, pods, group, choice.flavor)
             for resource in group.resources if choice.flavor != NO_FLAVOR else ():
                 flavors[resource] = choice.flavor
-        if self.placer is not None:
-            wanted = self.overlay.state.node_filter(pods, chosen)
+        if self.placer is not None and (wanted := self.overlay.state.node_filter(pods, chosen)).needs_nodes:
             self.on_nodes.append((pods, wanted))
-            if site is not None and not is_last:
-                self.placer.take(pods, wanted, site)
-        self.assignments.append(Assignment(pods.name, flavors, site or {}))
+            if sites and (self.takes_the_last or not is_last):
+                self.placer.take(pods, wanted, sites)
+        for member in members_of(pods):
+            own = flavors if member is pods else {name: flavors[name] for name in member.resources if name in flavors}
+            count = None if member.spec.min_count is None else member.count
+            self.assignments.append(Assignment(member.name, own, sites[member.name] if sites else {}, count))
         return True
 
     def _choose(self, pods: Pods, chosen: tuple[str, ...], groups: list[ResourceGroup]) -> _Choice | None:
@@ -134,27 +144,33 @@ class Plan:
         if not group.flavors:
             self._block(Blocked(why.NO_FLAVOR_LEFT, why.OWN_CONFIGURATION), pods, group.resources, None)
             return None
-        choice = None
-        if not (self.preempts and self.queue.stops_at_preempting):  # then any flavor that fits beats all that do not
-            choice = self._scan(pods, chosen, groups, False)
+        choice, flavors, last_resorts = None, group.flavors, _NO_FLAVORS
+        if failed := self.workload.failed_flavors:  # an admission check has found them out of stock
+            flavors, last_resorts = [f for f in flavors if f not in failed], [f for f in failed if f in flavors]
+        if not (self.preempts and self.queue.weighs_preempting):  # then any flavor that fits beats all that do not
+            choice = self._scan(pods, chosen, groups, flavors, False)
+            for flavor in last_resorts:
+                choice = choice or self._grade(pods, (*chosen, flavor), groups, False)
         if choice is None and self.preempts:
-            choice = self._scan(pods, chosen, groups, True)
+            choice = self._scan(pods, chosen, groups, flavors + last_resorts, True)
         if choice is not None and self.blocked:
             self.blocked = []
         return choice
 
-    def _scan(self, pods: Pods, chosen: tuple[str, ...], groups: list[ResourceGroup], preempts: bool) -> _Choice | None:
+    def _scan(
+        self, pods: Pods, chosen: tuple[str, ...], groups: list[ResourceGroup], flavors: list[str], preempts: bool
+    ) -> _Choice | None:
         queue, best = self.queue, None
-        for flavor in groups[len(chosen)].flavors:
+        for flavor in flavors:
             choice = self._grade(pods, (*chosen, flavor), groups, preempts)
             if choice is None:
                 continue
             if choice.grade == FITS or (choice.grade != STUCK and queue.stops_at_preempting):
                 if choice.height == 0 or queue.stops_at_borrowing:
                     return choice
-            elif choice.grade == RECLAIMS and choice.height == 0:
+            elif choice.grade == RECLAIMS and choice.height == 0 and not queue.prefers_preempting:
                 return choice  # none fits, so no later one can be better
-            if best is None or (choice.grade, choice.height) < (best.grade, best.height):
+            if best is None or choice.beats(best, queue):
                 best = choice
         return best
 
@@ -170,14 +186,14 @@ class Plan:
         choice = self._grade_quota(pods, group, chosen[-1], preempts)
         if choice is None and not self.is_thorough:
             return None
-        site = None if self.placer is None or is_ruled_out else self._find_site(self.placer, pods, filters)
-        lacks_nodes = self.placer is not None and site is None
+        sites = None if self.placer is None or is_ruled_out else self._find_sites(self.placer, pods, filters)
+        lacks_nodes = self.placer is not None and sites is None
         if lacks_nodes and not preempts:
             self._block_on_nodes(pods, chosen, groups, filters)
             return None
         if choice is None:
             return None
-        choice.site = site
+        choice.sites = sites
         if not lacks_nodes and (choice.grade == FITS or not is_large(state)):
             return choice
         # With one flavor there is no choice to inform, and victims are sought for the whole request anyway.
@@ -215,7 +231,8 @@ class Plan:
         state, charges = self.overlay.state, dict(self.charges)
         _add(charges, pods, group, choice.flavor)
         is_whole = choice.was_searched = is_large(state)
-        possible = [[(pods, wanted)] for wanted in filters if state.cluster.could_hold(wanted, pods)]
+        usable = [wanted for wanted in filters if not wanted.needs_nodes or state.cluster.could_hold(wanted, pods)]
+        possible = [[(pods, wanted)] if wanted.needs_nodes else [] for wanted in usable]
         for on_nodes in possible if self.placer is not None else [[]]:
             request = self.request(charges, self.on_nodes + on_nodes if is_whole else on_nodes, is_whole)
             search = choice.search = find_victims(self.overlay, request)
@@ -228,10 +245,10 @@ class Plan:
     def _grade_of(self, search: VictimSearch) -> int:
         return PREEMPTS if any(claim.queue is self.queue for claim in search.taken) else RECLAIMS
 
-    def _find_site(self, placer: Placer, pods: Pods, filters: list[NodeFilter]) -> Site | None:
+    def _find_sites(self, placer: Placer, pods: Pods, filters: list[NodeFilter]) -> Sites | None:
         for wanted in filters:
-            if (site := placer.find(pods, wanted)) is not None:
-                return site
+            if (sites := placer.find(pods, wanted)) is not None:
+                return sites
         return None
 
     def _block_on_quota(self, pods: Pods, group: ResourceGroup, flavor: str) -> None:
@@ -279,15 +296,23 @@ class Plan:
             later = next(group for group in groups if not group.flavors)
             if not self.is_thorough:
                 self._block(Blocked(why.NO_FLAVOR_LEFT, why.OWN_CONFIGURATION), pods, later.resources, None)
+        state = self.overlay.state
+        is_forced = is_forced and is_placed_exhaustively(pods)
         for wanted in filters[:1] if self.is_thorough else filters:
-            if self.overlay.state.cluster.could_hold(wanted, pods):
-                blocked = self.placer.blocked(pods, wanted)
-                blocked.is_certain = is_forced and not (self.assignments and self.placer.afresh().find(pods, wanted))
-            else:
-                blocked = Blocked(why.NO_SUCH_NODE, on_nodes_of(why.NODE_IMPROVED, wanted), pods.each)
-                blocked.is_certain = is_forced
-            blocked.wanted = wanted
-            self._block(blocked, pods, resources, chosen[-1])
+            members = [
+                (each, wanted if each is pods else state.node_filter(each, wanted.flavors)) for each in members_of(pods)
+            ]
+            homeless = [(each, own) for each, own in members if not state.cluster.could_hold(own, each)]
+            is_certain = is_forced and bool(
+                homeless or not self.assignments or not self.placer.afresh().find(pods, wanted)
+            )
+            for each, own in homeless[:1] or members:
+                if homeless:
+                    blocked = Blocked(why.NO_SUCH_NODE, on_nodes_of(why.NODE_IMPROVED, own), each.each)
+                else:
+                    blocked = self.placer.blocked(each, own)
+                blocked.is_certain, blocked.wanted = is_certain, own
+                self._block(blocked, pods, resources, chosen[-1])
 
     def _block(self, blocked: Blocked, pods: Pods, resources: tuple[str, ...], flavor: str | None) -> None:
         blocked.pods, blocked.resources, blocked.flavor = pods, resources, flavor

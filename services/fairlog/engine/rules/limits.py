@@ -19,7 +19,7 @@ def check(state: State, workload: Workload, queue: Queue) -> list[Blocked]:
     if not queue.limited_path and not state.budgets.by_name:
         return blockers
     group = group_for(state, workload, queue)
-    owners, is_counted = owners_of(workload.user, group), workload.is_preempting
+    owners, is_counted = owners_of(workload.user, group), workload.is_charged_to_its_owners
     for level in queue.limited_path:
         for owner in owners:
             allowed = level.allowances.of(owner) if level.allowances else None

@@ -29,7 +29,7 @@ def too_large(state: State, workload: Workload, queue: Queue) -> Blocked | None:
     if queue.strategy != "Backfill" or empty_pool.could_ever_fit(state, workload, queue):
         return None
     blocked = Blocked(TOO_LARGE, CONFIGURATION)
-    blocked.is_certain = are_certain(empty_pool.check(state, workload, queue, workload.shape.pod_sets))
+    blocked.is_certain = are_certain(empty_pool.check(state, workload, queue, workload.shape.units))
     return blocked
 
 

@@ -3,29 +3,45 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from heapq import heappop, heappush
+from typing import Final
 
 from fairlog.engine.model.cluster import AS_THEY_ARE, EMPTIED, NodeSearch
+from fairlog.engine.model.domains import DomainTree
 from fairlog.engine.model.fit_index import Key
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
-from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
+from fairlog.engine.model.shapes import Amounts, Pods, add_amounts, members_of
+from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import windows
 from fairlog.engine.rules.blocked import NODE_FREED, NODES, Blocked, WakeKey
+from fairlog.engine.rules.topology import DomainPlacer, Site, Sites, corrected, in_domain_order, slices_of
 
-Site = dict[str, int]  # pods per node
+_NOTHING: Final[Amounts] = {}
 
 
 class Placer(ABC):
     """Chooses nodes for one workload's pod sets, each around those before it."""
 
-    @abstractmethod
-    def find(self, pods: Pods, wanted: NodeFilter) -> Site | None: ...
+    def find(self, unit: Pods, wanted: NodeFilter) -> Sites | None:
+        if not wanted.needs_nodes:
+            return {}
+        if unit.level:
+            return self.find_a_domain(unit, wanted)
+        site = self.find_nodes(unit, wanted)
+        return None if site is None else {unit.name: site}
 
     @abstractmethod
-    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None: ...
+    def find_nodes(self, pods: Pods, wanted: NodeFilter) -> Site | None: ...
+
+    @abstractmethod
+    def find_a_domain(self, unit: Pods, wanted: NodeFilter) -> Sites | None: ...
+
+    @abstractmethod
+    def take(self, unit: Pods, wanted: NodeFilter, sites: Sites) -> None: ...
 
     @abstractmethod
     def afresh(self) -> Placer:
@@ -66,23 +82,56 @@ class NodePlacer(Placer):
             return True
         return not self._overlay.empty and windows.in_the_way(self._overlay.state, node, self._workload) is not None
 
-    def find(self, pods: Pods, wanted: NodeFilter) -> Site | None:
-        site: Site = {}
-        if self.fill(site, pods, wanted):
-            return None
-        return site if len(site) == 1 else dict(sorted(site.items()))
+    def open_capacity(self, node: Node) -> Amounts:
+        return self._overlay.free_capacity(node) if self.is_open(node) else _NOTHING
 
-    def fill(self, site: Site, pods: Pods, wanted: NodeFilter) -> int:
-        """Place as many pods as can be, on reserved nodes last, and return the number that found no node."""
-        left = self._fill(site, pods, pods.count, _Candidates(self, pods.each, wanted, True))
+    def usable_capacity(self, node: Node) -> Amounts:
+        return self._overlay.free_capacity(node) if self.is_usable(node) else _NOTHING
+
+    def find_nodes(self, pods: Pods, wanted: NodeFilter) -> Site | None:
+        site: Site = {}
+        if self.fill(site, pods, wanted, pods.count):
+            return None
+        return site if len(site) == 1 else in_domain_order(self._overlay.state, site, wanted.levels)
+
+    def find_a_domain(self, unit: Pods, wanted: NodeFilter) -> Sites | None:
+        """Like single pods, it goes on scarce nodes, and then on reserved ones, only if it must."""
+        state = self._overlay.state
+        filters = [wanted.by_scarcity()[0], wanted] if _shuns_scarce_nodes(state, unit) else [wanted]
+        placers = [DomainPlacer(state, unit, each, self.open_capacity) for each in filters]
+        if self._displaces:
+            placers.append(DomainPlacer(state, unit, wanted, self.usable_capacity))
+        for placer in placers:
+            with self.room_for(placer) as tree:
+                if (sites := placer.place(tree)) is not None:
+                    return sites
+        return None
+
+    def room_for(self, placer: DomainPlacer) -> AbstractContextManager[DomainTree]:
+        """The pool's own tree, corrected meanwhile where this workload or this overlay sees a node differently."""
+        overlay, cluster, main = self._overlay, self._overlay.state.cluster, placer.main
+        slices = slices_of(main, placer.wanted.levels)
+        room = cluster.topologies.room(placer.wanted, main.each, slices, emptied=overlay.empty)
+        avoided = [cluster.nodes[name] for name in self._workload.avoid_nodes if name in cluster.nodes]
+        nodes = [*room.set_aside, *overlay.on_nodes, *avoided]
+        return corrected(room.tree, {node: placer.room_on(node) for node in nodes})
+
+    def fill(self, site: Site, pods: Pods, wanted: NodeFilter, left: int) -> int:
+        """Place up to `left` pods, on scarce and then reserved nodes last, and return how many found no node."""
+        if _shuns_scarce_nodes(self._overlay.state, pods):
+            for each in wanted.by_scarcity():
+                left = left and self._fill(site, pods, left, _Candidates(self, pods.each, each, True))
+        else:
+            left = self._fill(site, pods, left, _Candidates(self, pods.each, wanted, True))
         if left and self._displaces:
             left = self._fill(site, pods, left, _Candidates(self, pods.each, wanted, False))
         return left
 
-    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
+    def take(self, unit: Pods, wanted: NodeFilter, sites: Sites) -> None:
         nodes = self._overlay.state.cluster.nodes
-        for name, count in site.items():
-            self._overlay.add_to_node(nodes[name], pods.each, count)
+        for pods in members_of(unit):
+            for name, count in sites[pods.name].items():
+                self._overlay.add_to_node(nodes[name], pods.each, count)
 
     def afresh(self) -> Placer:
         overlay = Overlay(self._overlay.state, empty=self._overlay.empty).without(self._overlay.excluded)
@@ -158,6 +207,11 @@ class _Candidates:
             elif self._are_open is not True and placer.is_usable(node):
                 return node
         return None
+
+
+def _shuns_scarce_nodes(state: State, unit: Pods) -> bool:
+    scarce = state.cluster.counting.scarce
+    return bool(scarce) and not any(name in unit.total for name in scarce)
 
 
 def on_nodes_of(signal: str, wanted: NodeFilter) -> WakeKey:

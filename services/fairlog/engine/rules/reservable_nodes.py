@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from fairlog.engine.model.cluster import RESERVABLE
+from fairlog.engine.model.domains import DomainTree
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.nodes import Node, pods_that_fit
-from fairlog.engine.model.shapes import Amounts, Pods, add_amounts
+from fairlog.engine.model.shapes import Amounts, Pods, add_amounts, members_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.rules import windows
 from fairlog.engine.rules.blocked import NODE_VACATED, RESERVABLE_NODES, Blocked
-from fairlog.engine.rules.placement import Placer, Site, on_nodes_of
+from fairlog.engine.rules.placement import Placer, on_nodes_of
+from fairlog.engine.rules.topology import DomainPlacer, Site, Sites, in_domain_order, slices_of
 
 
 class ReservationPlacer(Placer):
@@ -23,8 +26,9 @@ class ReservationPlacer(Placer):
         self._alone = alone  # supposes that nobody else has a reservation
         self._left: dict[Node, Amounts] = {}  # on the nodes taken so far, in order of preference
         self._sites: list[tuple[Pods, NodeFilter, Site]] = []
+        self._keeps_its_domains = False
 
-    def find(self, pods: Pods, wanted: NodeFilter) -> Site | None:
+    def find_nodes(self, pods: Pods, wanted: NodeFilter) -> Site | None:
         site: Site = {}
         left = pods.count
         for node in self._candidates(pods, wanted):
@@ -36,11 +40,28 @@ class ReservationPlacer(Placer):
                     return site
         return None
 
-    def take(self, pods: Pods, wanted: NodeFilter, site: Site) -> None:
-        self._sites.append((pods, wanted, site))
-        for name, count in site.items():
-            node = self._state.cluster.nodes[name]
-            add_amounts(self._left.setdefault(node, dict(node.allocatable)), pods.each, -count)
+    def find_a_domain(self, unit: Pods, wanted: NodeFilter) -> Sites | None:
+        """The first domain in which enough nodes will be empty, at the narrowest level that has one."""
+        placer = DomainPlacer(self._state, unit, wanted, self._capacity)
+        offered: list[Node] = []
+        nodes = self._candidates(placer.main, wanted)
+        for depth in placer.depths:
+            tree = DomainTree(wanted.levels, slices_of(placer.main, wanted.levels))
+            for node in chain(list(offered), nodes):
+                if depth == placer.depths[0]:
+                    offered.append(node)
+                tree.set(node, placer.room_on(node))
+                if (sites := placer.place_in(tree, node.path(wanted.levels)[:depth])) is not None:
+                    return sites
+        return None
+
+    def take(self, unit: Pods, wanted: NodeFilter, sites: Sites) -> None:
+        self._keeps_its_domains = self._keeps_its_domains or bool(unit.level)
+        for pods in members_of(unit):
+            self._sites.append((pods, wanted, sites[pods.name]))
+            for name, count in sites[pods.name].items():
+                node = self._state.cluster.nodes[name]
+                add_amounts(self._left.setdefault(node, dict(node.allocatable)), pods.each, -count)
 
     def afresh(self) -> Placer:
         return ReservationPlacer(self._state, self._workload, displaces=self._displaces, alone=self._alone)
@@ -48,13 +69,13 @@ class ReservationPlacer(Placer):
     def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
         return Blocked(RESERVABLE_NODES, on_nodes_of(NODE_VACATED, wanted), pods.each)
 
-    def trimmed_sites(self) -> list[Site]:
+    def trimmed_sites(self) -> Sites:
         """The sites that were taken, less each node whose pods the others can hold, the least preferred first."""
         roomy = [[node for node, left in self._left.items() if pods_that_fit(left, p.each)] for p, _, _ in self._sites]
-        for node in reversed(list(self._left)):
+        for node in [] if self._keeps_its_domains else list(self._left)[::-1]:
             if self._vacate(node, roomy):
                 self._left[node] = {}
-        return [dict(sorted(site.items())) for _, _, site in self._sites]
+        return {pods.name: in_domain_order(self._state, site, wanted.levels) for pods, wanted, site in self._sites}
 
     def _vacate(self, node: Node, roomy: list[list[Node]]) -> bool:
         left: dict[Node, Amounts] = {}
@@ -79,21 +100,32 @@ class ReservationPlacer(Placer):
         return True
 
     def _candidates(self, pods: Pods, wanted: NodeFilter) -> Iterator[Node]:
-        workload = self._workload
         yield from [node for node in self._left if node.passes(wanted)]
         contested = []
         search = self._state.cluster.search(wanted, pods.each, RESERVABLE)
         while (node := search.next()) is not None:
-            other = node.reservation
-            if node in self._left or node.name in workload.avoid_nodes:
+            if node in self._left or not self._may_reserve(node):
                 continue
-            if node.windows and not self._alone and windows.in_the_way(self._state, node, workload):
-                continue
-            if other is None or self._alone or other.queue is workload.queued_in:
-                yield node
-            elif self._displaces and _may_take_over(workload, other):
+            if self._is_contested(node):
                 contested.append(node)
+            else:
+                yield node
         yield from contested
+
+    def _capacity(self, node: Node) -> Amounts:
+        return self._left.get(node, node.allocatable) if self._may_reserve(node) else {}
+
+    def _is_contested(self, node: Node) -> bool:
+        other = node.reservation
+        return other is not None and not self._alone and other.queue is not self._workload.queued_in
+
+    def _may_reserve(self, node: Node) -> bool:
+        workload, other = self._workload, node.reservation
+        if node.name in workload.avoid_nodes:
+            return False
+        if node.windows and not self._alone and windows.in_the_way(self._state, node, workload):
+            return False
+        return other is None or not self._is_contested(node) or (self._displaces and _may_take_over(workload, other))
 
 
 def _may_take_over(workload: Workload, other: Claim) -> bool:

@@ -10,7 +10,7 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.rules import caps, quota
 from fairlog.engine.rules.admission import displaced_reservations, overlay_for
-from fairlog.engine.rules.blocked import RESERVATION_ENDED, RESERVATION_TAKEN, Blocked
+from fairlog.engine.rules.blocked import RESERVATION_ENDED, RESERVATION_TAKEN, UNCLEAR, Blocked
 from fairlog.engine.rules.claims import is_still_allowed
 from fairlog.engine.rules.empty_pool import choosing_order
 from fairlog.engine.rules.flavors import Plan
@@ -53,11 +53,13 @@ def _nominate(state: State, workload: Workload, queue: Queue, displaces: bool) -
     overlay = overlay_for(state, workload, queue, displaces)
     placer = ReservationPlacer(state, workload, displaces=displaces)
     plan = Plan(overlay, workload, queue, placer)
+    plan.takes_the_last = True
     if over_a_cap := caps.check(overlay, workload, queue):
         return over_a_cap[:1]
     if not plan.make(choosing_order(state, workload, queue)):
         return plan.blocked
-    placer.take(*plan.on_nodes[-1], plan.assignments[-1].nodes)
+    if not plan.on_nodes:  # all its flavors are autoscaled
+        return [Blocked(UNCLEAR)]
     assignments = plan.in_written_order(placer.trimmed_sites())
     ending = [state.cluster.nodes[name].reservation for assignment in assignments for name in assignment.nodes]
     ending.append(state.claims[queue].reservation)

@@ -21,4 +21,8 @@ def failure(workload: Workload, release_reason: str) -> str | None:
 def back_off_s(workload: Workload, release_reason: str) -> int:
     if release_reason not in FAILED_ATTEMPTS or workload.outcome is not None or failure(workload, release_reason):
         return 0
-    return min(FIRST_BACK_OFF_S << min(workload.failures, 16), LONGEST_BACK_OFF_S)
+    return next_back_off_s(workload)
+
+
+def next_back_off_s(workload: Workload) -> int:
+    return min(FIRST_BACK_OFF_S << min(workload.failures + workload.check_failures, 16), LONGEST_BACK_OFF_S)

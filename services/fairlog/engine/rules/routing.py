@@ -19,7 +19,12 @@ _NAME_LABEL = "kubernetes.io/metadata.name"  # Kubernetes gives it to every name
 
 
 def line_for(state: State, workload: Workload) -> Queue | None:
-    if workload.route is None or not workload.can_wait:
+    return queue_for(state, workload) if workload.can_wait else None
+
+
+def queue_for(state: State, workload: Workload) -> Queue | None:
+    """The ClusterQueue that its route leads to and lets it into."""
+    if workload.route is None:
         return None
     destination = destination_of(state, workload.route)
     if destination.bounds is not None and beyond_bounds(destination, workload) is not None:
@@ -52,6 +57,8 @@ def why_out_of_line(state: State, workload: Workload) -> str:
         return "backing_off"
     if workload.after is not None:
         return "awaiting_dependency"
+    if not workload.can_wait and workload.claim is not None:
+        return "awaiting_checks"
     if workload.route is None:
         return "not_placed"
     destination = destination_of(state, workload.route)

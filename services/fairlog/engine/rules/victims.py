@@ -14,7 +14,8 @@ from fairlog.engine.model.shapes import Charges, FlavorResource, Pods
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.rules import caps
-from fairlog.engine.rules.placement import NodePlacer, Site
+from fairlog.engine.rules.placement import NodePlacer
+from fairlog.engine.rules.topology import Sites
 
 
 class Request:
@@ -59,9 +60,9 @@ class VictimSearch:
                 return False
         return self.stays_unborrowed() and self.passes_caps()
 
-    def sites(self) -> list[Site] | None:
+    def sites(self) -> Sites | None:
         """The nodes for the request's pod sets, once the victims have gone."""
-        return []
+        return {}
 
     def take(self, claim: Claim, rule: str) -> None:
         self.taken[claim] = rule

@@ -7,6 +7,7 @@ work elsewhere uses up nothing that its queue has borrowed. Victims for quota an
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
@@ -16,7 +17,7 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Amounts, Pods
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Claim
-from fairlog.engine.rules.placement import Site
+from fairlog.engine.rules.topology import Site, Sites, in_domain_order
 from fairlog.engine.rules.victims import Request, VictimSearch
 
 MOST_REFUSED_NODES: Final = 8  # in a large pool, a search gives up once the policy has refused to clear so many
@@ -31,6 +32,36 @@ class Policy:
         self.likely_victims = likely_victims
 
 
+class Clearing(ABC):
+    """Some room that is being made, and the claims that may go for it."""
+
+    def __init__(self, claims: list[Claim]) -> None:
+        self.claims = claims
+
+    @abstractmethod
+    def has_room(self) -> bool: ...
+
+    @abstractmethod
+    def note_change(self, node: Node) -> None:
+        """The overlay's free capacity there has changed."""
+
+
+class _NodeClearing(Clearing):
+    """For one more pod."""
+
+    def __init__(self, overlay: Overlay, node: Node, each: Amounts, claims: list[Claim]) -> None:
+        super().__init__(claims)
+        self._overlay = overlay
+        self._node = node
+        self._each = each
+
+    def has_room(self) -> bool:
+        return pods_that_fit(self._overlay.free_capacity(self._node), self._each) > 0
+
+    def note_change(self, node: Node) -> None:
+        """It asks the overlay each time."""
+
+
 class SearchByNode(VictimSearch):
     """`sparingly` goes for the nodes that lack the least, which makes the most of what little has been borrowed."""
 
@@ -42,11 +73,11 @@ class SearchByNode(VictimSearch):
         self._sparingly = sparingly
         self._refused = 0
         self._victims: dict[Claim, str] = {}  # those of the nodes that are done
-        self._sites: list[Site] = []
+        self._sites: Sites = {}
         self._placed: dict[Node, set[str]] = {}  # the resources that our pods take there
         self._overfull: dict[Node, None] = {}
         self._walks: dict[object, _Walk] = {}
-        self._clearing: tuple[Node, Amounts, list[Claim]] | None = None  # for one pod, and who may go
+        self._clearing: Clearing | None = None
 
     def run(self) -> bool:
         for pods, wanted in self.request.pod_sets:
@@ -63,17 +94,18 @@ class SearchByNode(VictimSearch):
     def is_enough(self) -> bool:
         if self._clearing is None:
             return not self._overfull and super().is_enough()
-        node, each, _ = self._clearing
-        return pods_that_fit(self.overlay.free_capacity(node), each) > 0 and self.stays_unborrowed()
+        return self._clearing.has_room() and self.stays_unborrowed()
 
-    def sites(self) -> list[Site] | None:
-        return [dict(sorted(site.items())) for site in self._sites]
+    def sites(self) -> Sites | None:
+        return self._sites
 
     def suppose(self, claim: Claim, sign: int) -> None:
         super().suppose(claim, sign)
         for name, amounts in claim.on_nodes.items():
             node = self.overlay.state.cluster.nodes[name]
             self.overlay.add_to_node(node, amounts, sign)
+            if self._clearing is not None:
+                self._clearing.note_change(node)
             if node in self._placed:
                 free = self.overlay.on_nodes[node]
                 if any(free.get(resource, 0) < 0 for resource in self._placed[node]):
@@ -84,18 +116,17 @@ class SearchByNode(VictimSearch):
     def queues_in_reach(self) -> Iterable[Queue]:
         if self._clearing is None:
             return super().queues_in_reach()
-        return {claim.queue: None for claim in self._clearing[2]}
+        return {claim.queue: None for claim in self._clearing.claims}
 
     def work_in_reach(self, queue: Queue, below_priority: int) -> Iterable[Claim]:
         if self._clearing is None:
             return (claim for claim in super().work_in_reach(queue, below_priority) if claim not in self._victims)
-        return [claim for claim in self._clearing[2] if claim.queue is queue and claim.priority < below_priority]
+        return [claim for claim in self._clearing.claims if claim.queue is queue and claim.priority < below_priority]
 
     def _place(self, pods: Pods, wanted: NodeFilter) -> bool:
         site: Site = {}
-        self._sites.append(site)
         open_site: Site = {}
-        left = self.placer.fill(open_site, pods, wanted)
+        left = self.placer.fill(open_site, pods, wanted, pods.count)
         for name, count in open_site.items():
             self._put(site, pods, self.overlay.state.cluster.nodes[name], count)
         while left:
@@ -108,6 +139,7 @@ class SearchByNode(VictimSearch):
                 if count and walk.may_use(freed):
                     self._put(site, pods, freed, count)
                     left -= count
+        self._sites[pods.name] = in_domain_order(self.overlay.state, site, wanted.levels)
         return True
 
     def _put(self, site: Site, pods: Pods, node: Node, count: int) -> None:
@@ -117,13 +149,12 @@ class SearchByNode(VictimSearch):
 
     def _clear(self, node: Node, pods: Pods, walk: _Walk) -> list[Node]:
         """Run the policy for one more pod on the node, and return the nodes that its victims leave."""
-        free, short_of_quota = self.overlay.free_capacity(node), self.short_of_quota()
+        free = self.overlay.free_capacity(node)
         lacking = [resource for resource, amount in pods.each.items() if free.get(resource, 0) < amount]
         useful = [claim for claim in walk.noted(node) if any(name in claim.on_nodes[node.name] for name in lacking)]
         # A queue's last victim may take it below its quota, so the smallest go first.
-        self._clearing = (node, pods.each, sorted(useful, key=lambda claim: _part(claim.shape.total, pods.each)))
-        on_the_node = [key for key in self.request.charges if key[0] in walk.flavors and key[1] in lacking]
-        self.wanted = self.short = [*dict.fromkeys(short_of_quota + on_the_node)]
+        useful.sort(key=lambda claim: _part(claim.shape.total, pods.each))
+        self._begin(_NodeClearing(self.overlay, node, pods.each, useful), walk.flavors, lacking)
         takes = self.takes
         if not self._policy.take_victims(self):
             self.give_all_back()
@@ -136,16 +167,28 @@ class SearchByNode(VictimSearch):
         nodes = self.overlay.state.cluster.nodes
         return [node, *[nodes[name] for claim in taken for name in claim.on_nodes]]
 
+    def _begin(self, clearing: Clearing, flavors: tuple[str, ...], lacking: list[str]) -> None:
+        """For what is lacking but is charged to no queue, any of the charges on those nodes count."""
+        on_nodes = [key for key in self.request.charges if key[0] in flavors]
+        short = [key for key in on_nodes if key[1] in lacking] or on_nodes
+        self._clearing, self.short = clearing, [*dict.fromkeys(self.short_of_quota() + short)]
+        self.wanted = self.short
+
+    def _start(self, pods: Pods, wanted: NodeFilter) -> VictimSearch:
+        """The search whose likely victims are those for that pod set."""
+        start, lacking = VictimSearch(self._base, self.request), self._lacking_everywhere(pods, wanted)
+        start.wanted = [key for key in self.request.charges if key[0] in wanted.flavors and key[1] in pods.total]
+        start.short = [
+            key for key in self.request.charges if key in start.short or (key in start.wanted and key[1] in lacking)
+        ]
+        return start
+
     def _walk(self, pods: Pods, wanted: NodeFilter) -> _Walk:
         """Like pod sets share one, so that many of them cost no more than one large one."""
         key = (wanted, tuple(pods.each.items()))
         walk = self._walks.get(key)
         if walk is None:
-            start, lacking = VictimSearch(self._base, self.request), self._lacking_everywhere(pods, wanted)
-            start.wanted = [key for key in self.request.charges if key[0] in wanted.flavors and key[1] in pods.each]
-            start.short = [
-                key for key in self.request.charges if key in start.short or (key in start.wanted and key[1] in lacking)
-            ]
+            start = self._start(pods, wanted)
             likely = self._policy.likely_victims(start)
             if self._sparingly:
                 nodes = self.overlay.state.cluster.nodes

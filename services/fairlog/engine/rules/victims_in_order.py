@@ -5,7 +5,7 @@ from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Pods
 from fairlog.engine.model.workloads import Claim
-from fairlog.engine.rules.placement import Site
+from fairlog.engine.rules.topology import Sites
 from fairlog.engine.rules.victims import Request, VictimSearch
 
 
@@ -29,19 +29,20 @@ class SearchInOrder(VictimSearch):
     def is_enough(self) -> bool:
         return super().is_enough() and self._has_nodes()
 
-    def sites(self) -> list[Site] | None:
-        pod_sets, before, sites = self.request.pod_sets, self.overlay.on_nodes, []
+    def sites(self) -> Sites | None:
+        pod_sets, before = self.request.pod_sets, self.overlay.on_nodes
+        sites: Sites = {}
         if len(pod_sets) > 1:
             self.overlay.on_nodes = dict(before)
         for pods, wanted in pod_sets:
-            site = self.placer.find(pods, wanted)
-            if site is None:
+            found = self.placer.find(pods, wanted)
+            if found is None:
                 break
-            sites.append(site)
+            sites.update(found)
             if len(pod_sets) > 1:
-                self.placer.take(pods, wanted, site)
+                self.placer.take(pods, wanted, found)
         self.overlay.on_nodes = before
-        return sites if len(sites) == len(pod_sets) else None
+        return sites if all(pods.name in sites for pods, _ in pod_sets) else None
 
     def suppose(self, claim: Claim, sign: int) -> None:
         super().suppose(claim, sign)

@@ -10,6 +10,7 @@ from fairlog_schemas import events as ev
 
 _EVERY_TYPE: Final = "*"
 _UPGRADE: Final = "pool.upgraded"
+_POD_SET_FIELDS: Final = "pod_sets.topology pod_sets.min_count"
 _QUEUE_FIELDS: Final = "default_runtime_s max_runtime_s max_priority max_waiting min_runtime_s"
 
 # By version and type: "type" for the type itself, or its fields. A dotted field lies in a part, or in a list of them.
@@ -22,13 +23,20 @@ ADDED: Final[dict[int, dict[str, str]]] = {
         "budget.deleted": "type",
         "window.set": "type",
         "window.deleted": "type",
-        "pool.set": "max_waiting usage_half_life_s",
+        "topology.set": "type",
+        "topology.deleted": "type",
+        "admission_check.set": "type",
+        "admission_check.deleted": "type",
+        "workload.checked": "type",
+        "workload.displaced": "type",
+        "pool.set": "max_waiting usage_half_life_s topology scarce_resources ignored_resources",
+        "flavor.set": "topology autoscaled",
         "cohort.set": f"{_QUEUE_FIELDS} preemption_fence",
-        "cluster_queue.set": f"{_QUEUE_FIELDS} order_by_usage",
+        "cluster_queue.set": f"{_QUEUE_FIELDS} order_by_usage preference admission_checks",
         "limits.set": "limits.max_priority limits.max_waiting",
-        "workload.submitted": "account after",
-        "workload.adopted": "account",
-        "workload.updated": "max_runtime_s",
+        "workload.submitted": f"account after {_POD_SET_FIELDS}",
+        "workload.adopted": f"account {_POD_SET_FIELDS}",
+        "workload.updated": f"max_runtime_s {_POD_SET_FIELDS}",
     },
 }
 _TYPES: Final = frozenset([kind for types in ADDED.values() for kind in types])

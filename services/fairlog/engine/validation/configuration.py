@@ -40,6 +40,8 @@ def check_config(catalog: Catalog, event: ev.ConfigEvent, attempts: int) -> None
                 check_resource_names(f"limits[{index}].max_resources", limit.max_resources)
         case ev.PlacementSet():
             check_rules(event.rules)
+        case ev.TopologySet() if len(set(event.levels)) < len(event.levels):
+            raise RejectionError("invalid_topology", "levels", "a label is listed twice; list each once, widest first")
         case ev.BudgetSet():
             _check_budget(event)
         case ev.WindowSet():

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from fairlog.engine.model.lifecycle import TRANSITIONS, Phase
 from fairlog.engine.model.reported import adopted_pods, remaining_pods
-from fairlog.engine.model.shapes import Shape, shape_of
+from fairlog.engine.model.shapes import Shape
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import QueueId
-from fairlog.engine.model.workloads import Workload
+from fairlog.engine.model.workloads import Checking, Workload
 from fairlog.engine.rules.routing import acls_on_path, adopted_route, destination_of, may_submit
 from fairlog.engine.validation.bounds import Asking, BoundsChecker
 from fairlog.engine.validation.fields import check_distinct_names, check_pod_sets
 from fairlog.engine.validation.placement_rules import Submitter, place
 from fairlog.engine.validation.rejections import RejectionError
+from fairlog.engine.validation.topology import check_topology_requests
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Assignment, Placed, QueueCreated
 from fairlog_schemas.diagnosis import show, suggest
+from fairlog_schemas.parts import PodSet
 
 _CURES = {
     "workload.released": "send workload.finished if it is done, or workload.lost if it died",
     "workload.started": "wait for its admission",
     "workload.resized": "send workload.updated with new pod_sets",
     "workload.lost": "there is no attempt to lose",
+    "workload.displaced": "it has no pods to move",
+    "workload.checked": "it has been admitted already, so drop this answer",
 }
 
 
@@ -69,7 +73,7 @@ class WorkloadChecker:
 
     def check_arrival(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted) -> None:
         catalog, key = self._state.catalog, f"{event.namespace}/{event.name}"
-        check_pod_sets(event.pod_sets, has_nodes=catalog.has_nodes)
+        self._check_pod_sets(event.pod_sets)
         if self._summary(key) is not None:
             raise RejectionError("already_live", "name", f"{key} is live already; choose another name, or finish it")
         if event.priority_class is not None:
@@ -88,10 +92,10 @@ class WorkloadChecker:
             self.attempts += 1
             if self._state.rules.records_every_choice and (placed := adopted_route(catalog, event, self._last_uid)):
                 self.placements[self._last_uid] = placed
-            summary = _Summary(self._last_uid, Phase.RUNNING, 1, who, *adopted_pods(event))
+            summary = _Summary(self._last_uid, Phase.RUNNING, 1, who, *adopted_pods(self._state.metering, event))
             summary.asking = self._asking_of(event, event.cluster_queue)
         else:
-            summary = _Summary(self._last_uid, Phase.WAITING, 0, who, shape_of(event.pod_sets), ())
+            summary = _Summary(self._last_uid, Phase.WAITING, 0, who, self._state.metering.shape_of(event.pod_sets), ())
             asking = summary.asking = self._asking_of(event, self._route(key, self._last_uid, who))
             if self._supposed is not None or self._has_bounds():
                 self._bounds_checker().check_request(asking)
@@ -109,7 +113,11 @@ class WorkloadChecker:
             problem = f"{kind} does not apply while {key} is {summary.phase.value}; {_CURES[kind]}"
             raise RejectionError("wrong_phase", "type", problem)
         waits = summary.phase is Phase.WAITING
-        if isinstance(event, ev.WorkloadFinished) or (waits and isinstance(event, ev.WorkloadCancelled)):
+        ends = isinstance(event, ev.WorkloadFinished) or (waits and isinstance(event, ev.WorkloadCancelled))
+        if isinstance(event, ev.WorkloadChecked):
+            self._check_answer(key, summary, event)
+            ends = event.state == "rejected"
+        if ends:
             self.attempts -= not waits
             if waits and self._supposed is not None:
                 self._bounds_checker().count(self._asking(summary), -1)
@@ -120,6 +128,26 @@ class WorkloadChecker:
             _check_resize(summary, event)
             shape, assignments = remaining_pods(summary.shape, summary.assignments, event)
             self._suppose(key, summary.changed(summary.who, shape, assignments))
+
+    def _check_pod_sets(self, pod_sets: tuple[PodSet, ...]) -> None:
+        check_pod_sets(pod_sets, has_nodes=self._state.catalog.has_nodes)
+        for pod_set in pod_sets:
+            if pod_set.topology is not None or pod_set.min_count is not None:
+                check_topology_requests(self._state, pod_sets)
+                return
+
+    def _check_answer(self, key: str, summary: _Summary, event: ev.WorkloadChecked) -> None:
+        live = self._state.by_uid.get(summary.uid)
+        claim = None if live is None else live.claim
+        if not isinstance(claim, Checking):
+            raise RejectionError("not_awaited", "check", f"{key} awaits no check; answer after its quota_reserved")
+        if event.check not in claim.checks:
+            problem = f"{key} does not await {show(event.check)}; {suggest(event.check, claim.checks)}"
+            raise RejectionError("not_awaited", "check", problem)
+        if event.state != "ready" and (event.node_selector or event.tolerations):
+            raise RejectionError(
+                "invalid_field", "state", "only ready adds a node_selector or tolerations; leave them out"
+            )
 
     def _summary(self, key: str) -> _Summary | None:
         if self._supposed and key in self._supposed:
@@ -217,8 +245,8 @@ class WorkloadChecker:
         if event.queue is not None and event.queue != who.queue:
             who = Submitter(who.namespace, event.queue, who.user, who.groups, who.tags)
         if event.pod_sets is not None:
-            check_pod_sets(event.pod_sets, has_nodes=self._state.catalog.has_nodes)
-        shape = summary.shape if event.pod_sets is None else shape_of(event.pod_sets)
+            self._check_pod_sets(event.pod_sets)
+        shape = summary.shape if event.pod_sets is None else self._state.metering.shape_of(event.pod_sets)
         if summary.phase is not Phase.WAITING and (who is not summary.who or shape.specs != summary.shape.specs):
             problem = f'cannot change while {key} is {summary.phase.value}; suspend it with "active": false first'
             raise RejectionError("work_is_running", "pod_sets" if who is summary.who else "queue", problem)
@@ -257,7 +285,9 @@ class WorkloadChecker:
             field = f"pod_sets[{index}].nodes"
             if pod_set.nodes and not catalog.has_nodes:
                 raise RejectionError("nodes_disabled", field, "this pool has no nodes; leave the field out")
-            if catalog.has_nodes and sum(pod_set.nodes.values()) != pod_set.count:
+            flavors = [catalog.flavors[name] for name in pod_set.flavors.values() if name in catalog.flavors]
+            needs_nodes = catalog.has_nodes and not any(flavor.autoscaled for flavor in flavors)
+            if (needs_nodes or pod_set.nodes) and sum(pod_set.nodes.values()) != pod_set.count:
                 problem = f"they do not add up to count, {pod_set.count}; say where every pod runs"
                 raise RejectionError("invalid_field", field, problem)
             for name in pod_set.nodes:
