@@ -1,13 +1,18 @@
 """The recount alone, which must catch what a faulty engine would decide again in the same wrong way."""
 
+import os
+
 import pytest
 
 from fairlog.audit.auditor import Auditor
 from fairlog.audit.recount.books import Books
 from fairlog.audit.recount.setup import BreachError
+from fairlog.engine.pool import RULES
 from fairlog_schemas.ledger import decode_entry
 from fairlog_schemas.records import read_recorded_event
+from fairlog_schemas.times import parse_time
 from tests.audit.ledgers import decided, job, parsed, queue, quotas, rechained, verified
+from tests.engine.placement_scenarios import with_placement
 from tests.engine.scenarios import Scenario
 
 NODES = [{"type": "pool.set", "nodes": True}, *queue()]
@@ -37,6 +42,7 @@ BOUNDS = {
     "the cap of q is 1 workloads": lambda room: queue(max_workloads=room - 2),
     "user 'u1' in c had 1": lambda room: [*queue(cohort="c"), limits(users=["*"], max_resources={"cpu": room})],
     "group 'g' in c is 1": lambda room: [*queue(cohort="c"), limits(groups=["g"], max_workloads=room - 2)],
+    "it takes 1 pods": lambda room: queue(max={"pods": room - 2}),
     "node n had 1 left": lambda room: [*NODES, node(5, occupied={"cpu": 5 - room})],
 }
 
@@ -47,9 +53,9 @@ def breach(entries):
         (read_recorded_event(each.event), each.decisions) for each in map(decode_entry, rechained(entries))
     ]
     for entry in earlier:
-        books.follow(*entry, 0)
+        books.follow(*entry, 0, RULES)
     with pytest.raises(BreachError) as caught:
-        books.follow(*last, 0)
+        books.follow(*last, 0, RULES)
     return str(caught.value)
 
 
@@ -108,3 +114,60 @@ def test_random_histories_pass(seed):
     for _, entry, line in Scenario(seed).play(150):
         auditor.check(entry, line)
     assert auditor.pools["default"].report.seq == 150
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FAIRLOG_TEST_SEEDS", "24").split("-")[-1])))
+def test_random_histories_with_topology_and_checks_pass(seed):
+    books = Books()
+    for event, entry, _ in with_placement(Scenario(seed)).play(120):
+        if entry.refusal is None:
+            books.follow(read_recorded_event(entry.event), entry.decisions, parse_time(event["time"]), entry.rules)
+    assert entry.seq == 120
+
+
+RACKS = [
+    {"type": "topology.set", "name": "net", "levels": ["rack"]},
+    {"type": "pool.set", "nodes": True, "topology": "net"},
+    *queue(),
+    *(node(1, name=name, labels={"rack": name[0]}) for name in ("a1", "a2", "a3", "b1")),
+]
+
+
+def gang(**fields):
+    return job("g", 1) | {"pod_sets": [{"count": 2, "requests": {"cpu": 1}, **fields}]}
+
+
+@pytest.mark.parametrize(
+    ("events", "forged", "words"),
+    [
+        ([gang(topology={"required": "rack"})], {"nodes": {"a1": 1, "b1": 1}}, "further apart"),
+        ([gang(topology={"slices": [{"level": "rack", "size": 2}]})], {"nodes": {"a1": 1, "b1": 1}}, "further apart"),
+        ([gang(min_count=2)], {"nodes": {"a1": 1}, "count": 1}, "with 1 of the 2 pods"),
+        (
+            [gang(topology={"required": "rack"}), {"type": "workload.displaced", "name": "g", "nodes": ["a1"]}],
+            {"nodes": {"a2": 1, "b1": 1}},
+            "moves default/g with the pods of main further apart",
+        ),
+        ([gang(), {"type": "workload.displaced", "name": "g", "nodes": ["a1"]}], {"nodes": {"a2": 2}}, "a2 had 0 left"),
+    ],
+)
+def test_pods_that_are_too_far_apart_or_too_few_are_caught(events, forged, words):
+    entries = parsed(decided(RACKS + events))
+    entries[-1]["decisions"][-1]["pod_sets"][0] |= forged
+    assert words in breach(entries)
+
+
+def test_an_admission_must_pass_its_checks_and_their_quota_is_taken():
+    checks = [{"type": "admission_check.set", "name": "c"}]
+    guarded = [*checks, *queue(quotas=quotas(3), admission_checks=[{"name": "c"}]), job("a", 2)]
+    unguarded = parsed(decided([*checks, *queue(quotas=quotas(3)), job("a", 2)]))
+    assert "without admission check c" in breach(parsed(decided(guarded))[:-1] + unguarded[-1:])
+
+    answered = parsed(decided([*guarded, {"type": "workload.checked", "name": "a", "check": "c", "state": "ready"}]))
+    answered[-1]["event"] = {"type": "clock.ticked"}
+    assert "other room than its checks have passed" in breach(answered)
+
+    roomy = parsed(
+        decided([*checks, *queue(quotas=quotas(4), admission_checks=[{"name": "c"}]), job("a", 2), job("b", 2)])
+    )
+    assert "had 1 left" in breach(parsed(decided(guarded)) + roomy[-1:])

@@ -72,4 +72,5 @@ def starts_after(pool, key, remedy):
     if copy.state.workloads[key].attempt is None:
         events = [{"type": "workload.released", "namespace": each.namespace, "name": each.name} for each in stopping]
         copy.decide(record({"type": "batch", "events": events}), None)
-    return copy.state.workloads[key].attempt is not None
+    workload = copy.state.workloads[key]
+    return workload.attempt is not None or (workload.claim is not None and workload.claim.kind == "checking")

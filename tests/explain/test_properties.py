@@ -10,6 +10,7 @@ from fairlog.explain.dry_run import dry_run
 from fairlog.explain.explaining import explain
 from fairlog_schemas.times import parse_time
 from tests.engine.driver import Driver
+from tests.engine.placement_scenarios import with_placement
 from tests.engine.scenarios import Scenario, with_time
 from tests.explain.support import record, starts_after, waiting
 
@@ -67,6 +68,17 @@ def test_each_suggested_change_starts_the_workload(seed):
 def test_each_change_suggested_under_policies_over_time_starts_the_workload(seed):
     scenario = with_time(Scenario(seed))
     list(scenario.play(50))
+    for workload in waiting(scenario.pool)[seed % 4 :: 4][:2]:
+        for remedy in explain(scenario.pool, workload).remedies:
+            assert starts_after(scenario.pool, workload.key, remedy), remedy
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_under_topology_and_checks_each_wait_has_a_cause_and_each_remedy_works(seed):
+    scenario = with_placement(Scenario(seed, nodes=seed % 8 > 0))
+    list(scenario.play(50))
+    for workload in waiting(scenario.pool):
+        assert_specific(explain(scenario.pool, workload, quick=True))
     for workload in waiting(scenario.pool)[seed % 4 :: 4][:2]:
         for remedy in explain(scenario.pool, workload).remedies:
             assert starts_after(scenario.pool, workload.key, remedy), remedy

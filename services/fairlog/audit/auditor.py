@@ -135,7 +135,7 @@ class PoolAuditor:
             elif isinstance(record.event, Rejected):
                 raise BreachError(f"it accepts an invalid event ({record.event.message})")
             else:
-                self._books.follow(record.event, entry.decisions, parse_time(entry.time))
+                self._books.follow(record.event, entry.decisions, parse_time(entry.time), entry.rules)
         except BreachError as error:
             raise _differs("invariants", entry, str(error)) from None
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from fairlog.engine.model.node_filters import NodeFilter
+from fairlog.engine.model.nodes import Node
 from fairlog.engine.model.overlay import Overlay
+from fairlog.engine.model.shapes import Pods
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
@@ -15,9 +18,19 @@ from fairlog.engine.rules.flavors import Plan
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.placement import NodePlacer
 from fairlog.engine.rules.reservable_nodes import ReservationPlacer
+from fairlog.engine.rules.topology import DomainPlacer
 from fairlog.engine.rules.usage_order import place_of
 from fairlog.engine.rules.victims import VictimSearch
 from fairlog.engine.rules.victims_in_order import SearchInOrder
+
+
+class NearestDomain:
+    """`room` is for the main pod set, in whole slices. The path of the whole pool is empty."""
+
+    def __init__(self, path: tuple[str, ...], room: int, nodes: list[Node]) -> None:
+        self.path = path
+        self.room = room
+        self.nodes = nodes
 
 
 class Diagnosis:
@@ -79,11 +92,23 @@ class Diagnosis:
         plan.preempts = True
         if not plan.make(empty_pool.choosing_order(self.state, self.workload, self.queue)):
             return None
-        return SearchInOrder(plan.overlay, plan.request(plan.charges, plan.on_nodes, True))
+        search = SearchInOrder(plan.overlay, plan.request(plan.charges, plan.on_nodes, True))
+        search.short = search.short or list(plan.charges)  # a gang may lack only a domain
+        return search
 
     def against_reserving(self) -> list[Blocked]:
         found = reservation.nominate(self.state, self.workload, self.queue)
         return found if isinstance(found, list) else []
+
+    def nearest_domain(self, unit: Pods, wanted: NodeFilter) -> NearestDomain | None:
+        """Of the widest that it may use: the roomiest that would hold it if it were empty, or else the largest."""
+        now = DomainPlacer(self.state, unit, wanted, self.placer.usable_capacity)
+        emptied = DomainPlacer(self.state, unit, wanted, lambda node: node.allocatable)
+        rooms, sizes = now.tree_of(()).rooms(now.depths[-1]), emptied.tree_of(()).rooms(now.depths[-1])
+        if not sizes:
+            return None
+        path = max(sizes, key=lambda each: (min(sizes[each], unit.count), rooms.get(each, 0)))
+        return NearestDomain(path, rooms.get(path, 0), self.state.cluster.topologies.nodes_in(wanted.levels, path))
 
     def _new_plan(self) -> Plan:
         state, workload = self.state, self.workload

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from fairlog.engine.apply.attempts import spans_until_now
 from fairlog.engine.deadlines import next_deadline_ms
-from fairlog.engine.diagnosis import Diagnosis, could_ever_start
+from fairlog.engine.diagnosis import Diagnosis, NearestDomain, could_ever_start
 from fairlog.engine.model.allowances import EVERYONE, Owner
 from fairlog.engine.model.bounds import bounds_of
 from fairlog.engine.model.budgets import HOUR_MS, Budget
@@ -21,7 +21,17 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.periods import period_at
 from fairlog.engine.model.recent_usage import UsageKey
 from fairlog.engine.model.routes import RouteKey
-from fairlog.engine.model.shapes import PODS, WORKLOADS, Amounts, FlavorResource, Pods, Shape, add_amounts
+from fairlog.engine.model.shapes import (
+    PODS,
+    WORKLOADS,
+    Amounts,
+    FlavorResource,
+    Pods,
+    Shape,
+    add_amounts,
+    count_step,
+    members_of,
+)
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.windows import Window
@@ -43,6 +53,7 @@ from fairlog.engine.rules.cooldown import PREEMPTIONS_BEFORE_COOLDOWN
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.limits import is_bound_by_a_limit
 from fairlog.engine.rules.routing import beyond_bounds, destination_of, is_listed, namespace_labels, why_out_of_line
+from fairlog.engine.rules.topology import can_honour
 from fairlog.engine.rules.victims import VictimSearch
 from fairlog.engine.validation.additions import names_an_addition
 
@@ -56,7 +67,7 @@ __all__ = [  # noqa: RUF022 - by subject
     # Sums and matches.
     "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "parent_name", "queue_id",
     "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "bounds_of", "period_at",
-    "billed_account",
+    "billed_account", "count_step", "members_of", "can_honour", "NearestDomain",
     # What the rules say.
     "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
     "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",

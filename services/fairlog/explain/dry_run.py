@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.queries import HELD, State
+from fairlog.engine.queries import State
 from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import first_reason
 from fairlog.explain.results import DryRun, Effect, Verdict
@@ -62,6 +62,12 @@ def _effect(after: State, decision: dc.AnyDecision) -> Effect | None:
         case dc.Held() if _still_claims(after, decision):
             where = whereabouts(decision.cluster_queue, decision.pod_sets)
             outcome, words = "held", f"would be admitted to {where} once the evicted work has stopped"
+        case dc.QuotaReserved() if _still_claims(after, decision):
+            where = whereabouts(decision.cluster_queue, decision.pod_sets)
+            outcome, words = "checking", f"would be admitted to {where} once {listed(decision.checks)} said ready"
+        case dc.Moved():
+            nodes = [name for each in decision.pod_sets for name in each.nodes]
+            outcome, words = "moved", f"would go on, on {listed(list(dict.fromkeys(nodes)))}"
         case dc.Reserved() if _still_claims(after, decision):
             outcome, words = "reserved", f"would reserve {listed(decision.nodes)}"
         case dc.Ended():
@@ -71,7 +77,7 @@ def _effect(after: State, decision: dc.AnyDecision) -> Effect | None:
     return Effect(workload=decision.workload, outcome=outcome, message=f"{decision.workload} {words}")
 
 
-def _still_claims(after: State, decision: dc.Held | dc.Reserved) -> bool:
+def _still_claims(after: State, decision: dc.Held | dc.Reserved | dc.QuotaReserved) -> bool:
     workload = after.by_uid.get(decision.uid)
     claim = workload.claim if workload else None
     return claim is not None and claim.assignments is decision.pod_sets
@@ -82,7 +88,7 @@ def _waits(before: State, after: State, decisions: list[dc.AnyDecision]) -> list
     evicted = {decision.uid for decision in decisions if isinstance(decision, dc.Evicted)}
     effects: list[Effect] = []
     for uid, workload in after.by_uid.items():
-        if workload.attempt or uid in evicted or (workload.claim and workload.claim.kind == HELD):
+        if workload.attempt or uid in evicted or workload.is_charged_to_its_owners:
             continue
         old = before.by_uid.get(uid)
         if old and (old.queued_in and old.queued_in.name) == (workload.queued_in and workload.queued_in.name):

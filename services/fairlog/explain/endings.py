@@ -7,6 +7,7 @@ from fairlog.engine.queries import (
     Attempt,
     Claim,
     Diagnosis,
+    NearestDomain,
     Node,
     NodeFilter,
     Pods,
@@ -14,6 +15,7 @@ from fairlog.engine.queries import (
     pods_that_fit,
 )
 from fairlog.explain import holders
+from fairlog.explain.domains import nearest_domain
 from fairlog.explain.filter_counts import USABLE, FilterCounts
 from fairlog.explain.rehearsal import Change, change, release
 from fairlog.explain.shortages import ways_in
@@ -36,8 +38,8 @@ def ending(attempt: Claim) -> Change:
 def _in_the_way(diagnosis: Diagnosis) -> list[Claim]:
     ways = []
     for blocked, *_ in [[each] for each in diagnosis.limits + diagnosis.caps][:1] or ways_in(diagnosis):
-        if blocked.pods is not None and blocked.wanted is not None:
-            ways.append(_off_nodes(diagnosis, blocked.pods, blocked.wanted))
+        if blocked.member is not None and blocked.wanted is not None:
+            ways.append(_off_nodes(diagnosis, blocked.member, blocked.wanted, nearest_domain(diagnosis, blocked)))
         else:
             ways.append(_enough(holders.of(diagnosis, blocked), blocked.needed - blocked.free))
     return min(filter(None, ways), key=len, default=[])
@@ -56,13 +58,14 @@ def _enough(holdings: holders.Holdings, lacking: int) -> list[Claim]:
     return []
 
 
-def _off_nodes(diagnosis: Diagnosis, pods: Pods, wanted: NodeFilter) -> list[Claim]:
+def _off_nodes(diagnosis: Diagnosis, pods: Pods, wanted: NodeFilter, nearest: NearestDomain | None) -> list[Claim]:
     counts = FilterCounts(diagnosis, pods, wanted)
-    nodes = [node for node, verdict in counts.verdicts.items() if verdict.startswith(("no_room", USABLE))]
+    near = list(counts.verdicts) if nearest is None else nearest.nodes
+    nodes = [node for node in near if counts.verdicts[node].startswith(("no_room", USABLE))]
     clearings = [found for node in nodes if (found := _one_more_slot(counts, node, pods))]
     clearings.sort(key=lambda each: len(each[0]))
     taken: dict[Claim, None] = {}
-    homeless = pods.count - counts.slots
+    homeless = pods.count - (counts.slots if nearest is None else nearest.room)
     for claims, gained in clearings:
         taken.update(dict.fromkeys(claims))
         homeless -= gained

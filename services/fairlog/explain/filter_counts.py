@@ -16,7 +16,7 @@ from fairlog.engine.queries import (
 )
 from fairlog.explain import holders
 from fairlog.explain.results import Reason
-from fairlog.explain.words import amounts_of, counted, listed, moment, of_pod_set, taint_words
+from fairlog.explain.words import asked_by, counted, listed, moment, of_pod_set, taint_words
 from fairlog_schemas.parts import Taint
 from fairlog_schemas.quantity import Quantity
 
@@ -27,6 +27,7 @@ _PHRASES = {
     "node_selector": "outside its node_selector",
     "node_affinity": "outside its node_affinity",
     "flavor_labels": "without the flavor's labels",
+    "topology_labels": "without all the labels of its topology",
     "avoid_nodes": "among its avoid_nodes",
     "too_small": "with too little {} even when empty",
     "no_room": "with too little {} free",
@@ -73,6 +74,8 @@ class FilterCounts:
         assert node.spec is not None
         if predicate := self._wanted.failed_predicate(node.spec.labels, node.spec.taints):
             return predicate
+        if self._wanted.missing_level(node.spec.labels):
+            return "topology_labels"
         if not node.schedulable:
             return "cordoned" if node.cordoned else "unschedulable"
         if node.name in self._diagnosis.workload.avoid_nodes:
@@ -92,12 +95,10 @@ def node_reason(diagnosis: Diagnosis, pods: Pods, flavor: str, wanted: NodeFilte
     of_flavor = f" of flavor {flavor}" if flavor else ""
     ever = "could ever hold" if diagnosis.emptied else "has room for"
     if not counts.slots:
-        message = f"no node{of_flavor} {ever} a pod with {amounts_of(pods.each)}"
+        message = f"no node{of_flavor} {ever} a pod with {asked_by(pods)}"
     else:
         ever = ever.replace("has", "have")
-        message = (
-            f"the nodes{of_flavor} {ever} {counts.slots:,} of its {pods.count:,} pods with {amounts_of(pods.each)}"
-        )
+        message = f"the nodes{of_flavor} {ever} {counts.slots:,} of its {pods.count:,} pods with {asked_by(pods)}"
     message += of_pod_set(diagnosis, pods)
     tallies = [f"{count:,} {_phrase(verdict, counts, pods)}" for verdict, count in by_verdict.items()]
     message += (
@@ -119,7 +120,7 @@ def node_reason(diagnosis: Diagnosis, pods: Pods, flavor: str, wanted: NodeFilte
         nodes=by_verdict,
         until=moment(closing[0].until_ms) if closing else None,
         count=len(holdings) or None,
-        holders=holders.shown(holdings, pods.resources),
+        holders=holders.shown(holdings, pods.each),
     )
 
 

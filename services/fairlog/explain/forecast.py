@@ -4,8 +4,8 @@ from heapq import heappop, heappush
 from itertools import islice
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.queries import Attempt, State, Workload, next_deadline_ms
-from fairlog.explain.rehearsal import decide
+from fairlog.engine.queries import Attempt, Checking, State, Workload, next_deadline_ms
+from fairlog.explain.rehearsal import answers, decide
 from fairlog_schemas.decisions import Admitted
 from fairlog_schemas.events import ClockTicked, SingleEvent, WorkloadFinished, WorkloadStarted
 from fairlog_schemas.times import LATEST_MS
@@ -16,9 +16,14 @@ _Endings = list[tuple[int, int, Attempt]]
 
 
 def estimate_start_ms(copy: Pool, uid: int, now_ms: int) -> int | None:
-    """Runs the copy forward. None if it waits for work without a time limit, or lies too far ahead."""
+    """Runs the copy forward. None if it waits for work without a time limit, or lies too far ahead.
+
+    Admission checks are supposed to be ready at once, but nothing is known of those that the workload awaits already.
+    """
     state = copy.state
     workload = state.by_uid[uid]
+    if isinstance(workload.claim, Checking):
+        return None
     endings: _Endings = []
     fresh = [each for each in state.by_uid.values() if each.attempt is not None]
     for _ in range(MOST_STEPS):
@@ -26,9 +31,11 @@ def estimate_start_ms(copy: Pool, uid: int, now_ms: int) -> int | None:
         while endings and not _runs(endings[0][2]):
             heappop(endings)
         moments = [each for each in (next_deadline_ms(state), endings[0][0] if endings else None) if each is not None]
+        ready = [each.event for claim in state.checking if isinstance(claim, Checking) for each in answers(claim)]
+        moments += [now_ms] if ready else []
         if not moments or (now_ms := max(now_ms, min(moments))) >= LATEST_MS:
             return None
-        decisions = decide(copy, _due(endings, now_ms), now_ms).decisions
+        decisions = decide(copy, ready[:_EVENTS_A_BATCH] or _due(endings, now_ms), now_ms).decisions
         if workload.attempt is not None:
             return now_ms
         fresh = _admitted(state, [each.uid for each in decisions if isinstance(each, Admitted)])

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from fairlog.engine.queries import EVERYONE, WORKLOADS, Blocked, Diagnosis, Queue, flavor_mismatch
+from fairlog.engine.queries import EVERYONE, WORKLOADS, Blocked, Diagnosis, Queue, flavor_mismatch, members_of
+from fairlog.explain.domains import nearest_domain
 from fairlog.explain.holders import binding_level
-from fairlog.explain.node_remedies import loosen, more_nodes
+from fairlog.explain.node_remedies import less_close, loosen, more_nodes
 from fairlog.explain.rehearsal import Change, change
 from fairlog.explain.shortages import owner_words, ways_in
 from fairlog.explain.words import amount_of, quantity, titled
@@ -75,10 +76,15 @@ def _open(diagnosis: Diagnosis) -> Iterator[Change]:
         if blocked.wanted is None:
             yield _raise_quota(diagnosis, blocked)
         else:
-            yield from more_nodes(diagnosis, pods, blocked.wanted)
+            yield from more_nodes(diagnosis, blocked.member or pods, blocked.wanted, nearest_domain(diagnosis, blocked))
     elif resources and (flavors := (queue.flavors_of or {}).get(resources[0])):
         flavor = diagnosis.state.catalog.flavors[flavors[0]]
-        yield loosen(diagnosis.workload, pods, flavor_mismatch(flavor, pods.spec) or "", flavor.node_taints)
+        if (unsuited := next((each for each in members_of(pods) if flavor_mismatch(flavor, each.spec)), None)) is None:
+            yield less_close(diagnosis.workload, pods, drops_all=True)
+        else:
+            yield loosen(diagnosis.workload, unsuited, flavor_mismatch(flavor, unsuited.spec) or "", flavor.node_taints)
+    elif pods.level and (queue.flavors_of is None or not resources):
+        yield less_close(diagnosis.workload, pods, drops_all=True)
     elif resources:
         yield _offer(queue, resources[0])
 

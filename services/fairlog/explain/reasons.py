@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fairlog.engine.queries import (
     EVICTING,
     Attempt,
+    Checking,
     Claim,
     Diagnosis,
     Queue,
@@ -14,7 +15,6 @@ from fairlog.engine.queries import (
     blocked,
     could_ever_start,
     destination_of,
-    missing_flavors,
     why_out_of_line,
 )
 from fairlog.explain.order import order_reason
@@ -22,7 +22,7 @@ from fairlog.explain.preemption import preemption_reason
 from fairlog.explain.results import Reason
 from fairlog.explain.shortages import by_group, ceiling_reason, room_reasons
 from fairlog.explain.time_reasons import bound_reason, budget_reasons, dependency_reason
-from fairlog.explain.words import MOST_LISTED, listed, moment, titled
+from fairlog.explain.words import MOST_LISTED, listed, moment, titled, whereabouts
 from fairlog_schemas.diagnosis import suggest
 
 READY = Reason(
@@ -30,7 +30,7 @@ READY = Reason(
 )
 _OUT_OF_LINE = {
     "suspended": "it is suspended, and stays out of line until it is resumed",
-    "backing_off": "attempt {attempt} failed, so it is backing off until {until}",
+    "backing_off": "{failure}, so it is backing off until {until}",
     "no_queue_named": "it names no queue, and no placement rule gave it one",
     "no_local_queue": "LocalQueue {local_queue} does not exist",
     "local_queue_stopped": "LocalQueue {local_queue} is stopped",
@@ -59,6 +59,9 @@ def victims_in_the_way(state: State, hold: Claim) -> list[Attempt]:
 
 def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
     queue, route = workload.queued_in, workload.route
+    if isinstance(workload.claim, Checking):
+        yield _checking(workload.claim)
+        return
     if queue is None:
         code, destination = why_out_of_line(state, workload), route and destination_of(state, route)
         beyond = beyond_bounds(destination, workload) if destination else None
@@ -111,7 +114,7 @@ def _out_of_line(state: State, workload: Workload, code: str) -> Reason:
     until = moment(workload.not_before_ms or 0) if code == "backing_off" else None
     target = workload.route.target if workload.route else None
     message = _OUT_OF_LINE.get(code, "it is in no line").format(
-        attempt=workload.attempts,
+        failure=_failure(workload),
         until=until,
         local_queue=f"{workload.namespace}/{workload.queue}",
         cluster_queue=target,
@@ -125,13 +128,28 @@ def _out_of_line(state: State, workload: Workload, code: str) -> Reason:
     return Reason(code=code, message=message, permanent=until is None, until=until)
 
 
+def _failure(workload: Workload) -> str:
+    if not workload.check_failures:
+        return f"attempt {workload.attempts} failed"
+    return "an admission check did not pass" + (", or an attempt failed" if workload.failures else "")
+
+
 def _inactive(state: State, queue: Queue) -> Iterator[Reason]:
     if queue.policy.stop_policy != "None":
         message = f"{titled(queue)} is stopped: its stop_policy is {queue.policy.stop_policy}"
         yield Reason(code="queue_stopped", message=message, permanent=True, queue_kind=queue.id[0], queue=queue.name)
-    for flavor in missing_flavors(state, queue):
-        message = f"{titled(queue)} admits nothing, because its flavor {flavor} does not exist"
-        yield Reason(code="flavor_missing", message=message, permanent=True, flavor=flavor)
+    for kind, name in state.catalog.missing_for(queue.policy):
+        message = f"{titled(queue)} admits nothing, because its {kind.replace('_', ' ')} {name} does not exist"
+        yield Reason(code=f"{kind}_missing", message=message, permanent=True, flavor=name if kind == "flavor" else None)
+
+
+def _checking(claim: Checking) -> Reason:
+    names, until = list(claim.awaited), moment(min(claim.awaited.values()))
+    message = f"room is kept for it in {whereabouts(claim.queue.name, claim.assignments)}, and it awaits admission "
+    message += (
+        f"check{'s' * (len(names) > 1)} {listed(names)}; with no answer by {until}, it will back off and try again"
+    )
+    return Reason(code="awaiting_checks", message=message, until=until, checks=tuple(names))
 
 
 def _held(state: State, hold: Claim) -> Reason:

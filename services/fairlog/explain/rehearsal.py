@@ -5,13 +5,21 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.queries import HELD, Workload
+from fairlog.engine.queries import HELD, Checking, Workload
 from fairlog.explain.reasons import victims_in_the_way
 from fairlog.explain.results import Remedy
 from fairlog.explain.words import counted, listed, moment
 from fairlog.formats.statements import record_of
 from fairlog_schemas.decisions import Admitted, AnyDecision, Evicted
-from fairlog_schemas.events import DEFAULT_POOL, Batch, ClockTicked, SingleEvent, WorkloadReleased, WorkloadUpdated
+from fairlog_schemas.events import (
+    DEFAULT_POOL,
+    Batch,
+    ClockTicked,
+    SingleEvent,
+    WorkloadChecked,
+    WorkloadReleased,
+    WorkloadUpdated,
+)
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import PodSet
 
@@ -75,6 +83,13 @@ def release(workload: Workload) -> WorkloadReleased:
     return WorkloadReleased(namespace=workload.namespace, name=workload.name, uid=workload.uid)
 
 
+def answers(claim: Checking) -> list[Change]:
+    """That let it start."""
+    namespace, name, uid = claim.workload.namespace, claim.workload.name, claim.workload.uid
+    events = [WorkloadChecked(namespace=namespace, name=name, uid=uid, check=c, state="ready") for c in claim.awaited]
+    return [change((uid, each.check), each, f"answer admission check {each.check} with ready") for each in events]
+
+
 def merged(changes: Iterable[Change]) -> list[Change]:
     latest: dict[object, Change] = {}
     for each in changes:
@@ -123,6 +138,8 @@ class Rehearsal:
             victims = [attempt.workload for attempt in victims_in_the_way(pool.state, workload.claim)]
             evicted_now = {each.uid for each in decisions if isinstance(each, Evicted)}
             decisions += decide(pool, [release(each) for each in victims if each.uid in evicted_now], time_ms).decisions
+        if workload is not None and isinstance(workload.claim, Checking):
+            decisions += decide(pool, [each.event for each in answers(workload.claim)], time_ms).decisions
         if workload is not None and workload.attempt is not None and workload.attempt.eviction is None:
             return Attempted(pool, self._remedy(pool, changes, decisions))
         return Attempted(pool, None)

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import chain
 
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Effort, Pool
-from fairlog.engine.queries import HELD, Diagnosis, Pods, State, Workload
+from fairlog.engine.queries import HELD, Checking, Diagnosis, Pods, State, Workload, count_step
 from fairlog.explain.budget_remedies import more_hours
 from fairlog.explain.endings import ending, others_ending
 from fairlog.explain.filter_counts import FilterCounts
-from fairlog.explain.node_remedies import loosen, with_pod_set
+from fairlog.explain.node_remedies import less_close, loosen, with_pod_set
 from fairlog.explain.order import order_reason
 from fairlog.explain.quota_remedies import more_room
 from fairlog.explain.reasons import READY, victims_in_the_way
-from fairlog.explain.rehearsal import Change, Rehearsal, change, decide, merged, update
+from fairlog.explain.rehearsal import Change, Rehearsal, answers, change, decide, merged, update
 from fairlog.explain.results import Reason, Remedy
 from fairlog.explain.route_remedies import activate, into_line
 from fairlog.explain.time_reasons import affordable_runtime_s
@@ -33,6 +34,8 @@ def remedies_for(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> tuple[Remed
     state, workload = rehearsal.state, rehearsal.workload
     if workload.claim is not None and workload.claim.kind == HELD:
         found = [rehearsal.prove([ending(attempt) for attempt in victims_in_the_way(state, workload.claim)])]
+    elif isinstance(workload.claim, Checking):
+        found = [rehearsal.prove(answers(workload.claim))]
     elif READY in reasons:
         found = [rehearsal.prove([change("clock", ClockTicked(), "send any event")])]
     else:
@@ -148,11 +151,14 @@ def _asking_less(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> Remedy | No
     workload = rehearsal.workload
     pods = max(workload.shape.pod_sets, key=lambda each: (each.name in {r.pod_set for r in reasons}, each.count))
     where = f" in pod set {pods.name}" if len(workload.shape.pod_sets) > 1 else ""
+    step = count_step(pods.spec)
 
     def fewer(index: int) -> Change:
-        count = pods.count - 1 - index
-        words = f"ask for {counted(count, 'pod')} instead of {pods.count:,}{where}"
-        return with_pod_set(workload, replace(pods.spec, count=count), words)
+        count = pods.count - step * (1 + index)
+        words = f"{counted(count, 'pod')} instead of {pods.count:,}{where}"
+        if pods.spec.min_count is not None:
+            return with_pod_set(workload, replace(pods.spec, min_count=count), f"accept as few as {words}")
+        return with_pod_set(workload, replace(pods.spec, count=count), f"ask for {words}")
 
     def smaller(resource: str) -> Remedy | None:
         amounts = _amounts_to_be_had(rehearsal.state, reasons, pods, resource)
@@ -165,7 +171,8 @@ def _asking_less(rehearsal: Rehearsal, reasons: Sequence[Reason]) -> Remedy | No
 
         return _least(rehearsal, len(amounts), option)
 
-    return _least(rehearsal, pods.count - 1, fewer) or next(filter(None, map(smaller, pods.each)), None)
+    asked = [resource for resource in pods.each if resource in pods.spec.requests]
+    return _least(rehearsal, pods.count // step - 1, fewer) or next(filter(None, map(smaller, asked)), None)
 
 
 def _amounts_to_be_had(state: State, reasons: Sequence[Reason], pods: Pods, resource: str) -> list[int]:
@@ -198,7 +205,8 @@ def _unconstrained(rehearsal: Rehearsal) -> Remedy | None:
         for field in ("node_selector", "node_affinity")
         if getattr(pods.spec, field)
     )
-    return next(filter(None, (rehearsal.prove([option]) for option in options)), None)
+    looser = (less_close(workload, unit) for unit in workload.shape.units if unit.level)
+    return next(filter(None, (rehearsal.prove([option]) for option in chain(looser, options))), None)
 
 
 def _tolerating(rehearsal: Rehearsal) -> Remedy | None:
@@ -208,7 +216,7 @@ def _tolerating(rehearsal: Rehearsal) -> Remedy | None:
         return None
     diagnosis = Diagnosis(state, workload, queue)
     for blocked in diagnosis.shortages:
-        if (pods := blocked.pods) is not None and blocked.wanted is not None:
+        if (pods := blocked.member) is not None and blocked.wanted is not None:
             taints = FilterCounts(diagnosis, pods, blocked.wanted).untolerated_taints()
             options = [loosen(workload, pods, "tolerations", taints[:count]) for count in range(1, len(taints) + 1)]
             if remedy := _least(rehearsal, len(options), options.__getitem__):

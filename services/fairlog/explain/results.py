@@ -16,7 +16,10 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Holder(Result, frozen=True, kw_only=True):
-    """A workload that has some of what is short. `state` is `admitted`, `running`, `evicting`, `held` or `reserved`."""
+    """A workload that has some of what is short.
+
+    `state` is `admitted`, `running`, `evicting`, `held`, `reserved` or `checking`.
+    """
 
     workload: str
     user: str | None = None
@@ -30,7 +33,7 @@ class Reason(Result, frozen=True, kw_only=True):
     """One check that fails. `code` is stable, and `message` says all of it but who holds what.
 
     A `permanent` one does not pass with time or as other work ends. Without a `resource`, the numbers count workloads,
-    or pods where the code is `nodes`. Those of a `budget` are hours. `workloads` and `holders` list the
+    or pods where the code is `nodes` or `topology`. Those of a `budget` are hours. `workloads` and `holders` list the
     first few of `count`.
     """
 
@@ -44,6 +47,9 @@ class Reason(Result, frozen=True, kw_only=True):
     budget: str | None = None
     pod_set: str | None = None
     flavor: str | None = None
+    level: str | None = None
+    domain: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
     resource: str | None = None
     need: Quantity | None = None
     free: Quantity | None = None
@@ -57,7 +63,10 @@ class Reason(Result, frozen=True, kw_only=True):
 
 
 class Remedy(Result, frozen=True, kw_only=True):
-    """A change that started the workload on a copy of the pool. It starts once those that it `evicts` have stopped."""
+    """A change that started the workload on a copy of the pool.
+
+    It starts once those that it `evicts` have stopped, and any admission checks are ready.
+    """
 
     summary: str
     steps: tuple[str, ...]
@@ -114,7 +123,8 @@ class Explanation(Result, frozen=True, kw_only=True):
 class Effect(Result, frozen=True, kw_only=True):
     """What would become of one workload.
 
-    `outcome` is `admitted`, `evicted`, `reserved`, `held` (until its victims stop), `waiting` or `ended`.
+    `outcome` is `admitted`, `evicted`, `reserved`, `held` (until its victims stop), `checking`, `moved`, `waiting` or
+    `ended`.
     """
 
     workload: str

@@ -11,7 +11,6 @@ from fairlog.engine.queries import (
     Workload,
     beyond_bounds,
     destination_of,
-    missing_flavors,
     namespace_labels,
     selects,
     why_out_of_line,
@@ -19,6 +18,7 @@ from fairlog.engine.queries import (
 from fairlog.explain.rehearsal import Change, change, update
 from fairlog.explain.words import amounts_of, moment, quantity, titled
 from fairlog_schemas.events import (
+    AdmissionCheckSet,
     ClockTicked,
     ClusterQueueSet,
     FlavorSet,
@@ -62,8 +62,11 @@ def into_line(state: State, workload: Workload) -> Iterator[Change]:
 def activate(state: State, queue: Queue) -> Iterator[Change]:
     if queue.policy.stop_policy != "None":
         yield change(queue.id, replace(queue.policy, stop_policy="None"), f"set stop_policy None on {titled(queue)}")
-    for name in missing_flavors(state, queue):
-        yield change(("flavor", name), FlavorSet(name=name), f"create flavor {name}")
+    for kind, name in state.catalog.missing_for(queue.policy):
+        if kind == "flavor":
+            yield change((kind, name), FlavorSet(name=name), f"create flavor {name}")
+        elif kind == "admission_check":
+            yield change((kind, name), AdmissionCheckSet(name=name), f"create admission check {name}")
 
 
 def _within_bounds(state: State, workload: Workload) -> Change:

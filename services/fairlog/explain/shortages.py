@@ -3,11 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from fairlog.engine.queries import EVERYONE, WORKLOADS, Blocked, Diagnosis, Owner, Pods, flavor_mismatch
+from fairlog.engine.queries import (
+    EVERYONE,
+    WORKLOADS,
+    Blocked,
+    Diagnosis,
+    Owner,
+    Pods,
+    can_honour,
+    flavor_mismatch,
+    members_of,
+)
 from fairlog.explain import holders
+from fairlog.explain.domains import domain_reason, nearest_domain, without_its_level
 from fairlog.explain.filter_counts import node_reason
 from fairlog.explain.results import Reason
 from fairlog.explain.words import amount_of, listed, of_pod_set, quantity, taint_words, titled
+from fairlog_schemas.decisions import NO_FLAVOR
 from fairlog_schemas.events import FlavorSet
 
 
@@ -53,8 +65,10 @@ def room_reasons(diagnosis: Diagnosis) -> Iterator[Reason]:
     yield from (ceiling_reason(diagnosis, blocked) for blocked in diagnosis.caps)
     for (pods, resources), blockers in by_group(diagnosis).items():
         for blocked in blockers:
-            if blocked.wanted is not None:
-                yield node_reason(diagnosis, pods, blocked.flavor or "", blocked.wanted)
+            if (nearest := nearest_domain(diagnosis, blocked)) is not None:
+                yield domain_reason(diagnosis, pods, blocked.flavor or "", nearest)
+            elif blocked.wanted is not None:
+                yield node_reason(diagnosis, blocked.member or pods, blocked.flavor or "", blocked.wanted)
             elif blocked.flavor is not None:
                 yield _quota_reason(diagnosis, pods, blocked)
         yield from _without_flavors(diagnosis, pods, resources, has_others=blockers[0].flavor is not None)
@@ -118,11 +132,14 @@ def _without_flavors(
     diagnosis: Diagnosis, pods: Pods, resources: tuple[str, ...], *, has_others: bool
 ) -> Iterator[Reason]:
     queue = diagnosis.queue
-    if not resources:
+    if pods.level and not has_others and (queue.flavors_of is None or not resources):
+        yield without_its_level(diagnosis, pods, NO_FLAVOR, permanent=True)
+        return
+    if not (resources or has_others):
         message = f"pod set {pods.name} asks for nothing, so it has no place in a pool with nodes"
         yield Reason(code="no_requests", message=message, permanent=True, pod_set=pods.name)
         return
-    if queue.flavors_of is None:
+    if queue.flavors_of is None or not resources:
         return
     for resource in resources:
         if resource not in queue.flavors_of:
@@ -131,14 +148,15 @@ def _without_flavors(
             yield Reason(code="resource_not_offered", message=message, permanent=True, resource=resource)
     for name in queue.flavors_of.get(resources[0], ()):
         flavor = diagnosis.state.catalog.flavors.get(name)
-        if flavor is not None and (field := flavor_mismatch(flavor, pods.spec)):
-            yield Reason(
-                code="flavor_mismatch",
-                message=f"flavor {name} is ruled out by the {field} of pod set {pods.name}: {_marks(flavor, field)}",
-                permanent=diagnosis.emptied or not has_others,
-                pod_set=pods.name,
-                flavor=name,
-            )
+        permanent = diagnosis.emptied or not has_others
+        for each in members_of(pods):
+            if flavor is not None and (field := flavor_mismatch(flavor, each.spec)):
+                message = f"flavor {name} is ruled out by the {field} of pod set {each.name}: {_marks(flavor, field)}"
+                yield Reason(
+                    code="flavor_mismatch", message=message, permanent=permanent, pod_set=each.name, flavor=name
+                )
+        if pods.level and not can_honour(diagnosis.state, name, pods):
+            yield without_its_level(diagnosis, pods, name, permanent=permanent)
 
 
 def _marks(flavor: FlavorSet, field: str) -> str:

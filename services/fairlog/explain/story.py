@@ -104,6 +104,7 @@ def ending_words(outcome: str, reason: str | None) -> str:
     because = {
         "time_limit": " because it ran longer than its max_runtime_s",
         "dependency": " because a workload that it came after did not succeed",
+        "admission_check": " because an admission check rejected it",
         "max_attempts": " because it was lost or not started in each of its max_attempts",
     }
     cause = because.get(reason, f" ({reason})") if reason else ""

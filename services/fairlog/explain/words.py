@@ -24,6 +24,7 @@ _EVICTIONS = {
     "start_timeout": "evicted because its executor did not start it within start_timeout_s",
     "budget": "evicted because it has no max_runtime_s and its budget is spent",
     "window": "evicted because a window keeps one of its nodes for others",
+    "displaced": "evicted because its displaced pods had no other place",
     "lost": "reported lost by its executor",
 }
 
@@ -39,6 +40,11 @@ def amount_of(resource: str, amount: int) -> str:
 
 def amounts_of(amounts: Amounts) -> str:
     return listed([amount_of(resource, amount) for resource, amount in amounts.items()])
+
+
+def asked_by(pods: Pods) -> str:
+    """Each pod's own requests, without what the pool counts besides."""
+    return amounts_of({name: amount for name, amount in pods.each.items() if name in pods.spec.requests})
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,17 +1,21 @@
 """Follows each workload through the ledger, and objects to what no version of the rules allows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
-from fairlog.audit.recount.bounds import broken_bounds
+from msgspec.structs import replace
+
+from fairlog.audit.recount.bounds import beyond_nodes, broken_bounds
+from fairlog.audit.recount.placement import checks_for, misplacements
 from fairlog.audit.recount.setup import BreachError, Cell, Setup
-from fairlog.audit.recount.sums import Charge, Sums, add_to
+from fairlog.audit.recount.sums import PODS, Charge, Sums, add_to
 from fairlog.audit.recount.times import Times
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import PodSet
-from fairlog_schemas.quantity import Resources
+
+_VERBS: dict[type, str] = {dc.Evicted: "evicts", dc.Released: "releases", dc.Moved: "moves"}
 
 
 @dataclass(slots=True)
@@ -20,6 +24,7 @@ class _Attempt:
     group: str | None
     assignments: dict[str, dc.Assignment]
     is_evicted: bool = False
+    awaited: set[str] = field(default_factory=set)  # admission checks
 
 
 @dataclass(slots=True)
@@ -28,10 +33,11 @@ class _Workload:
     uid: int
     user: str
     application: str | None
-    pods: dict[str, tuple[int, Resources]]  # by pod set: how many, and what each asks for
+    pods: dict[str, PodSet]
     is_adopted: bool
     attempts: int = 0
     attempt: _Attempt | None = None
+    checking: _Attempt | None = None  # the one that it will be
 
 
 class Books:
@@ -47,11 +53,15 @@ class Books:
         self._on_nodes: dict[tuple[str, str], int] = {}
         self._summed: Sums | None = None
 
-    def follow(self, event: ev.AnyEvent, decisions: Iterable[dc.AnyDecision], time_ms: int) -> None:
+    def follow(self, event: ev.AnyEvent, decisions: Iterable[dc.AnyDecision], time_ms: int, rules: int = 1) -> None:
         """For an event that was accepted. After a BreachError the books are of no more use."""
         self._times.now_ms = time_ms
+        setup = self._setup
+        before, setup.counts_pods = (setup.counts_pods, setup.ignored), rules > 1
         for each in event.events if isinstance(event, ev.Batch) else (event,):
             self._event(each)
+        for workload in self._by_uid.values() if before != (setup.counts_pods, setup.ignored) else ():
+            self._charge(workload)
         for decision in decisions:
             if isinstance(decision, dc.WorkloadDecision):
                 self._decision(decision)
@@ -82,6 +92,8 @@ class Books:
                 self._resize(reported, event)
             elif isinstance(event, ev.WorkloadUpdated) and event.pod_sets and reported.attempt is None:
                 reported.pods = _pods(event.pod_sets)
+            elif isinstance(event, ev.WorkloadChecked) and event.state == "ready" and reported.checking:
+                reported.checking.awaited.discard(event.check)
         else:
             self._setup.apply(event)
             self._times.configure(event)
@@ -95,15 +107,19 @@ class Books:
 
     def _resize(self, workload: _Workload, event: ev.WorkloadResized) -> None:
         for left in event.pod_sets:
-            count, requests = workload.pods.get(left.name, (0, {}))
+            spec = workload.pods.get(left.name)
+            before = workload.attempt.assignments.get(left.name) if workload.attempt else None
+            count = (before and before.count) or (spec.count if spec else 0)
             if left.count > count:
                 raise BreachError(f"it lets {workload.key} grow while it runs")
-            if left.count:
-                workload.pods[left.name] = (left.count, requests)
+            if spec and left.count:
+                least = spec.min_count and min(spec.min_count, left.count)
+                workload.pods[left.name] = replace(spec, count=spec.count - count + left.count, min_count=least)
             else:
                 workload.pods.pop(left.name, None)
-            if workload.attempt and (before := workload.attempt.assignments.get(left.name)):
-                workload.attempt.assignments[left.name] = dc.Assignment(left.name, before.flavors, left.nodes)
+            if workload.attempt and before:
+                nodes = {name: pods for name, pods in left.nodes.items() if pods}
+                workload.attempt.assignments[left.name] = replace(before, nodes=nodes, count=left.count)
         self._charge(workload)
 
     def _decision(self, decision: dc.WorkloadDecision) -> None:
@@ -114,11 +130,18 @@ class Books:
         match decision:
             case dc.Admitted():
                 self._admit(workload, decision)
-            case dc.Evicted() | dc.Released() if attempt is None or decision.attempt != workload.attempts:
-                verb = "evicts" if isinstance(decision, dc.Evicted) else "releases"
+            case dc.QuotaReserved():
+                self._reserve_quota(workload, decision)
+            case dc.QuotaReleased():
+                workload.checking = None
+                self._charge(workload)
+            case dc.Evicted() | dc.Released() | dc.Moved() if attempt is None or decision.attempt != workload.attempts:
+                verb = _VERBS[type(decision)]
                 raise BreachError(f"it {verb} attempt {decision.attempt} of {workload.key}, which holds nothing")
             case dc.Evicted() if attempt:
                 self._evict(workload, attempt, decision)
+            case dc.Moved() if attempt:
+                self._move(workload, attempt, decision)
             case dc.Released():
                 self._release(workload, decision)
             case dc.Unlinked() if attempt:
@@ -140,36 +163,62 @@ class Books:
             raise BreachError(f"it admits {workload.key} as attempt {decision.attempt}, which is not its turn")
         if decision.adopted and not (workload.is_adopted and decision.attempt == 1):
             raise BreachError(f"it calls {workload.key} adopted, which it is not")
-        assignments = {each.name: each for each in decision.pod_sets}
-        if assignments.keys() != workload.pods.keys():
-            raise BreachError(f"it admits other pod sets than {workload.key} has")
-        attempt = _Attempt(decision.cluster_queue, decision.group, assignments)
-        if not decision.adopted:
+        attempt, checked = _attempt_of(workload, decision), workload.checking
+        if checked is not None:
+            if checked.awaited or (checked.queue, checked.assignments) != (attempt.queue, attempt.assignments):
+                raise BreachError(f"it admits {workload.key} to other room than its checks have passed")
+        elif not decision.adopted:
             self._check_bounds(workload, attempt)
-        workload.attempts, workload.attempt = decision.attempt, attempt
+            for name in sorted(checks_for(self._setup, attempt.queue, attempt.assignments)):
+                raise BreachError(f"it admits {workload.key} without admission check {name}")
+        workload.attempts, workload.attempt, workload.checking = decision.attempt, attempt, None
+        self._charge(workload)
+
+    def _reserve_quota(self, workload: _Workload, decision: dc.QuotaReserved) -> None:
+        if workload.attempt or workload.checking:
+            raise BreachError(f"it reserves quota for {workload.key}, which has some")
+        attempt = _attempt_of(workload, decision)
+        self._check_bounds(workload, attempt)
+        attempt.awaited, workload.checking = checks_for(self._setup, attempt.queue, attempt.assignments), attempt
         self._charge(workload)
 
     def _check_bounds(self, workload: _Workload, attempt: _Attempt) -> None:
-        for name, (count, _) in workload.pods.items():
-            placed = attempt.assignments[name].nodes.values()
-            if sum(placed) != (count if self._setup.has_nodes else 0) or min(placed, default=1) < 1:
-                raise BreachError(f"it admits {workload.key} with {sum(placed)} of {count} pods of {name} on nodes")
-        charge = _charge_of(workload, attempt)
+        for words in misplacements(self._setup, workload.pods, attempt.assignments):
+            raise BreachError(f"it admits {workload.key} {words}")
+        charge = _charge_of(self._setup, workload, attempt)
         in_room = broken_bounds(self._setup, self._sums(), self._on_nodes, charge)
         for broken in chain(in_room, self._times.against_admitting(workload.uid, charge)):
             raise BreachError(f"it admits {workload.key}, but {broken}")
 
+    def _move(self, workload: _Workload, attempt: _Attempt, decision: dc.Moved) -> None:
+        before, old = self._charges[workload.uid], attempt.assignments
+        attempt.assignments = new = {each.name: each for each in decision.pod_sets}
+        after = _charge_of(self._setup, workload, attempt) if new.keys() == workload.pods.keys() else None
+        if after is None or (after.cells, after.resources) != (before.cells, before.resources):
+            raise BreachError(f"it moves {workload.key} to other pods or flavors than it has")
+        for words in misplacements(self._setup, workload.pods, new, old):
+            raise BreachError(f"it moves {workload.key} {words}")
+        gained = {
+            key: more for key, amount in after.on_nodes.items() if (more := amount - before.on_nodes.get(key, 0)) > 0
+        }
+        for broken in beyond_nodes(self._setup, self._on_nodes, gained):
+            raise BreachError(f"it moves {workload.key}, but {broken}")
+        self._charge(workload)
+
     def _release(self, workload: _Workload, decision: dc.Released) -> None:
         charge = self._charges[workload.uid]
         last = decision.spans[-1].resources if decision.spans else {}
-        billed = {(flavor, name): amount.milli for flavor, held in last.items() for name, amount in held.items()}
-        if (billed, decision.cluster_queue, decision.user or "") != (charge.cells, charge.queue[1], charge.user):
+        billed = {(flavor, name): amount.milli for flavor, each in last.items() for name, amount in each.items()}
+        # A pod counts as `pods` only for as long as some queue names that.
+        is_asked = any(PODS in spec.requests for spec in workload.pods.values())
+        held = {cell: amount for cell, amount in charge.cells.items() if cell[1] != PODS or is_asked or cell in billed}
+        if (billed, decision.cluster_queue, decision.user or "") != (held, charge.queue[1], charge.user):
             raise BreachError(f"it bills attempt {decision.attempt} of {workload.key} for other than what it held")
         workload.attempt = None
         self._charge(workload)
 
     def _end(self, workload: _Workload) -> None:
-        if workload.attempt is not None:
+        if workload.attempt or workload.checking:
             raise BreachError(f"it ends {workload.key} without releasing what it holds")
         del self._by_uid[workload.uid]
         if self._by_key.get(workload.key) is workload:
@@ -180,8 +229,10 @@ class Books:
         if (before := self._charges.get(workload.uid)) is not None:
             self._book(before, -1)
             del self._charges[workload.uid]
-        if workload.attempt is not None:
-            charge = _charge_of(workload, workload.attempt)
+        if (
+            held := workload.attempt or workload.checking
+        ) is not None and held.assignments.keys() >= workload.pods.keys():
+            charge = _charge_of(self._setup, workload, held)
             self._book(charge, 1)
             self._charges[workload.uid] = charge
 
@@ -201,19 +252,33 @@ class Books:
         self._setup.moved.clear()
 
 
-def _pods(pod_sets: Iterable[PodSet]) -> dict[str, tuple[int, Resources]]:
-    return {each.name: (each.count, each.requests) for each in pod_sets}
+def _pods(pod_sets: Iterable[PodSet]) -> dict[str, PodSet]:
+    return {each.name: each for each in pod_sets}
 
 
-def _charge_of(workload: _Workload, attempt: _Attempt) -> Charge:
+def _attempt_of(workload: _Workload, decision: dc.Admitted | dc.QuotaReserved) -> _Attempt:
+    assignments = {
+        each.name: dc.Assignment(each.name, each.flavors, each.nodes, each.count) for each in decision.pod_sets
+    }
+    if assignments.keys() != workload.pods.keys():
+        raise BreachError(f"it admits other pod sets than {workload.key} has")
+    return _Attempt(decision.cluster_queue, decision.group, assignments)
+
+
+def _charge_of(setup: Setup, workload: _Workload, attempt: _Attempt) -> Charge:
     cells: dict[Cell, int] = {}
     resources: dict[str, int] = {}
     on_nodes: dict[tuple[str, str], int] = {}
-    for name, (count, requests) in workload.pods.items():
+    for name, spec in workload.pods.items():
         assignment = attempt.assignments[name]
-        for resource, each in requests.items():
-            add_to(cells, {(assignment.flavors.get(resource, dc.NO_FLAVOR), resource): count}, each.milli)
-            add_to(resources, {resource: count}, each.milli)
-            add_to(on_nodes, {(node, resource): pods for node, pods in assignment.nodes.items()}, each.milli)
+        count, asked = (
+            assignment.count or spec.count,
+            {key: each.milli for key, each in spec.requests.items() if each.milli},
+        )
+        for resource, each in (({PODS: 1000} if setup.counts_pods else {}) | asked).items():
+            if (resource in asked or resource in assignment.flavors) and not resource.startswith(setup.ignored):
+                add_to(cells, {(assignment.flavors.get(resource, dc.NO_FLAVOR), resource): count}, each)
+            add_to(resources, {resource: count}, each)
+            add_to(on_nodes, {(node, resource): pods for node, pods in assignment.nodes.items()}, each)
     unit = workload.uid if workload.application is None else (attempt.queue, workload.user, workload.application)
     return Charge(("cluster_queue", attempt.queue), workload.user, attempt.group, unit, cells, resources, on_nodes)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from fairlog.audit.recount.setup import Level, Setup
-from fairlog.audit.recount.sums import Charge, Holding, Owner, Sums
+from fairlog.audit.recount.sums import PODS, Charge, Holding, Owner, Sums
 from fairlog_schemas.parts import Limit
 from fairlog_schemas.quantity import Quantity, Resources
 
@@ -24,7 +24,7 @@ def broken_bounds(setup: Setup, sums: Sums, on_nodes: Mapping[tuple[str, str], i
         for owner in charge.owners if setup.limits.get(level) else ():
             for limit in _limits_of(owner, setup.limits[level]):
                 yield from _beyond(sums, level, owner, limit.max_resources, limit.max_workloads, charge)
-    yield from _beyond_nodes(setup, on_nodes, charge)
+    yield from beyond_nodes(setup, on_nodes, charge.on_nodes)
 
 
 def _beyond_quota(setup: Setup, sums: Sums, path: list[Level], charge: Charge) -> Iterator[str]:
@@ -59,11 +59,15 @@ def _beyond(
         yield f"{bound} is {most_workloads} workloads, with {len(held.units)} admitted already"
 
 
-def _beyond_nodes(setup: Setup, on_nodes: Mapping[tuple[str, str], int], charge: Charge) -> Iterator[str]:
-    for (name, resource), amount in charge.on_nodes.items():
+def beyond_nodes(
+    setup: Setup, on_nodes: Mapping[tuple[str, str], int], more: Mapping[tuple[str, str], int]
+) -> Iterator[str]:
+    for (name, resource), amount in more.items():
         node = setup.nodes.get(name)
         if node is None or not node.schedulable or name in setup.cordoned:
             yield f"node {name} {'does not exist' if node is None else 'takes no new pods'}"
+            continue
+        if resource == PODS and setup.counts_pods and PODS not in node.capacity:
             continue
         room = node.capacity.get(resource, _ZERO).milli - node.occupied.get(resource, _ZERO).milli
         if amount > (free := room - on_nodes.get((name, resource), 0)):

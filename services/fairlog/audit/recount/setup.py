@@ -18,6 +18,11 @@ class Setup:
 
     def __init__(self) -> None:
         self.has_nodes = False
+        self.counts_pods = False  # each pod is 1 of `pods`, from rules 2 on
+        self.ignored: tuple[str, ...] = ()
+        self.topology: str | None = None
+        self.topologies: dict[str, tuple[str, ...]] = {}
+        self.flavors: dict[str, ev.FlavorSet] = {}
         self.queues: dict[Level, ev.QueueSet] = {}
         self.quotas: dict[Level, dict[Cell, ResourceQuota]] = {}
         self.deleted: set[Level] = set()
@@ -29,7 +34,16 @@ class Setup:
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.PoolSet() | ev.PoolDeleted():
-                self.has_nodes = isinstance(event, ev.PoolSet) and event.nodes
+                settings = event if isinstance(event, ev.PoolSet) else ev.PoolSet()
+                self.has_nodes, self.ignored, self.topology = (
+                    settings.nodes,
+                    settings.ignored_resources,
+                    settings.topology,
+                )
+            case ev.FlavorSet():
+                self.flavors[event.name] = event
+            case ev.TopologySet():
+                self.topologies[event.name] = event.levels
             case ev.QueueSet():
                 self._put(("cohort" if isinstance(event, ev.CohortSet) else "cluster_queue", event.name), event)
             case ev.CohortDeleted() | ev.ClusterQueueDeleted():

@@ -9,6 +9,7 @@ from fairlog_schemas.parts import ResourceQuota
 
 K = TypeVar("K", bound=Hashable)
 Owner = tuple[str, str] | None  # ("user" or "group", name), or None for everybody
+PODS = "pods"
 _NO_QUOTA = ResourceQuota()
 
 

@@ -50,7 +50,7 @@ class Catalog:
         self.with_quotas: dict[QueueId, bool] = {}
         self.with_bounds: dict[QueueId, bool] = {}
         self.with_bounding_limits: dict[QueueId, bool] = {}
-        self.bounding_pods: dict[object, bool] = {}  # the queues and limits that name `pods`
+        self.bounding_pods: dict[object, bool] = {}  # the queues, limits and budgets that name `pods`
         self.nodes_with_pods: dict[str, bool] = {}
         self.local_queues: dict[tuple[str, str], ev.LocalQueueSet] = {}
         self.namespaces: dict[str, ev.NamespaceSet] = {}
@@ -66,7 +66,6 @@ class Catalog:
             "admission_check": self.admission_checks,
             "namespace": self.namespaces,
             "priority_class": self.priority_classes,
-            "budget": self.budgets,
             "window": self.windows,
         }
         self.settings = _DEFAULT_SETTINGS
@@ -112,6 +111,9 @@ class Catalog:
                     self._put(self.cordons, event.name, None)
             case ev.NodeCordoned() | ev.NodeUncordoned():
                 self._put(self.cordons, event.name, kept)
+            case ev.BudgetSet() | ev.BudgetDeleted():
+                self._put(self.budgets, event.name, kept)
+                self._put(self.bounding_pods, ("budget", event.name), (kept is not None and PODS in kept.hours) or None)
             case _:
                 self._put(self._by_name[ev.type_of(event).partition(".")[0]], event.name, kept)
         self._read_singles()

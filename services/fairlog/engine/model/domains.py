@@ -81,9 +81,8 @@ class DomainTree:
         at = bisect_left(entries, least) if after is None else bisect_left(entries, self._entry(after)) + 1
         return self._domains[entries[at][2]] if at < len(entries) else None
 
-    def roomiest(self, depth: int) -> Domain | None:
-        domains = [each for path, each in sorted(self._domains.items()) if len(path) == depth]
-        return max(domains, key=lambda each: each.usable, default=None)
+    def rooms(self, depth: int) -> dict[Path, int]:
+        return {path: each.usable for path, each in sorted(self._domains.items()) if len(path) == depth}
 
     def _entry(self, domain: Domain) -> _Entry:
         return domain.usable // self.slices[0][1], domain.pods, domain.path

@@ -63,7 +63,8 @@ class Blocked:
         self.owner: Owner | None = None
         self.budget: Budget | None = None
 
-        self.pods: Pods | None = None
+        self.pods: Pods | None = None  # a pod set, or a whole group
+        self.member: Pods | None = None  # the one pod set that `wanted` is for
         self.flavor: str | None = None
         self.resources: tuple[str, ...] = ()  # that would take the flavor
         self.wanted: NodeFilter | None = None

@@ -18,7 +18,7 @@ from fairlog.engine.rules import quota
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.flavor_groups import node_filters, resource_groups
 from fairlog.engine.rules.large_pools import is_large
-from fairlog.engine.rules.placement import Placer, on_nodes_of
+from fairlog.engine.rules.placement import Placer
 from fairlog.engine.rules.preemption import find_victims
 from fairlog.engine.rules.topology import Sites, is_placed_exhaustively
 from fairlog.engine.rules.victims import Request, VictimSearch
@@ -296,23 +296,17 @@ class Plan:
             later = next(group for group in groups if not group.flavors)
             if not self.is_thorough:
                 self._block(Blocked(why.NO_FLAVOR_LEFT, why.OWN_CONFIGURATION), pods, later.resources, None)
-        state = self.overlay.state
-        is_forced = is_forced and is_placed_exhaustively(pods)
         for wanted in filters[:1] if self.is_thorough else filters:
-            members = [
-                (each, wanted if each is pods else state.node_filter(each, wanted.flavors)) for each in members_of(pods)
-            ]
-            homeless = [(each, own) for each, own in members if not state.cluster.could_hold(own, each)]
-            is_certain = is_forced and bool(
-                homeless or not self.assignments or not self.placer.afresh().find(pods, wanted)
-            )
-            for each, own in homeless[:1] or members:
-                if homeless:
-                    blocked = Blocked(why.NO_SUCH_NODE, on_nodes_of(why.NODE_IMPROVED, own), each.each)
-                else:
-                    blocked = self.placer.blocked(each, own)
-                blocked.is_certain, blocked.wanted = is_certain, own
+            blockers = self.placer.blockers(self.overlay.state, pods, wanted)
+            is_certain = is_forced and (blockers[0].reason == why.NO_SUCH_NODE or self._fails_alone(pods, wanted))
+            for blocked in blockers[:1] if self.is_thorough else blockers:
+                blocked.is_certain = is_certain
                 self._block(blocked, pods, resources, chosen[-1])
+
+    def _fails_alone(self, pods: Pods, wanted: NodeFilter) -> bool:
+        if self.placer is None or not is_placed_exhaustively(pods):
+            return False
+        return not self.assignments or self.placer.afresh().find(pods, wanted) is None
 
     def _block(self, blocked: Blocked, pods: Pods, resources: tuple[str, ...], flavor: str | None) -> None:
         blocked.pods, blocked.resources, blocked.flavor = pods, resources, flavor

@@ -17,7 +17,7 @@ from fairlog.engine.model.shapes import Amounts, Pods, add_amounts, members_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import windows
-from fairlog.engine.rules.blocked import NODE_FREED, NODES, Blocked, WakeKey
+from fairlog.engine.rules.blocked import NO_SUCH_NODE, NODE_FREED, NODE_IMPROVED, NODES, Blocked
 from fairlog.engine.rules.topology import DomainPlacer, Site, Sites, corrected, in_domain_order, slices_of
 
 _NOTHING: Final[Amounts] = {}
@@ -34,6 +34,21 @@ class Placer(ABC):
         site = self.find_nodes(unit, wanted)
         return None if site is None else {unit.name: site}
 
+    def blockers(self, state: State, unit: Pods, wanted: NodeFilter) -> list[Blocked]:
+        """What it means that `find` has failed. Room for any member of a group may be what it needs."""
+        blockers = []
+        for pods in members_of(unit):
+            own = wanted if pods is unit else state.node_filter(pods, wanted.flavors)
+            could_hold = state.cluster.could_hold(own, pods)
+            reason, signal = self.shortage() if could_hold else (NO_SUCH_NODE, NODE_IMPROVED)
+            # Only a node with the filter's first label can help.
+            blocked = Blocked(reason, (signal, own.required[0] if own.required else None), pods.each)
+            blocked.member, blocked.wanted = pods, own
+            if not could_hold:
+                return [blocked]
+            blockers.append(blocked)
+        return blockers
+
     @abstractmethod
     def find_nodes(self, pods: Pods, wanted: NodeFilter) -> Site | None: ...
 
@@ -48,8 +63,8 @@ class Placer(ABC):
         """One like it that has taken nothing."""
 
     @abstractmethod
-    def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
-        """What it means that `find` has failed."""
+    def shortage(self) -> tuple[str, str]:
+        """The reason for finding too few nodes, and the signal that may end it."""
 
 
 class NodePlacer(Placer):
@@ -137,8 +152,8 @@ class NodePlacer(Placer):
         overlay = Overlay(self._overlay.state, empty=self._overlay.empty).without(self._overlay.excluded)
         return NodePlacer(overlay, self._workload, self._displaces, self._backfills)
 
-    def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
-        return Blocked(NODES, on_nodes_of(NODE_FREED, wanted), pods.each)
+    def shortage(self) -> tuple[str, str]:
+        return NODES, NODE_FREED
 
     def has_node_for(self, amounts: Amounts, wanted: NodeFilter) -> bool:
         return _Candidates(self, amounts, wanted, None).next() is not None
@@ -212,8 +227,3 @@ class _Candidates:
 def _shuns_scarce_nodes(state: State, unit: Pods) -> bool:
     scarce = state.cluster.counting.scarce
     return bool(scarce) and not any(name in unit.total for name in scarce)
-
-
-def on_nodes_of(signal: str, wanted: NodeFilter) -> WakeKey:
-    """Only a node with the filter's first label can help."""
-    return (signal, wanted.required[0] if wanted.required else None)

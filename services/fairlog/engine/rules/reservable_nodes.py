@@ -13,8 +13,8 @@ from fairlog.engine.model.shapes import Amounts, Pods, add_amounts, members_of
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import Claim, Workload
 from fairlog.engine.rules import windows
-from fairlog.engine.rules.blocked import NODE_VACATED, RESERVABLE_NODES, Blocked
-from fairlog.engine.rules.placement import Placer, on_nodes_of
+from fairlog.engine.rules.blocked import NODE_VACATED, RESERVABLE_NODES
+from fairlog.engine.rules.placement import Placer
 from fairlog.engine.rules.topology import DomainPlacer, Site, Sites, in_domain_order, slices_of
 
 
@@ -66,8 +66,8 @@ class ReservationPlacer(Placer):
     def afresh(self) -> Placer:
         return ReservationPlacer(self._state, self._workload, displaces=self._displaces, alone=self._alone)
 
-    def blocked(self, pods: Pods, wanted: NodeFilter) -> Blocked:
-        return Blocked(RESERVABLE_NODES, on_nodes_of(NODE_VACATED, wanted), pods.each)
+    def shortage(self) -> tuple[str, str]:
+        return RESERVABLE_NODES, NODE_VACATED
 
     def trimmed_sites(self) -> Sites:
         """The sites that were taken, less each node whose pods the others can hold, the least preferred first."""
