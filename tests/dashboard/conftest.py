@@ -30,15 +30,14 @@ def system(browser, kafka, session_redis_url, tmp_path_factory):
     settings = {"KAFKA": kafka, "REDIS": session_redis_url, "TOPIC_PREFIX": prefix, "PARTITIONS": 1, "HOME": folder}
     spawn = Spawner({f"FAIRLOG_{name}": value for name, value in settings.items()}, folder / "logs")
     try:
-        spawn("scheduler")
-        projector, api = spawn("projector"), Api(spawn)
+        scheduler, projector, api = spawn("scheduler"), spawn("projector"), Api(spawn)
         eventually(api.is_current, PATIENCE_S, interval_s=0.5)
         with browser.new_page() as page:
             tab = Tab(page, api)
             tab.open()
             first_sight = page.inner_text("main")
         assert tab.errors == []
-        yield SimpleNamespace(api=api, projector=projector, spawn=spawn, first_sight=first_sight)
+        yield SimpleNamespace(api=api, scheduler=scheduler, projector=projector, spawn=spawn, first_sight=first_sight)
     finally:
         spawn.stop_all()
         delete_topics(kafka, prefix)
@@ -56,4 +55,4 @@ def tab(browser, api):
         tab = Tab(page, api)
         yield tab
     assert tab.errors == []
-    assert [url for url in tab.requests if not url.startswith((f"{tab.api.origin}/", "data:"))] == []
+    assert [url for url in tab.requests if not url.startswith((f"{tab.api.origin}/", "data:", "blob:"))] == []

@@ -33,6 +33,7 @@ def marked_up_pages(system):
         *((page, {}) for page in ("", "workloads", "queues", "nodes", "people", "usage", "changes")),
         *((page, {"name": name}) for page, name in named),
         ("people", {"show": "groups"}),
+        ("nodes", {"show": "list"}),
     ]
 
 
@@ -62,7 +63,7 @@ def test_a_large_heat_map_is_one_tab_stop_and_the_arrow_keys_move_in_it(api, tab
     tab.open("nodes", pool="fleet")
     expect(page.locator(".heat-map a")).to_have_count(1523)
     focused = page.locator(":focus")
-    page.get_by_label("Colour by").press("Tab")
+    page.get_by_label("Resource").press("Tab")
     expect(focused).to_have_accessible_name("n0000, 50% of gpu")
     expect(focused).to_have_css("outline-style", "solid")
     first = focused.bounding_box()

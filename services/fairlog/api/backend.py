@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Generic, TypeVar
@@ -16,10 +17,12 @@ from fairlog.log.names import home_partition
 from fairlog.log.topics import count_partitions
 from fairlog.readmodel.reader import ViewNotReadyError
 from fairlog.readmodel.redis_reader import RedisReader
+from fairlog.readmodel.status import SystemStatus, system_status
 from fairlog.settings import Settings
 
 T = TypeVar("T")
 _PATIENCE_S = 15
+_RECENT_S = 2
 _SHORT_PATIENCE_S = 3  # a busy projector writes every two seconds
 
 
@@ -41,6 +44,8 @@ class Backend:
         for workers in (self.scans, self.lookups, self.for_senders):
             self.closing.push_async_callback(workers.close)
         self._view_patience_s = _PATIENCE_S
+        self._status: asyncio.Task[SystemStatus] | None = None
+        self._status_s = 0.0
         self.client = _Lazy(self.closing, lambda: client.connect(os.environ, patience_s=_PATIENCE_S)).get
         self.kafka = _Lazy(self.closing, lambda: connection.connect(settings)).get
 
@@ -51,6 +56,12 @@ class Backend:
 
         answers = await asyncio.gather(ask_kafka(), self.reader.progress(), return_exceptions=True)
         return [name for name, answer in zip(("Kafka", "Redis"), answers, strict=True) if isinstance(answer, Exception)]
+
+    async def recent_status(self) -> SystemStatus:
+        """However many dashboards poll, Kafka is asked once in a while."""
+        if self._status is None or (self._status.done() and time.monotonic() - self._status_s > _RECENT_S):
+            self._status, self._status_s = asyncio.create_task(system_status(self.settings)), time.monotonic()
+        return await asyncio.shield(self._status)
 
     async def view_catches_up(self, pool: str) -> bool:
         """Whether it soon shows every entry that was committed before this call, whoever sent its event."""

@@ -37,7 +37,10 @@ class HistoryQuery(AtQuery, frozen=True, kw_only=True):
     kind: Annotated[SubjectKind, Meta(description="`config` is the log of who changed what.")] = "config"
     name: Annotated[str, Meta(description="For a workload, NAMESPACE/NAME.")] | None = None
     changes: Annotated[bool, Meta(description="Only changes of configuration, and what they caused.")] = False
+    type: Annotated[str, Meta(description="Only events whose type begins so, such as `limits.`.")] = ""
+    actor: Annotated[str, Meta(description="Only this user's events.")] | None = None
     since: Time | None = None
+    until: Time | None = None
     limit: Annotated[int, Meta(ge=1, le=story.MAX_LIMIT)] = story.DEFAULT_LIMIT
 
 
@@ -45,6 +48,7 @@ class UsageQuery(AtQuery, frozen=True, kw_only=True):
     by: Annotated[str, Meta(pattern=rf"^{_DIMENSION}(,{_DIMENSION})*\Z")] = "user"
     since: Time | None = None
     until: Time | None = None
+    last_s: Annotated[int, Meta(ge=1, le=10**9, description="Begin so long before the end.")] | None = None
     every: Annotated[Every, Meta(description="A row for each such period.")] | None = None
     time_zone: Annotated[str, Meta(description="That of dates and periods, such as Europe/Berlin.")] | None = None
     rates: Annotated[str, Meta(description='Prices of an hour, such as {"resources": {"gpu": 2.5}}.')] | None = None
@@ -85,7 +89,10 @@ async def history(call: Call, query: HistoryQuery) -> Raw:
         pool=call.pool,
         since_ms=_time_ms(query.since),
         at=query.moment,
+        until_ms=_time_ms(query.until),
         changes_only=query.changes,
+        type_prefix=query.type,
+        actor=query.actor,
         limit=query.limit,
     )
     return await call.scan(call.pool, _history, wanted)
@@ -100,6 +107,13 @@ async def usage(call: Call, query: UsageQuery) -> Raw:
     """Resource-hours, in all or for each period."""
     zone = read_zone(query.time_zone)
     ends_ms = (_time_ms(query.until, zone), await _moment_ms(call, query))
+    until_ms = min((end_ms for end_ms in ends_ms if end_ms is not None), default=None)
+    since_ms = _time_ms(query.since, zone)
+    if query.last_s:
+        if query.since:
+            raise InputError("`since` and `last_s` both say when the period begins; give one of them")
+        until_ms = _now_ms() if until_ms is None else until_ms
+        since_ms = max(0, until_ms - 1000 * query.last_s)
     wanted = hours.UsageQuery(
         pool=call.pool,
         by=hours.read_dimensions([query.by]),
@@ -107,8 +121,8 @@ async def usage(call: Call, query: UsageQuery) -> Raw:
         resource=query.resource,
         time_zone=query.time_zone,
         rates=None if query.rates is None else read_rates(query.rates, "rates"),
-        since_ms=_time_ms(query.since, zone),
-        until_ms=min((end_ms for end_ms in ends_ms if end_ms is not None), default=None),
+        since_ms=since_ms,
+        until_ms=until_ms,
         every=query.every,
         most_rows=MOST_USAGE_ROWS,
     )

@@ -12,6 +12,8 @@ from fairlog.api.calls import AtQuery, Call, Query, Route
 from fairlog.api.engines import Engines
 from fairlog.api.hiding import shown_workloads
 from fairlog.api.problems import forbidden
+from fairlog.api.searching import HeldUser, found_workloads, held_users
+from fairlog.api.workers import decode_page
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, read_lines
 from fairlog.configuration.current import wait_for_the_present
@@ -61,8 +63,16 @@ class WorkloadsQuery(AtQuery, frozen=True, kw_only=True):
     group: Annotated[str, Meta(description="The group that it is charged to now.")] | None = None
     state: Annotated[str, Meta(description=f"Any of {', '.join(STATE_WORDS)}, with commas between.")] | None = None
     line: Annotated[str, Meta(description="A ClusterQueue, whose line is listed from its head.")] | None = None
+    node: Annotated[str, Meta(description="A node on which it has pods now.")] | None = None
+    loose: Annotated[
+        bool, Meta(description="`prefix`, `user` and `queue` match any part, in any case, and `queue` a cohort too.")
+    ] = False
     limit: PageSize = DEFAULT_PAGE_SIZE
     after: After | None = None
+
+
+class StatusQuery(Query, frozen=True, kw_only=True):
+    recent: Annotated[bool, Meta(description="An answer of two seconds ago will do. It is for polling.")] = False
 
 
 class DeadQuery(Query, frozen=True, kw_only=True):
@@ -74,9 +84,9 @@ async def me(call: Call, _: Query) -> Caller:
     return call.caller
 
 
-async def status(call: Call, _: Query) -> SystemStatus:
+async def status(call: Call, query: StatusQuery) -> SystemStatus:
     """The services, and how far behind they are."""
-    return await system_status(call.backend.settings)
+    return await (call.backend.recent_status() if query.recent else system_status(call.backend.settings))
 
 
 async def pools(call: Call, query: AtQuery) -> Page[PoolView]:
@@ -124,10 +134,21 @@ async def config(call: Call, query: PresentQuery) -> Page[Any]:
 
 async def workloads(call: Call, query: WorkloadsQuery) -> Page[WorkloadView]:
     """One page of the workloads that are live or ended lately, by state and then by name."""
-    filters = {name: value for name, value in asdict(query).items() if name not in ("at", "state")}
+    filters = {name: value for name, value in asdict(query).items() if name not in ("at", "state", "node", "loose")}
     wanted = WorkloadQuery(**filters, states=read_states(() if query.state is None else (query.state,)))
-    page = await call.read(query, WorkloadView, methodcaller("workloads", call.pool, wanted))
+    if query.node is None and not query.loose:
+        page = await call.read(query, WorkloadView, methodcaller("workloads", call.pool, wanted))
+    else:
+        pool, at = call.pool, query.moment
+        page = decode_page(
+            WorkloadView, await call.look_up(pool, at, found_workloads, pool, at, wanted, query.node, query.loose)
+        )
     return replace(page, items=await shown_workloads(call.rights(), page.items))
+
+
+async def held(call: Call, query: AtQuery) -> Raw:
+    """The users whose waiting work a limit holds back, each with one such workload and its reason."""
+    return await call.scan(call.pool, held_users, call.pool, query.moment)
 
 
 async def dead(call: Call, query: DeadQuery) -> DeadRecords:
@@ -152,13 +173,14 @@ def _table_route(table: Table[V], key: Callable[[V], str], summary: str) -> Rout
 
 ROUTES = (
     Route("/v1/me", me, Query, Caller),
-    Route("/v1/status", status, Query, SystemStatus),
+    Route("/v1/status", status, StatusQuery, SystemStatus),
     Route("/v1/dead", dead, DeadQuery, DeadRecords),
     Route("/v1/pools", pools, AtQuery, Page[PoolView]),
     Route("/v1/pools/{pool}/extent", extent, Query, Extent),
     Route("/v1/pools/{pool}/queues", queues, AtQuery, Page[QueueView | LocalQueueView]),
     Route("/v1/pools/{pool}/config", config, PresentQuery, Page[ConfigEvent]),
     Route("/v1/pools/{pool}/workloads", workloads, WorkloadsQuery, Page[WorkloadView]),
+    Route("/v1/pools/{pool}/held", held, AtQuery, Page[HeldUser]),
     _table_route(tables.NODES, lambda node: node.name, "Nodes, and what is on them."),
     _table_route(tables.USERS, lambda user: user.name, "The users who hold something, against their limits."),
     _table_route(tables.GROUPS, lambda group: group.name, "The groups that hold something, against their limits."),

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import os
 import pickle
 import signal
 import socket
@@ -17,7 +16,6 @@ from fairlog.settings import Settings
 from fairlog_schemas.codec import encode
 
 _LENGTH_BYTES = 8
-_NICENESS = 10  # so that the API's own process has the CPU first
 _ORPHAN_GRACE_S = 10
 
 
@@ -89,6 +87,5 @@ async def _answer(channel: Channel, engines: Engines, job: Job) -> None:
 
 
 def main() -> None:
-    os.nice(_NICENESS)
     gc.set_threshold(50_000)  # the engines that it keeps are large
     run_service("api-worker", lambda _: _serve())

@@ -30,7 +30,7 @@ class HistoryQuery(Struct, frozen=True, kw_only=True):
     """The last `limit` entries that concern the subject, from `since_ms` up to `at`.
 
     A workload's name is `namespace/name`, and `config` has none. `changes_only` leaves out entries that change no
-    configuration.
+    configuration. `type_prefix` and `actor` keep those in which such an event concerns the subject.
     """
 
     kind: SubjectKind
@@ -39,6 +39,9 @@ class HistoryQuery(Struct, frozen=True, kw_only=True):
     since_ms: int | None = None
     at: Moment | None = None
     changes_only: bool = False
+    type_prefix: str = ""
+    actor: str | None = None
+    until_ms: int | None = None
     limit: int = DEFAULT_LIMIT
 
     def __post_init__(self) -> None:
@@ -111,6 +114,7 @@ class Storyteller:
         entry = decode_entry(line)
         query, time_ms = self._query, parse_time(entry.time)
         self.is_past = bool(query.at and not query.at.includes(entry.seq, time_ms))
+        self.is_past |= query.until_ms is not None and time_ms >= query.until_ms
         if self.is_past and self._ancestry is None:
             return False
         told = self._told(entry)
@@ -152,6 +156,9 @@ class Storyteller:
             if wanted <= touch.subjects or (self._ancestry and self._ancestry.is_bound_by(touch, entry.seq))
         ]
         if not own and not any(wanted <= subjects for _, subjects in about):
+            return None
+        prefix, actor = self._query.type_prefix, self._query.actor
+        if (prefix or actor) and not any(one.type.startswith(prefix) and actor in (None, one.actor) for one in own):
             return None
         is_its_doing = bool(own) and all(self._is_its_own(touch) for touch in touches if touch.subjects)
         decisions = [each for each, subjects in about if is_its_doing or self._subject in subjects or not subjects]

@@ -144,7 +144,7 @@ def _sentinel(settings: Settings, options: dict[str, Any], closing: AsyncExitSta
 def _in_words(error: RedisError | OSError, address: str) -> str:
     if isinstance(error, AuthenticationError) or "unauthenticated" in str(error):  # a long command is not even read
         return f"Redis at {address} wants another login; set FAIRLOG_REDIS_PASSWORD, and FAIRLOG_REDIS_USERNAME if any"
-    if isinstance(error, OutOfMemoryError):
+    if isinstance(error, OutOfMemoryError) or "-OOM " in str(error):  # Redis 6 quotes a script's error
         return f"Redis at {address} is full; raise its maxmemory, or lower the projectors' --keep-ended"
     if isinstance(error, ReadOnlyError):
         return f"Redis at {address} is a replica; wait for the failover to end, or name the primary in FAIRLOG_REDIS"

@@ -1,7 +1,7 @@
 """Reading views straight from engines in memory. Each answer is worked out afresh, with no index."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -34,7 +34,7 @@ class MemoryReader(Reader):
 
     async def pools(self) -> Page[PoolView]:
         views = [
-            viewed.summary(Counter(workload.state for workload in _all_workloads(viewed)))
+            viewed.summary(Counter(workload.state for workload in all_workloads(viewed)))
             for _, viewed in sorted(self._pools.items())
             if viewed.pool.seq
         ]
@@ -50,10 +50,13 @@ class MemoryReader(Reader):
         tree, local = await self.rows(pool, QUEUES), await self.rows(pool, LOCAL_QUEUES)
         return Page(items=all_queues(tree.items, local.items), total=tree.total + local.total, view=tree.view)
 
-    async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:
+    async def workloads(
+        self, pool: str, query: WorkloadQuery, keeps: Callable[[WorkloadView], bool] = lambda _: True
+    ) -> Page[WorkloadView]:
         viewed, freshness = self._find(pool)
         sections = query.sections
-        found = {_position(view, query): view for view in _with_places(_all_workloads(viewed)) if _passes(view, query)}
+        views = filter(keeps, _with_places(all_workloads(viewed)))
+        found = {_position(view, query): view for view in views if _passes(view, query)}
 
         def order(position: str) -> tuple[int, str]:
             section, _, member = position.partition(":")
@@ -74,7 +77,7 @@ class MemoryReader(Reader):
         return viewed, Freshness(seq=viewed.pool.seq, time=format_time(viewed.pool.time_ms))
 
 
-def _all_workloads(viewed: ViewedPool) -> list[WorkloadView]:
+def all_workloads(viewed: ViewedPool) -> list[WorkloadView]:
     return [view for key in viewed.workload_keys() if (view := viewed.workload(key))]
 
 

@@ -18,12 +18,16 @@ ViewState = Literal["current", "behind", "stale", "rebuilding", "missing", "unkn
 
 
 class PartitionLag(Struct, frozen=True):
-    """`events` wait for a scheduler, `held_back` ones for an open transaction, and `entries` for a projector."""
+    """`events` wait for a scheduler, `held_back` ones for an open transaction, and `entries` for a projector.
+
+    `ledger_end` moves whenever events are decided.
+    """
 
     partition: int
     events: int
     held_back: int
     entries: int | None
+    ledger_end: int = 0
 
 
 class SystemStatus(Struct, frozen=True, kw_only=True):
@@ -89,7 +93,7 @@ def _lags(log: LogStatus, progress: Progress | None) -> Iterator[PartitionLag]:
     for each in log.partitions:
         position = positions.get(each.partition)
         entries = max(0, each.ledger_end - position.offset) if position and position.ready else None
-        yield PartitionLag(each.partition, each.lag, each.held_back, entries)
+        yield PartitionLag(each.partition, each.lag, each.held_back, entries, each.ledger_end)
 
 
 def _view_state(log: LogStatus | None, progress: Progress | None, lags: tuple[PartitionLag, ...]) -> ViewState:

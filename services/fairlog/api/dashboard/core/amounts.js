@@ -8,7 +8,7 @@ export const number = (quantity = 0) => (quantity.endsWith?.("m") ? parseFloat(q
 export const held = (resources, name) => (Object.hasOwn(resources ?? {}, name) ? number(resources[name]) : 0);
 export const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 export const largest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);
-export const count = (value) => (value < 10 ? FINE : COARSE).format(value);
+export const count = (value) => (Math.abs(value) < 10 ? FINE : COARSE).format(value);
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const isBytes = (resource) => /memory|storage|hugepages/.test(resource);
 

@@ -21,10 +21,12 @@ export function poolContext(route, pool, place) {
     nowMs: at ? pastMs : Math.max(Date.now(), Date.parse(pool.time)),
     link: (page, parameters) => address({ page, pool: pool.name, at, ...parameters }),
     // Of the address as it is when called, since typing calls it after a pause.
-    here: (changes) => address({ ...currentRoute(), pool: pool.name, after: null, ...changes }),
+    here: (changes) => address({ ...currentRoute(), pool: pool.name, after: null, before: null, ...changes }),
     firstMs: () => Date.parse(ask(`${pool.name} extent`, url("extent", {}), "", COSTLY_REST_MS).data?.first.time),
     /** `slot` tells apart two questions to one path. Without a `version`, any new entry makes the answer old. */
     ask: (path, parameters = {}, { slot = "", version = pool.head, restMs = 1000 } = {}) =>
-      ask(`${place} ${path} ${slot}`, url(path, { at, ...parameters }), at ?? version, restMs),
+      ask(`${place} ${path} ${slot}`, url(path, { at, ...parameters }), at ?? version, restMs, isScan(path, parameters)),
   };
 }
+
+const isScan = (path, { quick, timeline }) => (path === "explanation" ? !quick || timeline : ["history", "usage", "held"].includes(path));

@@ -3,6 +3,8 @@
 import { get } from "./api.js";
 
 const MOST_IN_FLIGHT = 4; // browsers allow six, and the poll must not wait behind slow answers
+const MOST_SCANS_IN_FLIGHT = 2; // they may take minutes, and all tabs share those six
+const BEHIND_AFTER_MS = 2000; // beyond a question's usual rest
 const REST_PER_WORK = 10; // a question that took a second is not repeated for ten
 const slots = new Map();
 let listener;
@@ -12,25 +14,45 @@ export function onAnswer(callback) {
 }
 
 /** Gives `{data, error}`. It is fetched again when `url` changes, or after a rest when `version` does. */
-export function ask(name, url, version, restMs) {
+export function ask(name, url, version, restMs, isScan = false) {
   if (!slots.has(name)) slots.set(name, { loaded: {}, answeredMs: 0, tookMs: 0 });
-  return Object.assign(slots.get(name), { url, version, restMs, isWanted: true });
+  const slot = slots.get(name);
+  slot.oldSinceMs = slot.loaded.version === version ? null : (slot.oldSinceMs ?? performance.now());
+  return Object.assign(slot, { url, version, restMs, isScan, isWanted: true });
 }
 
 export function settle() {
   for (const [name, slot] of slots) {
-    if (slot.flight && (!slot.isWanted || slot.flight.url !== slot.url)) {
-      slot.flight.controller.abort();
-      slot.flight = null;
-    }
+    if (slot.flight && (!slot.isWanted || slot.flight.url !== slot.url)) abort(slot);
     if (!slot.isWanted) slots.delete(name);
     slot.isWanted = false;
   }
   const all = [...slots.values()];
-  const room = MOST_IN_FLIGHT - all.filter((slot) => slot.flight).length;
-  all.filter(isDue).sort((a, b) => a.answeredMs - b.answeredMs).slice(0, room).forEach(load);
+  for (const slot of all.filter(isDue).sort((a, b) => a.answeredMs - b.answeredMs)) {
+    const flying = all.filter((each) => each.flight);
+    const mayScan = !document.hidden && flying.filter((each) => each.isScan).length < MOST_SCANS_IN_FLIGHT;
+    if (flying.length < MOST_IN_FLIGHT && (mayScan || !slot.isScan)) load(slot);
+  }
 }
 
+function abort(slot) {
+  slot.flight.controller.abort();
+  slot.flight = null;
+}
+
+// A hidden tab leaves its connections, and its share of the API's workers, to the one that is looked at.
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) [...slots.values()].filter((slot) => slot.flight && slot.isScan).forEach(abort);
+  else listener();
+});
+
+/** Ends its rest. */
+export function refresh(slot) {
+  slot.answeredMs = -Infinity;
+  listener();
+}
+
+export const isBehind = (slot) => slot.oldSinceMs != null && performance.now() - slot.oldSinceMs > slot.restMs + BEHIND_AFTER_MS;
 export const isLoading = () => [...slots.values()].some(isOutrun);
 export const isOutrun = (slot) => slot.loaded.url !== slot.url;
 export const failedRefresh = () => [...slots.values()].find((slot) => slot.data && slot.error)?.error;
@@ -54,6 +76,6 @@ async function load(slot) {
   const answeredMs = performance.now();
   // A first answer may be slow only because the server had to warm up.
   const tookMs = error || isOutrun(slot) ? 0 : answeredMs - startMs;
-  Object.assign(slot, { data, error, answeredMs, tookMs, loaded: { url, version }, flight: null });
+  Object.assign(slot, { data, error, answeredMs, tookMs, loaded: { url, version }, flight: null, oldSinceMs: null });
   listener();
 }

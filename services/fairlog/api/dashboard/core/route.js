@@ -7,7 +7,9 @@ let timer;
 
 export function currentRoute() {
   const [, page, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  return { ...Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value)), page };
+  const route = { ...Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value)), page };
+  route.at &&= route.at.replace(/ (\d\d:\d\d)$/, "+$1"); // a query reads the + of a zone as a space
+  return route;
 }
 
 export const address = ({ page, ...parameters }) => withQuery(`#/${page}`, parameters);

@@ -1,13 +1,16 @@
 // One cheap request, repeated, says whether anything has changed. Its rate does not depend on how busy a pool is.
+import { sum } from "./amounts.js";
 import { get } from "./api.js";
 
 const POLL_MS = 1500;
-const STATUS_EVERY_MS = 20_000;
+const STATUS_EVERY_MS = 2000;
+const STALLED_AFTER_MS = 4000;
 const PATIENCE_MS = 10_000;
 
-export const system = { pools: null, view: {}, me: null, problems: [], error: null, needsToken: false, heardMs: null };
+export const system = { pools: null, view: {}, me: null, problems: [], undecided: 0, error: null, needsToken: false, heardMs: null };
 let listener;
 let statusDueMs = 0;
+let waitingSinceMs = new Map(); // by partition and the end of its ledger
 
 export function watchSystem(callback) {
   listener = callback;
@@ -36,7 +39,17 @@ export async function poll() {
 /** A view can be up to date with a ledger that no scheduler writes. Only the status shows that. */
 async function readStatus() {
   statusDueMs = Infinity;
-  const status = await get("v1/status", AbortSignal.timeout(STATUS_EVERY_MS)).catch(() => null);
-  system.problems = status?.problems ?? system.problems;
-  statusDueMs = Date.now() + STATUS_EVERY_MS / (system.problems.length ? 4 : 1);
+  const status = await get("v1/status?recent=true", AbortSignal.timeout(2 * PATIENCE_MS)).catch(() => null);
+  if (status) Object.assign(system, { problems: status.problems, undecided: undecided(status) });
+  statusDueMs = Date.now() + STATUS_EVERY_MS;
+  listener();
+}
+
+/** The events that wait where no scheduler runs, or where none has written for a while. */
+function undecided({ schedulers, partitions }) {
+  const waiting = partitions.filter(({ events }) => events > 0);
+  const place = (each) => `${each.partition} ${each.ledger_end}`;
+  waitingSinceMs = new Map(waiting.map((each) => [place(each), waitingSinceMs.get(place(each)) ?? Date.now()]));
+  const isStalled = (each) => !schedulers.length || Date.now() - waitingSinceMs.get(place(each)) >= STALLED_AFTER_MS;
+  return sum(waiting.filter(isStalled), ({ events }) => events);
 }

@@ -1,14 +1,24 @@
 import { h } from "../core/dom.js";
-import { heading } from "../parts/blocks.js";
-import { filters, textFilter } from "../parts/controls.js";
+import { dayBounds } from "../core/times.js";
+import { capital, heading, words } from "../parts/blocks.js";
+import { choiceFilter, dateFilters, filters, textFilter } from "../parts/controls.js";
 import { story } from "../parts/story.js";
 
+const KINDS = ["cluster_queue", "cohort", "local_queue", "limits", "flavor", "node", "namespace", "placement", "priority_class", "pool"];
+
 export function changesPage(context) {
-  const user = context.route.user?.trim();
+  const { type, from, to } = context.route;
+  const [user, queue] = [context.route.user?.trim() || null, context.route.queue?.trim()];
+  const subject = queue ? { kind: "queue", name: queue, actor: user } : user ? { kind: "user", name: user } : { kind: "config" };
+  const [since, until] = dayBounds(from, to).map((ms) => (ms == null ? null : new Date(ms).toISOString()));
   return [
     heading("Changes", "Who changed the configuration, and what the scheduler did about it. Newest first."),
     h("section", { class: "card" },
-      filters(textFilter(context, "user", "By or about user", "anyone")),
-      story(context, user ? { kind: "user", name: user, changes: true } : { kind: "config" })),
+      filters(
+        textFilter(context, "user", queue ? "By user" : "By or about user", "anyone"),
+        textFilter(context, "queue", "Queue", "any"),
+        choiceFilter(context, "type", "Kind", [["", "Any kind"], ...KINDS.map((name) => [name, capital(words(name))])]),
+        dateFilters(context)),
+      story(context, { ...subject, changes: true, type: type && `${type}.`, since, until })),
   ];
 }

@@ -1,12 +1,13 @@
-import { amount, count, held, inOrder } from "../core/amounts.js";
+import { amount, count, held, inOrder, resourcesText, sum } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { bar, legend, meter } from "../parts/bars.js";
-import { answered, card, chips, empty, facts, heading, labelChips, muted, pill } from "../parts/blocks.js";
+import { answered, card, chips, empty, facts, heading, labelChips, muted, pill, table } from "../parts/blocks.js";
 import { taken } from "../parts/capacity.js";
 import { marks } from "../parts/heat-map.js";
-import { workloadLink } from "../parts/links.js";
+import { queueLink, userLink, workloadKey, workloadLink } from "../parts/links.js";
 import { story } from "../parts/story.js";
 
+const MOST_WORKLOADS = 500;
 const PARTS = [
   ["allocated", "used", "Running"],
   ["allocating", "starting", "Admitted"],
@@ -21,8 +22,27 @@ export function nodePage(context) {
   return [
     heading([h("bdi", {}, name), " ", node && marks(node).map(pill)], "Node"),
     answered(query, () => (node ? sections(context, node) : empty("There is no such node at this moment"))),
+    node && card("On this node", null, answered(context.ask("workloads", { node: name, limit: MOST_WORKLOADS }), (page) => occupants(context, name, page))),
     query.data && card("History", null, story(context, { kind: "node", name }, JSON.stringify(node ?? null))),
   ];
+}
+
+function occupants(context, node, { items, total }) {
+  if (!items.length) return empty("Nothing runs here");
+  const columns = [
+    ["Workload", (each) => workloadLink(context, workloadKey(each))],
+    ["State", (each) => pill(each.state), "wide"],
+    ["User", (each) => userLink(context, each.user)],
+    ["Queue", (each) => queueLink(context, each.cluster_queue), "wide"],
+    ["Holds here", (each) => resourcesText(heldOn(each, node))],
+  ];
+  return [table(columns, items, (each) => each.uid), total > items.length && h("p", { class: "muted" }, `and ${count(total - items.length)} more`)];
+}
+
+function heldOn({ pod_sets: podSets, assignments }, node) {
+  const pods = ({ name = "main" }) => held(assignments.find((each) => each.name === name)?.nodes, node);
+  const names = podSets.flatMap(({ requests = {} }) => Object.keys(requests));
+  return Object.fromEntries(names.map((name) => [name, sum(podSets, (podSet) => pods(podSet) * held(podSet.requests, name))]));
 }
 
 function sections(context, node) {

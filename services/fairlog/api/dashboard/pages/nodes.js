@@ -1,13 +1,21 @@
-import { amount, count, percent, resourcesText, sum } from "../core/amounts.js";
+import { amount, count, held, percent, resourcesText, sum } from "../core/amounts.js";
 import { h, memo } from "../core/dom.js";
-import { bar } from "../parts/bars.js";
-import { answered, card, empty, heading, pill, table, tile } from "../parts/blocks.js";
+import { bar, meter } from "../parts/bars.js";
+import { answered, capital, card, empty, heading, pill, table, tile } from "../parts/blocks.js";
 import { capacityOf, nodeResources, taken } from "../parts/capacity.js";
-import { choiceFilter, filters, textFilter } from "../parts/controls.js";
-import { heatMap, isClosed, isKept } from "../parts/heat-map.js";
+import { choiceFilter, filters, pageOf, pager, textFilter } from "../parts/controls.js";
+import { heatMap, marks } from "../parts/heat-map.js";
 import { listed, nodeLink, queueLink, userLink, workloadLink } from "../parts/links.js";
 
 const MOST_RESOURCES = 3;
+const PAGE_SIZE = 50;
+const STATES = ["open", "idle", "reserved", "cordoned", "unschedulable"];
+const ORDERS = new Map([
+  ["name", ["Name", () => 0]],
+  ["free", ["Most free", (node, resource) => -held(node.free, resource)]],
+  ["taken", ["Most taken", (node, resource) => -taken(node, resource)]],
+  ["workloads", ["Most workloads", (node) => -node.workloads]],
+]);
 const keptFleet = memo();
 
 export function nodesPage(context) {
@@ -16,7 +24,7 @@ export function nodesPage(context) {
   return [
     heading("Nodes", "How full each machine is, and which are kept for work that waits."),
     answered(query, ({ items }) => items.length
-      ? keptFleet([items, context.here({})], () => fleet(context, items))
+      ? keptFleet([items, location.hash], () => fleet(context, items))
       : h("section", { class: "card" }, noNodes())),
     card("Reservations", null, answered(reservations, ({ items }) => reservationTable(context, items))),
   ];
@@ -30,24 +38,49 @@ function matches(node, text) {
   return names.some((name) => name.toLowerCase().includes(text));
 }
 
+const statesOf = (node) => [...marks(node), node.schedulable && !node.cordoned && "open", !node.workloads && "idle"];
+
 function fleet(context, all) {
   const text = context.route.q?.trim().toLowerCase();
-  const nodes = text ? all.filter((node) => matches(node, text)) : all;
+  const { state, show = "map" } = context.route;
   const resources = nodeResources(all);
   const resource = context.route.resource ?? resources[0] ?? "cpu";
+  const [, rank] = ORDERS.get(context.route.sort) ?? ORDERS.get("name");
+  const nodes = all
+    .filter((node) => (!text || matches(node, text)) && (!state || statesOf(node).includes(state)))
+    .sort((a, b) => rank(a, resource) - rank(b, resource));
+  const marked = (mark) => `${count(nodes.filter((node) => marks(node).includes(mark)).length)} ${mark}`;
   const use = ([name, whole]) => {
     const used = sum(nodes, (node) => taken(node, name));
     return tile(`${name} taken`, percent(used / whole), [bar([["used", used]], whole), `${amount(used, name)} of ${amount(whole, name)}`]);
   };
   return h("div", { class: "stack" },
     h("div", { class: "tiles" },
-      tile("Nodes", count(nodes.length), `${count(nodes.filter(isKept).length)} reserved, ${count(nodes.filter(isClosed).length)} cordoned`),
+      tile("Nodes", count(nodes.length), ["reserved", "cordoned", "unschedulable"].map(marked).join(", ")),
       [...capacityOf(nodes)].filter(([, whole]) => whole).slice(0, MOST_RESOURCES).map(use)),
     h("section", { class: "card" },
       filters(
         textFilter(context, "q", "Name or label contains", "any"),
-        choiceFilter(context, "resource", "Colour by", resources, resource)),
-      nodes.length ? heatMap(context, nodes, resource) : empty("No node matches", "A label is written key=value.")));
+        choiceFilter(context, "state", "State", [["", "Any state"], ...STATES.map((name) => [name, capital(name)])]),
+        choiceFilter(context, "show", "Show as", [["map", "Map"], ["list", "List"]], show),
+        choiceFilter(context, "sort", "Sort by", [...ORDERS].map(([name, [title]]) => [name, title]), context.route.sort ?? "name"),
+        choiceFilter(context, "resource", "Resource", resources, resource)),
+      nodes.length ? (show === "list" ? nodeList : heatMap)(context, nodes, resource) : empty("No node matches", "A label is written key=value.")));
+}
+
+function nodeList(context, nodes, resource) {
+  const use = (node) => {
+    const [used, whole] = [taken(node, resource), held(node.capacity, resource)];
+    return meter(resource, `${amount(used, resource)} of ${amount(whole, resource)}`, bar([["used", used]], whole));
+  };
+  const columns = [
+    ["Node", (node) => nodeLink(context, node.name)],
+    ["State", (node) => marks(node).map(pill)],
+    ["Taken", use, "tree-bars"],
+    ["Workloads", (node) => count(node.workloads), "number wide"],
+  ];
+  const page = pageOf(context, nodes, PAGE_SIZE);
+  return [table(columns, page.items, (node) => node.name), pager(context, page)];
 }
 
 function reservationTable(context, reservations) {

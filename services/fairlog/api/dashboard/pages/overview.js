@@ -87,9 +87,9 @@ function waitingList(context, workloads) {
 }
 
 function usageCard(context, resource) {
-  const { query, range } = askUsage(context, "queue");
+  const { query, every } = askUsage(context, "queue");
   return card(`${resource} held, by queue`, more(context.link("usage"), "All usage"), answered(query, (usage) => {
-    const chart = seriesOf(usage, "queue", resource, range);
+    const chart = seriesOf(usage, "queue", resource, every);
     return chart.series.length ? columnChart(chart, resource) : empty("No usage yet", "The chart begins when work is admitted.");
   }));
 }

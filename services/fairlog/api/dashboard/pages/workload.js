@@ -2,12 +2,12 @@
 import { count, resourcesText } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
 import { h } from "../core/dom.js";
-import { duration, when } from "../core/times.js";
+import { duration, when, withLocalTimes } from "../core/times.js";
 import { answered, card, chips, code, empty, facts, heading, labelChips, muted, pill } from "../parts/blocks.js";
 import { outlook, reasonList, remedyList } from "../parts/explanation.js";
 import { listed, nodeLink, queueLink, userLink } from "../parts/links.js";
 import { story } from "../parts/story.js";
-import { timeline } from "../parts/timeline.js";
+import { evictionText, timeline } from "../parts/timeline.js";
 
 export function workloadPage(context) {
   const wanted = { workload: context.route.name, quick: true };
@@ -30,9 +30,13 @@ function sections(context, explained) {
   const [namespace, name] = key.split("/");
   const listing = context.ask("workloads", { namespace, name });
   const view = listing.data?.items.find((each) => uid == null || each.uid === uid) ?? {};
+  const eviction = ["waiting", "suspended", "evicting"].includes(explained.state) && explained.evictions?.at(-1);
   return h("div", { class: "with-side" },
     h("div", { class: "stack" },
-      reasons ? waitingCards(context, explained) : card("Now", null, h("p", { class: "summary" }, `${explained.summary}.`)),
+      eviction && card(eviction.reason === "preempted" ? "It was preempted" : "It was evicted", when(eviction.time),
+        h("p", { class: "summary" }, evictionText(context, eviction))),
+      reasons ? waitingCards(context, explained)
+        : card(context.at ? "At that moment" : "Now", null, h("p", { class: "summary" }, `${withLocalTimes(explained.summary)}.`)),
       (listing.data || listing.error) && lifeCards(context, explained, view)),
     card("Details", null, details(context, explained, view)));
 }

@@ -15,15 +15,19 @@ export function workloadsPage(context) {
   const { q = "", state, queue, user, group, after } = context.route;
   const [prefix, namespace] = q.trim().split("/", 2).reverse();
   const wanted = { prefix: prefix || null, namespace, state, queue: queue?.trim() || null, user: user?.trim() || null, group };
-  const query = context.ask("workloads", { ...wanted, after, limit: PAGE_SIZE });
+  const page = { ...wanted, after, limit: PAGE_SIZE };
+  // A loose search reads every workload, so the view's indexes are tried first where they can be enough.
+  const exact = !prefix && context.ask("workloads", page);
+  const isLoose = prefix || (exact.data?.total === 0 && (wanted.queue || wanted.user));
+  const query = isLoose ? context.ask("workloads", { ...page, loose: true }, { slot: "loose" }) : exact;
   const isFiltered = Object.values(wanted).some(Boolean) || after;
   return [
     heading("Workloads", "All that are live, and those that ended lately. Open one to see why it waits."),
     h("section", { class: "card" },
       filters(
-        textFilter(context, "q", "Name begins with", "name or namespace/name"),
+        textFilter(context, "q", "Name contains", "name or namespace/name"),
         choiceFilter(context, "state", "State", STATES),
-        textFilter(context, "queue", "Queue", "any"),
+        textFilter(context, "queue", "Queue or cohort", "any"),
         textFilter(context, "user", "User", "anyone"),
         group && textFilter(context, "group", "Group", "any")),
       answered(query, (page) => page.items.length

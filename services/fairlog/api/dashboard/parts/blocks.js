@@ -1,9 +1,10 @@
 // The pieces that every page is made of.
 import { h } from "../core/dom.js";
-import { isOutrun } from "../core/queries.js";
+import { isBehind, isOutrun, refresh } from "../core/queries.js";
+import { withLocalTimes } from "../core/times.js";
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const sentence = (text) => `${capital(text)}.`;
+export const sentence = (text) => `${capital(withLocalTimes(text))}.`;
 export const words = (code) => code.replace(/[._]/g, " ");
 export const muted = (...content) => h("span", { class: "muted" }, content);
 export const loading = () => h("div", { class: "loading", key: "loading" }, "Loading…");
@@ -27,9 +28,14 @@ export function empty(title, ...advice) {
 
 /** Draws an answer once it is there, and faintly while it is of another moment or filter than the one chosen. */
 export function answered(query, draw) {
-  if (query.data) return h("div", { class: isOutrun(query) ? "answer outrun" : "answer" }, draw(query.data));
+  if (query.data) return h("div", { class: isOutrun(query) ? "answer outrun" : "answer" }, !isOutrun(query) && isBehind(query) && behind(query), draw(query.data));
   if (!query.error || isOutrun(query)) return loading();
   return empty(query.error.status === 404 ? "Not found" : "This cannot be shown", sentence(query.error.message));
+}
+
+function behind(query) {
+  return h("div", { class: "behind", key: "behind" }, h("p", {}, "This part may be behind the pool, as it is slow to update."),
+    h("button", { onclick: () => refresh(query), disabled: Boolean(query.flight) }, query.flight ? "Updating…" : "Update now"));
 }
 
 /** `pairs` are [name, content]. Those without content are left out. */

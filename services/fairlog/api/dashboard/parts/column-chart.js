@@ -17,19 +17,19 @@ function gridStep(most, resource) {
   return unit * power * [1, 2, 2.5, 4, 5, 8, 10].find((factor) => factor * power >= rough * (1 - 1e-9));
 }
 
-/** Days are cut at midnight UTC, so they are named in UTC too. */
-function timeFormat(stepMs, columns) {
-  if (stepMs >= DAY_MS) return new Intl.DateTimeFormat("en", { ...DATE, timeZone: "UTC" });
-  return new Intl.DateTimeFormat("en", stepMs * columns > DAY_MS ? { ...DATE, ...CLOCK } : CLOCK);
+function timeFormat(every, startsMs) {
+  if (every === "month") return new Intl.DateTimeFormat("en", { year: "numeric", month: "short" });
+  if (every === "day" || every === "week") return new Intl.DateTimeFormat("en", DATE);
+  return new Intl.DateTimeFormat("en", startsMs.at(-1) - startsMs[0] > DAY_MS ? { ...DATE, ...CLOCK } : CLOCK);
 }
 
-export function columnChart({ startsMs, stepMs, series }, resource) {
+export function columnChart({ startsMs, every, series }, resource) {
   const totals = startsMs.map((_, index) => sum(series, ({ values }) => values[index]));
   const most = largest(totals, (total) => total) || 1;
   const step = gridStep(most, resource);
   const steps = Math.ceil(most / step - 1e-9);
   const height = (value) => `${(100 * value) / (step * steps)}%`;
-  const time = timeFormat(stepMs, startsMs.length);
+  const time = timeFormat(every, startsMs);
   const labelEvery = Math.ceil(startsMs.length / MOST_TIME_LABELS);
   const tip = (index) => [
     h("strong", {}, time.format(startsMs[index])),

@@ -8,8 +8,7 @@ import { taken } from "./capacity.js";
 const HEATS = ["Idle", "Under 25%", "Under 50%", "Under 75%", "Under 100%", "Full"];
 const MOST_LARGE_SQUARES = 100;
 
-export const isClosed = (node) => node.cordoned || !node.schedulable;
-export const isKept = (node) => Boolean(node.reserved_for) || Object.keys(node.held).length > 0;
+const isKept = (node) => Boolean(node.reserved_for) || Object.keys(node.held).length > 0;
 
 export function heatMap(context, nodes, resource) {
   const focused = document.activeElement.closest(".heat-map a")?.sketch.given.key;
@@ -20,7 +19,7 @@ export function heatMap(context, nodes, resource) {
       nodes.map((node) => square(context, node, resource, { isLarge, isTabStop: node === stop }))),
     legend([
       ...HEATS.map((text, heat) => [`heat-${heat}`, text]),
-      ["lacking", `No ${resource}`], ["kept", "Reserved"], ["closed", "Cordoned"],
+      ["lacking", `No ${resource}`], ["kept", "Reserved"], ["closed", "Cordoned"], ["unready", "Unschedulable"],
     ]),
   ];
 }
@@ -32,7 +31,7 @@ function square(context, node, resource, { isLarge, isTabStop }) {
   const label = [node.name, capacity ? `${percent(share)} of ${resource}` : `no ${resource}`, ...marks(node)];
   return h("a", {
     key: node.name,
-    class: `${heat}${isKept(node) ? " kept" : ""}${isClosed(node) ? " closed" : ""}`,
+    class: `${heat}${isKept(node) ? " kept" : ""}${node.cordoned ? " closed" : node.schedulable ? "" : " unready"}`,
     href: context.link("node", { name: node.name }),
     tabindex: isTabStop ? 0 : -1,
     "aria-label": label.join(", "),

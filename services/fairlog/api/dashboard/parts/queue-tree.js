@@ -1,5 +1,5 @@
 // Cohorts and ClusterQueues as a tree of bars.
-import { amount, count, held, inOrder, largest, number } from "../core/amounts.js";
+import { amount, count, held, inOrder, largest, number, resourcesText, sum } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { bar, legend, meter } from "./bars.js";
 import { empty, muted, table } from "./blocks.js";
@@ -54,7 +54,10 @@ function waitingCell({ workloads }, mostWaiting) {
 
 function quotaMeters(queue, only, capacity) {
   const quotas = (only ? [only] : resourcesOf([queue])).flatMap((name) => queue.quotas.filter(({ resource }) => resource === name));
-  return quotas.length ? quotas.map((quota) => quotaMeter(quota, held(queue.max, quota.resource), capacity)) : muted("Holds nothing");
+  if (quotas.length) return quotas.map((quota) => quotaMeter(quota, held(queue.max, quota.resource), capacity));
+  const used = (name) => sum(queue.quotas.filter(({ resource }) => resource === name), (quota) => number(quota.used));
+  const others = resourcesText(Object.fromEntries(resourcesOf([queue]).map((name) => [name, used(name)])));
+  return muted(others ? `Holds ${others}, and no ${only}` : "Holds nothing");
 }
 
 function quotaMeter(quota, cap, capacity) {

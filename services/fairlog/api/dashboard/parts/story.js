@@ -2,9 +2,9 @@
 import { count, counted } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
 import { h } from "../core/dom.js";
-import { when } from "../core/times.js";
-import { answered, empty, muted, words } from "./blocks.js";
-import { pager } from "./controls.js";
+import { when, withLocalTimes } from "../core/times.js";
+import { answered, empty, muted, pill, words } from "./blocks.js";
+import { pager, rowsBefore } from "./controls.js";
 import { workloadLink } from "./links.js";
 
 const ENTRIES_PER_PAGE = 25;
@@ -18,15 +18,16 @@ export function story(context, subject, version) {
     ? empty("Nothing has happened", "Changes appear here with who made them, and what they caused.")
     : [
       h("ol", { class: "story" }, items.toReversed().map((episode) => entry(context, episode))),
-      pager(context, { items, total, next: earlier }, ["Newest", "Older"]),
+      pager(context, { items, total: total + rowsBefore(context), next: earlier }, ["Newest", "Newer", "Older"]),
     ]);
 }
 
-function entry(context, { seq, time, actions, decisions, other_events: otherEvents }) {
+function entry(context, { seq, time, rejected, actions, decisions, other_events: otherEvents }) {
   return h("li", { key: seq },
     h("div", { class: "story-when" }, when(time),
       h("a", { href: context.here({ at: seq }), title: "Look at this moment" }, `entry ${count(seq)}`)),
-    h("div", { class: "story-what" },
+    h("div", { class: rejected ? "story-what refused" : "story-what" },
+      rejected && h("p", {}, pill("rejected"), muted(" None of this was applied.")),
       folded(actions.map(action), "event"),
       otherEvents > 0 && h("p", { class: "muted" }, `with ${counted(otherEvents, "other event")}`),
       folded(decisions.map((each) => decision(context, each)), "decision")));
@@ -47,7 +48,7 @@ function action({ type, target, actor, changes = [] }) {
 }
 
 function decision(context, { type, workload, name, message, reason, outcome, by, cluster_queue: queue }) {
-  if (type === "rejected") return h("p", { class: "decision bad" }, `Rejected: ${message}`);
+  if (type === "rejected") return h("p", { class: "decision bad" }, `Rejected: ${withLocalTimes(message)}`);
   return h("p", { class: "decision" },
     workload ? workloadLink(context, workload) : h("bdi", {}, name), ` ${outcome ?? (type === "unqueued" ? "left its line" : words(type))}`,
     queue && type !== "released" && [" in ", h("bdi", {}, queue)],

@@ -1,31 +1,39 @@
-// Asks for usage over a stretch of time, and arranges it for a chart.
+// Asks for usage over a period, and arranges it for a chart.
 import { sum } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
-import { DAY_MS, HOUR_MS, MINUTE_MS } from "../core/times.js";
+import { DAY_MS, HOUR_MS, ZONE, dayBounds, periodStarts } from "../core/times.js";
 
+const monthStartMs = (nowMs, months) => new Date(new Date(nowMs).getFullYear(), new Date(nowMs).getMonth() + months).getTime();
+/** A period reaches back `lastMs` from the moment, or has `bounds`. */
 export const RANGES = new Map([
-  ["hour", { text: "Last hour", every: "minute", stepMs: MINUTE_MS, steps: 60 }],
-  ["day", { text: "Last 24 hours", every: "hour", stepMs: HOUR_MS, steps: 24 }],
-  ["week", { text: "Last 7 days", every: "hour", stepMs: HOUR_MS, steps: 168 }],
-  ["month", { text: "Last 30 days", every: "day", stepMs: DAY_MS, steps: 30 }],
-  ["year", { text: "Last 365 days", every: "day", stepMs: DAY_MS, steps: 365 }],
+  ["hour", { text: "Last hour", lastMs: HOUR_MS }],
+  ["day", { text: "Last 24 hours", lastMs: DAY_MS }],
+  ["week", { text: "Last 7 days", lastMs: 7 * DAY_MS }],
+  ["month", { text: "Last 30 days", lastMs: 30 * DAY_MS }],
+  ["year", { text: "Last 365 days", lastMs: 365 * DAY_MS }],
+  ["this-month", { text: "This month", bounds: ({ nowMs }) => [monthStartMs(nowMs, 0), monthStartMs(nowMs, 1)] }],
+  ["last-month", { text: "Last month", bounds: ({ nowMs }) => [monthStartMs(nowMs, -1), monthStartMs(nowMs, 0)] }],
+  ["dates", { text: "Between two dates", bounds: ({ route }) => dayBounds(route.from, route.to) }],
 ]);
+const STEPS = [["minute", HOUR_MS], ["hour", 7 * DAY_MS], ["day", 100 * DAY_MS], ["week", 800 * DAY_MS], ["month", Infinity]];
 const FEWEST_COLUMNS = 24;
 const MOST_SERIES = 6;
 
-/** Gives the query, with the `range`'s name. Without one, it is the shortest that covers the pool's life. */
+/** Gives the query, the `range`'s name and its step, `every`. Without a range, it is the shortest that covers the pool's life. */
 export function askUsage(context, by, chosenRange) {
   const [firstMs, { nowMs }] = [context.firstMs(), context];
-  if (Number.isNaN(firstMs + nowMs)) return { query: {}, range: "hour" };
-  const covering = [...RANGES].find(([, { stepMs, steps }]) => nowMs - firstMs < stepMs * (steps - 1));
+  if (Number.isNaN(firstMs + nowMs)) return { query: {}, range: chosenRange ?? "hour", every: "minute" };
+  const covering = [...RANGES].find(([, { lastMs }]) => nowMs - firstMs < lastMs);
   const range = RANGES.has(chosenRange) ? chosenRange : (covering?.[0] ?? "year");
-  const { every, stepMs, steps } = RANGES.get(range);
-  const last = Math.floor(nowMs / stepMs);
-  const first = Math.max(last - steps + 1, Math.min(Math.floor(firstMs / stepMs), last - FEWEST_COLUMNS + 1));
-  const period = { since: new Date(first * stepMs).toISOString(), until: context.at && new Date(nowMs + 1).toISOString() };
+  const { lastMs, bounds } = RANGES.get(range);
+  const [sinceMs, endMs] = bounds?.(context) ?? [];
+  const untilMs = Math.min(endMs ?? Infinity, context.at ? nowMs + 1 : Infinity);
+  const [every] = STEPS.find(([, longestMs]) => (lastMs ?? (endMs ?? nowMs) - (sinceMs ?? firstMs)) <= longestMs);
+  const time = (ms) => (Number.isFinite(ms) ? new Date(ms).toISOString() : null);
+  const period = { since: time(sinceMs), until: time(untilMs), last_s: lastMs && lastMs / 1000, time_zone: ZONE };
   // Running work adds to its usage without any entry.
-  const pace = { slot: `${by} ${range}`, version: Math.floor(nowMs / COSTLY_REST_MS), restMs: 3 * COSTLY_REST_MS };
-  return { query: context.ask("usage", { by, every, ...period, at: null }, pace), range };
+  const pace = { slot: `${by} ${range} ${every}`, version: Math.floor(nowMs / COSTLY_REST_MS), restMs: 3 * COSTLY_REST_MS };
+  return { query: context.ask("usage", { by, every, ...period, at: null }, pace), range, every };
 }
 
 /** Each name with its rows and hours, largest first. */
@@ -37,11 +45,13 @@ export function totalsOf(usage, by, resource) {
     .sort((a, b) => b.hours - a.hours);
 }
 
-/** `values` are the average held in each period. The last period counts only as far as it has come. */
-export function seriesOf(usage, by, resource, range) {
-  const { stepMs } = RANGES.get(range);
-  const [sinceMs, untilMs] = [Date.parse(usage.since), Date.parse(usage.until)];
-  const startsMs = Array.from({ length: Math.ceil((untilMs - sinceMs) / stepMs) }, (_, index) => sinceMs + index * stepMs);
+/** `values` are the average held in each step. The first and the last count only as far as they lie in the period. */
+export function seriesOf(usage, by, resource, every) {
+  const firstUseMs = Date.parse(usage.items[0]?.start ?? usage.until);
+  const [sinceMs, untilMs] = [usage.since ? Date.parse(usage.since) : firstUseMs, Date.parse(usage.until)];
+  const all = periodStarts(sinceMs, untilMs, every);
+  // A young pool's chart is not mostly empty.
+  const startsMs = all.slice(Math.max(0, Math.min(all.findLastIndex((ms) => ms <= firstUseMs), all.length - FEWEST_COLUMNS)));
   const totals = totalsOf(usage, by, resource);
   // By name, so that colours stay put while the sizes change.
   const shown = totals.slice(0, MOST_SERIES).sort((a, b) => a.name.localeCompare(b.name));
@@ -51,9 +61,10 @@ export function seriesOf(usage, by, resource, range) {
     const values = startsMs.map(() => 0);
     for (const row of rows) {
       const startMs = Date.parse(row.start);
-      values[(startMs - sinceMs) / stepMs] += (1000 * row.seconds) / Math.min(stepMs, untilMs - startMs);
+      const index = Math.max(0, startsMs.findLastIndex((ms) => ms <= startMs));
+      values[index] += (1000 * row.seconds) / ((startsMs[index + 1] ?? untilMs) - Math.max(sinceMs, startsMs[index]));
     }
     return { name: name || `no ${by}`, values };
   });
-  return { startsMs, stepMs, series };
+  return { startsMs, every, series };
 }

@@ -2,13 +2,14 @@
 import { count } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { afterPause, go, replace } from "../core/route.js";
+import { system } from "../core/system.js";
 import { localInput } from "../core/times.js";
 import { staleness } from "./notices.js";
 
 export function momentBar(context) {
   const { at, pool } = context;
   const seq = /^\d+$/.test(at) ? Number(at) : (context.seq ?? 1);
-  const state = at ? "Past" : staleness() ? "Stale" : "Live";
+  const state = at ? "Past" : staleness() ? "Stale" : system.undecided ? "Stalled" : "Live";
   const position = `entry ${count(seq)} of ${count(pool.seq)}`;
   const slide = ({ target }) => {
     const chosen = target.value === target.max ? null : target.value;

@@ -1,5 +1,5 @@
 // Says so whenever the page is not the present.
-import { count } from "../core/amounts.js";
+import { count, counted } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { failedRefresh } from "../core/queries.js";
 import { system } from "../core/system.js";
@@ -24,6 +24,7 @@ export function notices(context) {
     context?.at && notice("past", "You are looking at the past.",
       Number.isNaN(context.nowMs) || context.badMoment ? "" : `This is the pool as of ${fullTime(context.nowMs)}.`,
       h("a", { href: context.here({ at: null }) }, "Back to now")),
+    system.undecided > 0 && notice("stalled", "What is sent is not being decided.", `A scheduler has yet to take ${counted(system.undecided, "event")}.`),
     stale ? notice("stale", system.pools ? "This data may be stale." : "There is no data to show.", stale)
       : system.problems.length > 0 && notice("stale", "The system needs attention.", system.problems.map(sentence).join(" ")),
   ];
