@@ -20,6 +20,8 @@ BENCHMARKS = {
     "waiting": "growth",
     "tenants": "growth",
     "preemption": "growth",
+    "budgets": "time_policies",
+    "protection": "time_policies",
     "unkind": "unkind",
     "kueue_baseline": "live.kueue",
     "kueue_large": "live.kueue",

@@ -159,3 +159,21 @@ def test_an_event_cannot_reach_a_workload_that_takes_the_name_after_the_check(sy
             system.scheduler.resume()
         assert [one["reason"] for one in answer.result().json()["items"]] == ["stale_uid"] * 3
     assert anyone.states() == {"job": "waiting", "new": "waiting"}
+
+
+def test_only_an_administrator_lifts_an_administrators_suspension(anyone, as_user):
+    owner, resume = as_user("owner"), about("job", "updated", active=True)
+    owner.send(work("job"), about("job", "updated", active=False), resume)
+    as_user("lead").send({"type": "batch", "events": [about("job", "updated", active=False)]})
+    owner.send(about("job", "updated", active=False))
+    assert (
+        reason_of(owner.post(resume)) == reason_of(owner.post(about("job", "updated", queue="x"))) == (403, "forbidden")
+    )
+    as_user("lead").send(resume)
+    owner.send(about("job", "updated", active=False), resume)
+
+
+def test_an_account_must_be_a_group_of_the_callers_token(anyone, as_user):
+    owner = as_user("owner")
+    assert reason_of(owner.post(work("a", groups=["leads"], account="leads")))[1] == "not_a_member"
+    assert owner.send(work("a", account="vision"))[0]["event"]["account"] == "vision"

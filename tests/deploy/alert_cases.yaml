@@ -78,3 +78,10 @@ cases:
   - name: the bridge falls behind
     series: {fairlog_kubernetes_backlog: 500x30}
     firing: ['{alertname="FairlogBridgeBehind"}']
+  - name: a budget is nearly spent
+    series:
+      'fairlog_budget_hours{pool="gpu",budget="bio",resource="gpu"}': 100x30
+      'fairlog_budget_spent_hours{pool="gpu",budget="bio",resource="gpu"}': 91x30
+      'fairlog_budget_hours{pool="gpu",budget="cs",resource="gpu"}': 100x30
+      'fairlog_budget_spent_hours{pool="gpu",budget="cs",resource="gpu"}': 89x30
+    firing: ['{alertname="FairlogBudgetNearlySpent",pool="gpu",budget="bio",resource="gpu"}']

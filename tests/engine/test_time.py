@@ -240,7 +240,7 @@ def test_work_with_time_limits_overruns_a_budget_by_no_more_than_its_grace(seed)
     assert budget.spent("cpu", state.time_ms) > 38 * HOUR * 10**6
 
 
-@pytest.mark.parametrize(("seed", "half_life_s"), enumerate([1200, HOUR, 7 * DAY]))
+@pytest.mark.parametrize(("seed", "half_life_s"), [(0, 1200), (1, HOUR), (2, 7 * DAY)])
 def test_recent_usage_is_within_2_percent_of_the_exact_integral(seed, half_life_s):
     pool = pool_with(6, {"usage_half_life_s": half_life_s})
     state, exact, held, last_ms, checked = pool.pool.state, Counter(), Counter(), START_MS, 0
@@ -251,7 +251,7 @@ def test_recent_usage_is_within_2_percent_of_the_exact_integral(seed, half_life_
             running = [each for each in state.by_uid.values() if each.attempt and each.user == user]
             held[user] = sum(each.shape.total["cpu"] for each in running)
             if state.recent_usage.as_of_ms == state.time_ms:
-                kept = state.recent_usage.held(("user", "a", user)).get("cpu", 0)
+                kept = state.recent_usage.held(("user", "a", user), state.time_ms).get("cpu", 0)
                 assert kept == pytest.approx(exact[user], rel=0.02, abs=2)
                 checked += kept > 0
         last_ms = state.time_ms

@@ -173,7 +173,7 @@ def test_a_list_gives_configuration_then_running_work_then_waiting_work_by_age(r
     [
         ("ClusterQueue", "{admissionChecks: [a]}", "spec.admissionChecks: fairlog does not support admission checks"),
         ("ClusterQueue", "{admissionChecksStrategy: {admissionChecks: [{name: a}]}}", "admissionChecksStrategy"),
-        ("ClusterQueue", "{admissionScope: {admissionMode: UsageBasedAdmissionFairSharing}}", "admissionScope"),
+        ("ClusterQueue", "{admissionScope: {admissionMode: UsageBased}}", "admissionScope"),
         ("ClusterQueue", "{concurrentAdmissionPolicy: {migration: {}}}", "concurrent admission"),
         ("ClusterQueue", "{flavorFungibility: {preference: PreemptionOverBorrowing}}", "preference"),
         ("ClusterQueue", "{queueingStrategy: StrictFifo}", "queueingStrategy"),

@@ -123,7 +123,7 @@ def test_settings_that_the_file_cannot_express_are_kept(read):
         ("", "", "", ["root.p", "root.p.a", "root.b"], 0),
         ("preemption: {enabled: false}", "", "", [], 0),
         ("", "", "preemption.policy: fence", ["root.p", "root.b"], 0),
-        ("", "preemption.policy: fence", "", ["root.b"], 1),
+        ("", "preemption.policy: fence", "", ["root.p", "root.p.a", "root.b"], 0),
         ("", "", "preemption.policy: Disabled", [], 1),
     ],
 )

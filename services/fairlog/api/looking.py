@@ -1,5 +1,6 @@
 """The routes that show what `fairlog get` and `fairlog status` show."""
 
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from operator import methodcaller
@@ -32,7 +33,7 @@ from fairlog.readmodel.reader import (
 )
 from fairlog.readmodel.states import STATE_WORDS, read_states
 from fairlog.readmodel.status import SystemStatus, system_status
-from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
+from fairlog.readmodel.views import BudgetView, LocalQueueView, PoolView, QueueView, ShareView, WorkloadView
 from fairlog.remote.wire import Caller, Extent, Point
 from fairlog_schemas.codec import decoder
 from fairlog_schemas.events import ConfigEvent
@@ -125,6 +126,20 @@ async def queues(call: Call, query: AtQuery) -> Page[Any]:
     return await call.read(query, Raw, methodcaller("queues", call.pool))
 
 
+async def budgets(call: Call, query: AtQuery) -> Page[Any]:
+    """What each budget has spent, has committed and has left."""
+    return await call.read(query, Raw, methodcaller("budgets", call.pool, _asked_ms(query)))
+
+
+async def shares(call: Call, query: AtQuery) -> Page[Any]:
+    """The recent usage and the place of each queue and user."""
+    return await call.read(query, Raw, methodcaller("shares", call.pool, _asked_ms(query)))
+
+
+def _asked_ms(query: AtQuery) -> int:
+    return time.time_ns() // 10**6 if (moment := query.moment) is None else moment.time_ms or 0
+
+
 async def config(call: Call, query: PresentQuery) -> Page[Any]:
     """The events that would recreate the configuration."""
     if query.current:
@@ -181,6 +196,9 @@ ROUTES = (
     Route("/v1/pools/{pool}/config", config, PresentQuery, Page[ConfigEvent]),
     Route("/v1/pools/{pool}/workloads", workloads, WorkloadsQuery, Page[WorkloadView]),
     Route("/v1/pools/{pool}/held", held, AtQuery, Page[HeldUser]),
+    Route("/v1/pools/{pool}/budgets", budgets, AtQuery, Page[BudgetView]),
+    Route("/v1/pools/{pool}/shares", shares, AtQuery, Page[ShareView]),
+    _table_route(tables.WINDOWS, lambda window: window.name, "The times for which nodes are kept."),
     _table_route(tables.NODES, lambda node: node.name, "Nodes, and what is on them."),
     _table_route(tables.USERS, lambda user: user.name, "The users who hold something, against their limits."),
     _table_route(tables.GROUPS, lambda group: group.name, "The groups that hold something, against their limits."),

@@ -80,3 +80,4 @@ class Permits:
         fields["uid"] = event.uid or view.uid
         if fields["uid"] == view.uid and view.ended is None:
             await rights.require_report(event, view.user, view.executor, view.cluster_queue)
+            await rights.require_lifting(event, view)

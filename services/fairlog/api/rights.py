@@ -53,6 +53,15 @@ class Rights:
                 f"{refusal}, as executor {show(executor)} reports on it; send workload.cancelled to stop it"
             )
 
+    async def require_lifting(self, event: ev.WorkloadReport, view: WorkloadView) -> None:
+        """Only an administrator lifts an administrator's suspension, or moves such work to where they are none."""
+        lifts = isinstance(event, ev.WorkloadUpdated) and (event.active or event.queue is not None)
+        if not lifts or view.suspended_by is None or self.caller.admin:
+            return
+        if view.cluster_queue is None or not await self._administers(f"cluster_queue/{view.cluster_queue}"):
+            name = f"{view.namespace}/{view.name}"
+            raise forbidden(f"{name} was suspended by {show(view.suspended_by)}; ask an administrator to resume it")
+
     async def may_see_workload(self, view: WorkloadView) -> bool:
         return await self.may_see(view.user, view.executor, view.cluster_queue)
 

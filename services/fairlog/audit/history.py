@@ -55,6 +55,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     type: str
     target: str
     actor: str | None = None
+    comment: str | None = None
     changes: list[FieldChange] = []
 
 
@@ -203,6 +204,7 @@ def _episode(found: _Found) -> Episode:
             type=each.type,
             target=each.target,
             actor=each.actor,
+            comment=each.comment,
             changes=changed_fields(each.before, each.after, each.identity),
         )
         for each in found.touches

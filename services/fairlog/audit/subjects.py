@@ -35,6 +35,7 @@ class Touch(NamedTuple):
     after: ev.Event | None = None
     identity: tuple[str, ...] = ()
     level: Level | None = None
+    comment: str | None = None
 
 
 @dataclass(slots=True)
@@ -81,7 +82,7 @@ class Subjects:
             actor = each.actor or event.actor
             if actor and not isinstance(each, ev.ClockTicked) and touch.subjects:
                 touch.subjects.add(("user", actor))
-            yield touch._replace(actor=actor)
+            yield touch._replace(actor=actor, comment=each.comment or event.comment)
 
     def of_decision(self, decision: dc.AnyDecision) -> set[Subject]:
         if isinstance(decision, dc.QueueCreated | dc.QueueRemoved):

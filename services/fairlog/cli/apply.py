@@ -2,8 +2,10 @@
 
 import asyncio
 import sys
+import time
 
 import click
+from msgspec.structs import replace
 from tqdm import tqdm
 
 from fairlog.cli.backends import backend_for, live_backend
@@ -11,13 +13,15 @@ from fairlog.cli.backends.interface import Backend, LiveBackend
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
 from fairlog.cli.output import printable
 from fairlog.cli.past import PastCommand
-from fairlog.cli.sending import confirm
+from fairlog.cli.sending import comment_option, confirm
 from fairlog.configuration.applying import carry_out, make_plans
 from fairlog.configuration.plan import Plan, by_pool
 from fairlog.configuration.report import plan_lines, rejection_line
 from fairlog.errors import FairlogError, InputError
 from fairlog.formats.files import name_of_file, read_statements
-from fairlog.formats.statements import Statement
+from fairlog.formats.statements import Statement, record_of
+from fairlog_schemas.decisions import Rejected
+from fairlog_schemas.times import parse_time
 
 
 @click.command(cls=PastCommand)
@@ -33,6 +37,8 @@ from fairlog.formats.statements import Statement
     help="For --dry-run: a ledger or events, in place of the live pool.",
 )
 @click.option("--prune", is_flag=True, help="Delete the configuration that the files no longer name.")
+@click.option("--spent-from-ledger", is_flag=True, help="Begin each new budget with what its period has used so far.")
+@comment_option
 @click.option("-y", "--yes", is_flag=True, help="Prune without asking.")
 def apply(
     files: tuple[str, ...],
@@ -41,6 +47,8 @@ def apply(
     dry_run: bool,
     past: tuple[str, ...],
     prune: bool,
+    spent_from_ledger: bool,
+    comment: str | None,
     yes: bool,
 ) -> None:
     """Send what differs from these files, and wait for each verdict.
@@ -60,6 +68,10 @@ def apply(
         raise InputError(f"every event names its pool, and none names {pool}; take `pool` out of them, or drop --pool")
     if prune:
         _refuse_empty_files(files, pools)
+    if comment is not None:
+        pools = by_pool(_commented(each, comment) for statements in pools.values() for each in statements)
+    if spent_from_ledger:
+        pools = asyncio.run(_with_spent(backend_for(past), pools))
     if dry_run:
         asyncio.run(_try_out(backend_for(past), pools, prune=prune))
         return
@@ -78,9 +90,31 @@ def apply(
             sys.exit(FairlogError.exit_status)
 
 
+def _commented(statement: Statement, comment: str) -> Statement:
+    event = statement.record.event
+    if isinstance(event, Rejected) or event.comment is not None:
+        return statement
+    return replace(statement, record=record_of(replace(event, comment=comment), statement.record.pool))
+
+
+async def _with_spent(backend: Backend, pools: dict[str, list[Statement]]) -> dict[str, list[Statement]]:
+    from fairlog.cli.opening_balances import with_spent
+
+    return {pool: await with_spent(backend, pool, each, await _now_ms(backend, pool)) for pool, each in pools.items()}
+
+
+async def _now_ms(backend: Backend, pool: str) -> int:
+    """Files have only the time of their last entry."""
+    if isinstance(backend, LiveBackend):
+        return time.time_ns() // 10**6
+    async with backend.present([pool]) as reader:
+        return max((parse_time(each.time) for each in (await reader.pools()).items if each.name == pool), default=0)
+
+
 async def _plans(backend: Backend, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
+    now_ms = time.time_ns() // 10**6 if isinstance(backend, LiveBackend) else 0
     async with backend.present(pools) as reader:
-        return await make_plans(reader, pools, prune=prune)
+        return await make_plans(reader, pools, prune=prune, now_ms=now_ms)
 
 
 def _show(plan: Plan, *, in_full: bool) -> None:

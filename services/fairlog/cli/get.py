@@ -22,13 +22,16 @@ _KINDS = {
     "users": ("user",),
     "groups": ("group",),
     "reservations": ("reservation", "rsv"),
+    "budgets": ("budget",),
+    "shares": ("share",),
+    "windows": ("window",),
     "config": (),
     "dead": (),
 }
 _SPELLINGS = {spelling: kind for kind, others in _KINDS.items() for spelling in (kind, *others)}
 _ONLY_FOR = {
     "namespace": ("workloads", "reservations", "queues", "localqueues"),
-    "queue": ("workloads", "reservations"),
+    "queue": ("workloads", "reservations", "shares"),
     "user": ("workloads", "reservations"),
     "limit": ("workloads", "nodes", "users", "groups", "dead"),
     "after": ("workloads", "nodes", "users", "groups"),
@@ -62,6 +65,7 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
     KIND is one of these, or its singular:
       pools, workloads (wl), nodes (no), users, groups, reservations (rsv)
       queues (q), or only cohorts, clusterqueues (cq) or localqueues (lq)
+      budgets, windows, shares (recent usage)
       config   the events that would recreate the configuration, for `apply`
       dead     records that belong to no pool, and why
     """

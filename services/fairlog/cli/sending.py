@@ -33,6 +33,7 @@ def checked_name(text: str) -> str:
 
 NAME = click.types.FuncParamType(checked_name)
 NAME.name = "name"
+comment_option = click.option("--comment", metavar="TEXT", help="Why, such as a ticket number. `history` shows it.")
 pool_option = click.option("--pool", type=NAME, default=DEFAULT_POOL, show_default=True, help="The pool to send to.")
 namespace_option = click.option("-n", "--namespace", type=NAME, help="The namespace.  [default: default]")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -11,6 +12,7 @@ from fairlog.cli.backends.interface import Backend
 from fairlog.cli.output import note, output_option
 from fairlog.cli.selection import Selection, selection_options
 from fairlog.cli.sending import (
+    comment_option,
     confirm,
     login_name,
     pool_option,
@@ -37,7 +39,7 @@ _yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for a c
 
 
 def steering_options(command: F) -> F:
-    return selection_options(_yes_option(output_option(command)))
+    return selection_options(comment_option(_yes_option(output_option(command))))
 
 
 def workload_command(
@@ -45,8 +47,8 @@ def workload_command(
 ) -> click.Command:
     @click.command(help=f"{summary}\n\n{HOW_TO_CHOOSE}")
     @steering_options
-    def command(yes: bool, output: str, **chosen: Any) -> None:
-        steer(Selection(**chosen), make_event, done, among, yes=yes, output=output)
+    def command(comment: str | None, yes: bool, output: str, **chosen: Any) -> None:
+        steer(Selection(**chosen), partial(make_event, comment=comment), done, among, yes=yes, output=output)
 
     return command
 
@@ -88,14 +90,15 @@ def _confirm(views: Sequence[WorkloadView], done: str) -> None:
 def node_command(kind: type[NodeCordoned | NodeUncordoned], done: str, summary: str) -> click.Command:
     @click.command(help=summary)
     @click.argument("nodes", nargs=-1, required=True, metavar="NODE...")
+    @comment_option
     @pool_option
     @output_option
-    def command(nodes: tuple[str, ...], pool: str, output: str) -> None:
+    def command(nodes: tuple[str, ...], comment: str | None, pool: str, output: str) -> None:
         names = list(dict.fromkeys(nodes))
         backend = live_backend()
         _require_nodes(backend, pool, names)
         actor = login_name(asyncio.run(backend.caller()))
-        entries = send(backend, [kind(pool=pool, actor=actor, name=name) for name in names])
+        entries = send(backend, [kind(pool=pool, actor=actor, comment=comment, name=name) for name in names])
         show_verdicts(entries, output, lambda index, _: f"node {names[index]} {done}")
 
     return command

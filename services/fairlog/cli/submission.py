@@ -13,10 +13,10 @@ from fairlog.cli.arrays import ARRAY_TAG, INDEX_VARIABLE, member_name, read_inde
 from fairlog.cli.sending import checked_name, json_of, namespace_and_name, read_seconds
 from fairlog.errors import InputError
 from fairlog.executor.payload import DEFAULT_EXECUTOR, Payload
-from fairlog_schemas.decisions import Admitted, Evicted, Held, Queued, WorkloadDecision
+from fairlog_schemas.decisions import Admitted, Ended, Evicted, Held, Queued, WorkloadDecision
 from fairlog_schemas.events import NO_PAYLOAD, WorkloadSubmitted
 from fairlog_schemas.ledger import Entry
-from fairlog_schemas.parts import PodSet
+from fairlog_schemas.parts import Dependency, PodSet
 from fairlog_schemas.quantity import Quantity, Resources
 
 _KEY = re.compile(r"[^\s!]+")
@@ -38,6 +38,9 @@ class Submission:
     max_runtime: str | None
     user: str | None
     groups: tuple[str, ...]
+    account: str | None
+    after: tuple[str, ...]
+    after_any: tuple[str, ...]
     executor: str | None
     env: tuple[str, ...]
     selectors: tuple[str, ...]
@@ -80,7 +83,12 @@ def _submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
         name=name,
         queue=given.queue,
         user=login if given.user is None else given.user,
-        groups=given.groups,
+        groups=given.groups or (() if given.account is None else (given.account,)),
+        account=given.account,
+        after=(
+            *(Dependency(name=_sibling(each, namespace)) for each in given.after),
+            *(Dependency(name=_sibling(each, namespace), outcome="any") for each in given.after_any),
+        ),
         priority=given.priority or 0,
         priority_class=given.priority_class,
         max_runtime_s=None if given.max_runtime is None else read_seconds("--max-runtime", given.max_runtime),
@@ -89,6 +97,14 @@ def _submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
         pod_sets=(PodSet(count=given.count, requests=_requests(given), node_selector=selector),),
     )
     return event if given.retries is None else replace(event, max_attempts=given.retries + 1)
+
+
+def _sibling(written: str, namespace: str) -> str:
+    if "/" in written and not written.startswith(f"{namespace}/"):
+        raise InputError(
+            f"{written!a} is not in namespace {namespace}; work comes only after work of its own namespace"
+        )
+    return checked_name(written.removeprefix(f"{namespace}/"))
 
 
 def verdict(event: WorkloadSubmitted, entry: Entry) -> str:
@@ -106,6 +122,10 @@ def verdict(event: WorkloadSubmitted, entry: Entry) -> str:
         return f"{key} waits in {held.cluster_queue} for {preempted} to stop, which it has preempted"
     if isinstance(queued := own.get(Queued), Queued):
         return f"{key} waits in {queued.cluster_queue}; {why}"
+    if Ended in own:
+        return f"{key} is cancelled, as a workload that it comes after did not succeed"
+    if event.after:
+        return f"{key} waits for {', '.join(each.name for each in event.after)} to end"
     if not event.queue and not own:
         return f"{key} waits, as it names no queue; cancel it, and submit it with --queue"
     return f"{key} waits, and is in no line yet; {why}"

@@ -58,6 +58,9 @@ class _EndsWithCommand(PastCommand):
 @click.option("--max-runtime", metavar="TIME", help="Stop it and fail it after this long, such as 90s, 2h or 1d12h.")
 @click.option("-u", "--user", help="Whose work it is.  [default: your login name]")
 @click.option("--group", "groups", multiple=True, help="A group of that user's. Repeat it for several.")
+@click.option("--account", metavar="GROUP", help="The one of that user's groups that is billed.")
+@click.option("--after", multiple=True, metavar="NAME", help="Start only once this workload has succeeded.")
+@click.option("--after-any", multiple=True, metavar="NAME", help="Start only once this workload has ended.")
 @click.option("--executor", metavar="NAME", help="Who runs it.  [default: local, if there is a command]")
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable for the command. It is logged for ever.")
 @click.option("--selector", "selectors", multiple=True, metavar="LABEL=VALUE", help="Only nodes with this label.")
@@ -124,6 +127,8 @@ def _obvious_queue(backend: Backend, pool: str, namespace: str) -> str | None:
 
 def _require_own_identity(event: WorkloadSubmitted, caller: Caller | None) -> None:
     """The API would replace them without a word."""
+    if caller and event.user == caller.user and event.account not in (None, *caller.groups):
+        raise InputError(f"{caller.user} is not a member of {event.account!a}; name one of your groups as the account")
     if caller and not (set(event.groups) <= set(caller.groups) if event.user == caller.user else caller.admin):
         raise InputError(f"the API takes the user and groups from {caller.user}'s token; drop --user and --group")
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from fairlog.configuration.current import read_current
 from fairlog.configuration.plan import Plan, Step, make_plan, workloads_named
 from fairlog.configuration.report import rejection_line, verdict_lines
@@ -21,11 +23,20 @@ class Sender(Protocol):
     async def publish_and_wait(self, records: Sequence[Record], progress: Progress | None = None) -> list[Entry]: ...
 
 
-async def make_plans(reader: Reader, pools: dict[str, list[Statement]], *, prune: bool) -> list[Plan]:
-    return [
-        make_plan(statements, *await read_current(reader, pool, workloads_named(statements)), prune=prune)
-        for pool, statements in pools.items()
-    ]
+async def make_plans(reader: Reader, pools: dict[str, list[Statement]], *, prune: bool, now_ms: int = 0) -> list[Plan]:
+    plans = []
+    for pool, written in pools.items():
+        configuration, live = await read_current(reader, pool, workloads_named(written))
+        older = [each for each in written if each.under_rules_1]
+        is_old = bool(older) and any((each.name, each.rules) == (pool, 1) for each in (await reader.pools()).items)
+        statements = [
+            replace(each, record=each.under_rules_1) if is_old and each.under_rules_1 else each for each in written
+        ]
+        plans.append(make_plan(statements, configuration, live, prune=prune, now_ms=now_ms))
+        for each in older if is_old else ():
+            effect = "preemption.delay is ignored and nothing below a fence preempts"
+            plans[-1].warnings.append(f"{each.place}: under rules 1, {effect}; run `fairlog upgrade`")
+    return plans
 
 
 async def carry_out(publisher: Sender, plan: Plan, say: Say, complain: Say, progress: Progress) -> int:

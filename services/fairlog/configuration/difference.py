@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from fairlog.configuration.objects import KINDS, Key, Objects, dependent_of, key_of, object_of
-from fairlog_schemas.events import CohortDeleted, CohortSet, ConfigEvent
+from fairlog_schemas.events import BudgetSet, CohortDeleted, CohortSet, ConfigEvent
 
 
 class Wish(NamedTuple):
@@ -25,6 +27,10 @@ class Change(NamedTuple):
 
 def changes_to(wishes: dict[Key, Wish], current: Objects, *, prune: bool) -> list[Change]:
     """In an order in which each is valid if the whole is: deletions first, and then parents before their children."""
+    wishes, current = dict(wishes), dict(current)
+    for key, wish in wishes.items():  # `spent` only begins a budget; sent again, it would undo what was spent since
+        if isinstance(wish.event, BudgetSet) and isinstance(budget := current.get(key), BudgetSet):
+            wishes[key], current[key] = Wish(replace(wish.event, spent=None), wish.place), replace(budget, spent=None)
     deletions = [
         Change(key, before, None, *wishes.get(key, (key.deletion(), None)))
         for key, before in current.items()

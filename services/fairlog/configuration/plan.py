@@ -1,6 +1,7 @@
 """What `apply` will send to one pool: its configuration in a batch, and then everything else in order."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from fairlog.configuration.difference import Change, Wish, changes_to
 from fairlog.configuration.live_work import said_by, update_for
 from fairlog.configuration.objects import Key, key_of, objects_of
 from fairlog.errors import FairlogError
+from fairlog.formats.amendments import Queues
 from fairlog.formats.plain import plain
 from fairlog.formats.statements import Statement, record_of
 from fairlog.readmodel.views import WorkloadView
@@ -20,6 +22,7 @@ from fairlog_schemas.events import (
     ConfigEvent,
     PoolSet,
     SingleEvent,
+    WindowSet,
     WorkloadAdopted,
     WorkloadCancelled,
     WorkloadEvent,
@@ -28,6 +31,7 @@ from fairlog_schemas.events import (
     WorkloadUpdated,
 )
 from fairlog_schemas.records import MAX_RECORD_BYTES, Record
+from fairlog_schemas.times import parse_time
 
 WorkloadKey = tuple[str, str]  # namespace, name
 _BATCH_OVERHEAD_BYTES = 1000  # the pool, an id and an actor
@@ -81,10 +85,15 @@ def make_plan(
     live: Mapping[WorkloadKey, WorkloadView],
     *,
     prune: bool = False,
+    now_ms: int = 0,
 ) -> Plan:
     """`statements` are one pool's. A pool whose configuration the files do not speak of is not pruned."""
     plan, current = Plan(statements[0].record.pool), objects_of(configuration)
+    queues = Queues(current.values())
+    statements = [queues.completed(each) for each in sorted(statements, key=lambda each: bool(each.amends))]
     wishes, said_in = _wishes(statements, current.get(_POOL_SETTINGS))
+    for key in [key for key, wish in wishes.items() if _is_over(wish.event, now_ms)]:
+        plan.warnings.append(f"{wishes.pop(key).place}: {key} is over, so it is left out")
     prune = prune and any(key.kind.is_pruned for key in wishes)
     changes = changes_to(wishes, current, prune=prune)
     others = _others(statements, live, plan)
@@ -99,6 +108,12 @@ def make_plan(
     return plan
 
 
+def _is_over(event: ConfigEvent, now_ms: int) -> bool:
+    with suppress(ValueError):  # the pool names such a fault
+        return isinstance(event, WindowSet) and parse_time(event.until) <= now_ms
+    return False
+
+
 def _events(statement: Statement) -> tuple[SingleEvent, ...]:
     event = statement.record.event
     assert not isinstance(event, Rejected)
@@ -108,6 +123,11 @@ def _events(statement: Statement) -> tuple[SingleEvent, ...]:
 def _actor(statement: Statement) -> str | None:
     event = statement.record.event
     return None if isinstance(event, Rejected) else event.actor
+
+
+def _comment(statement: Statement) -> str | None:
+    event = statement.record.event
+    return None if isinstance(event, Rejected) else event.comment
 
 
 def _wishes(statements: list[Statement], settings: ConfigEvent | None) -> tuple[dict[Key, Wish], dict[Key, int]]:
@@ -120,8 +140,8 @@ def _wishes(statements: list[Statement], settings: ConfigEvent | None) -> tuple[
                 event = replace(settings if isinstance(settings, PoolSet) else PoolSet(), **statement.settings)
             if isinstance(event, ConfigEvent):
                 # Without its id, which would make a duplicate of the event that is to undo someone's change.
-                actor = event.actor or _actor(statement)
-                key, event = key_of(event), replace(event, pool=None, id=None, actor=actor, time=None)
+                actor, comment = event.actor or _actor(statement), event.comment or _comment(statement)
+                key, event = key_of(event), replace(event, pool=None, id=None, actor=actor, time=None, comment=comment)
                 wishes[key], said_in[key] = Wish(event, statement.place), index
                 settings = event if key == _POOL_SETTINGS else settings
     return wishes, said_in
@@ -160,7 +180,9 @@ def _work_step(statement: Statement, changes: list[Change], others: list[SingleE
     record, events = statement.record, (*(change.event for change in changes), *others)
     if events != _events(statement):
         if isinstance(record.event, Batch):
-            record = record_of(Batch(actor=record.event.actor, events=events), record.pool)
+            record = record_of(
+                Batch(actor=record.event.actor, comment=record.event.comment, events=events), record.pool
+            )
         else:
             record = record_of(events[0], record.pool)
     return Step(record, changes, others, statement.place)

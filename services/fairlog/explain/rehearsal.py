@@ -102,6 +102,10 @@ def decide(pool: Pool, events: Iterable[SingleEvent], time_ms: int, effort: Effo
     return pool.decide(record_of(Batch(events=tuple(events)), pool.name), time_ms, effort=effort)[0]
 
 
+def is_accepted(pool: Pool, asked: Change) -> bool:
+    return pool.refusal_of(record_of(asked.event, pool.name)) is None
+
+
 class Rehearsal:
     """Tries changes for one waiting workload, each on a fresh copy."""
 

@@ -15,7 +15,7 @@ from fairlog.explain.node_remedies import less_close, loosen, with_pod_set
 from fairlog.explain.order import order_reason
 from fairlog.explain.quota_remedies import more_room
 from fairlog.explain.reasons import READY, victims_in_the_way
-from fairlog.explain.rehearsal import Change, Rehearsal, answers, change, decide, merged, update
+from fairlog.explain.rehearsal import Change, Rehearsal, answers, change, decide, is_accepted, merged, update
 from fairlog.explain.results import Reason, Remedy
 from fairlog.explain.route_remedies import activate, into_line
 from fairlog.explain.time_reasons import affordable_runtime_s
@@ -67,8 +67,9 @@ def _fixed(rehearsal: Rehearsal, fix: Fix) -> Remedy | None:
         pool, remedy = rehearsal.attempt(changes)
         if remedy is not None:
             return _spared(rehearsal, changes, remedy)
-        if not has_outranked:
-            has_outranked, more = True, [_outrank(workload, _waiting_priorities(rehearsal.state, workload))]
+        outranking = _outrank(workload, _waiting_priorities(rehearsal.state, workload))
+        if not has_outranked and is_accepted(pool, outranking):
+            has_outranked, more = True, [outranking]
         elif fix is more_room:
             more = _clearing(rehearsal, pool, fix)
         else:

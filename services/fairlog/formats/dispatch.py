@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from fairlog.errors import InputError
+from fairlog.formats.amendments import read_amendment
 from fairlog.formats.documents import Document, Mapping
 from fairlog.formats.fields import Fields, Warn
 from fairlog.formats.lines import NOT_AN_EVENT, read_event
@@ -48,6 +49,8 @@ def _read_other(fields: Fields, pool: str | None) -> Iterable[Statement]:
     file, line = fields.file, fields.line
     if "type" in fields.values:
         return [read_event(event_json(fields.values), file, line, pool)]
+    if "amend" in fields.values:
+        return [read_amendment(fields, pool)]
     if "partitions" in fields.values:
         return read_partitions(fields, pool)
     if "decisions" in fields.values:

@@ -5,6 +5,7 @@ import re
 import secrets
 import sys
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader, BytesIO
@@ -15,11 +16,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from fairlog.errors import InputError
+from fairlog.formats.amendments import Queues
 from fairlog.formats.dispatch import read_documents
 from fairlog.formats.documents import read_json, read_yaml
 from fairlog.formats.fields import Warn
 from fairlog.formats.lines import is_event_line, read_lines
-from fairlog.formats.manifests import NameAfter
+from fairlog.formats.manifests import NODES_ON, NameAfter
 from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement
 from fairlog_schemas.diagnosis import show
@@ -53,14 +55,16 @@ def read_files(
     cannot express them all, which then keeps the others.
     """
     settings: dict[str, PoolSet] = {}
-    for statement in read_statements(paths, pool=pool, warn=warn, live=live, advance=advance, settings_of=settings_of):
+    queues: defaultdict[str, Queues] = defaultdict(Queues)
+    for written in read_statements(paths, pool=pool, warn=warn, live=live, advance=advance, settings_of=settings_of):
+        statement = queues[written.record.pool].completed(written)
         record = statement.record
         if statement.settings is not None:
             known = settings.get(record.pool) or settings_of(record.pool)
             if known is None and live:
                 warn(f"{statement.place}: this resets the other settings of pool {record.pool}; apply keeps them")
             record = statement.keeping(known or PoolSet())
-            if known and known.nodes and isinstance(record.event, PoolSet):
+            if known and known.nodes and statement.settings == NODES_ON:
                 continue
         for event in record.event.events if isinstance(record.event, Batch) else (record.event,):
             if isinstance(event, PoolSet | PoolDeleted):

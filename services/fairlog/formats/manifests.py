@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from fairlog.formats.amendments import BOUNDS
 from fairlog.formats.exports import distinct_work
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs, trainer, work
@@ -43,6 +44,7 @@ _GROUPS_WITHOUT_PODS = (
     "rbac.authorization.k8s.io",
     "resource.k8s.io",
 )
+_NOT_IN_KUEUE = (*BOUNDS, "min_runtime_s", "preemption_fence", "order_by_usage")
 _HELM_RELEASES = ("HelmRelease", "Application")
 _UNSUPPORTED = {
     "AdmissionCheck": "admission checks; remove it",
@@ -109,7 +111,10 @@ class ManifestReader:
                 yield translated(PoolSet(nodes=True), self._pool, manifest, NODES_ON)
             event = _CONFIGURATION[name][1](manifest)
             has_weight = isinstance(event, QueueSet) and event.weight != Quantity(1)
-            yield replace(translated(event, self._pool, manifest), has_weight=has_weight)
+            yield replace(translated(event, self._pool, manifest), has_weight=has_weight, keeps=_NOT_IN_KUEUE)
+        elif name == "Configuration" and "admissionFairSharing" in manifest:
+            settings = queues.admission_fair_sharing(manifest)
+            yield translated(PoolSet(**settings), self._pool, manifest, settings)
         elif kind := self._kind_of(manifest):
             yield from self._read_job(manifest, kind, needs_a_queue=name == "Job" and not is_exported)
         elif name != "Workload":

@@ -17,13 +17,18 @@ from fairlog_schemas.records import Record, read_record
 class Statement(Struct, frozen=True):
     """With `settings`, the record's `pool.set` comes from a format that can express only those.
 
-    `has_weight` marks a manifest that counts on fair sharing, which no manifest can switch on.
+    `has_weight` marks a manifest that counts on fair sharing, which no manifest can switch on. Its queues keep the
+    fields in `keeps`, which their format cannot express. An amendment has only the fields in `amends` of its own.
+    `under_rules_1` says as much of it as a pool can take that is not upgraded.
     """
 
     record: Record
     file: str
     line: int
     settings: dict[str, Any] | None = None
+    keeps: tuple[str, ...] = ()
+    amends: tuple[str, ...] = ()
+    under_rules_1: Record | None = None
     has_weight: bool = False
 
     @property

@@ -1,5 +1,6 @@
 """Prometheus metrics. They are read from the projections at each scrape, so what is gone has no series."""
 
+import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from fairlog.projector.projection import Projection
+from fairlog.readmodel.balances import budgets_at
 from fairlog.readmodel.keys import Position
 from fairlog.readmodel.rollup import rolled_up
 from fairlog.readmodel.viewed import ViewedPool
@@ -66,10 +68,26 @@ class Metrics(Collector):
         yield from _workload_counts(queues)
         yield from _quotas(queues)
         yield self._wait_times(queues)
+        yield from self._budgets()
         lag = GaugeMetricFamily("fairlog_projector_lag", "Ledger records not yet in the view.", labels=["partition"])
         for partition, (_, position) in self._shown.items():
             lag.add_metric([str(partition)], max(0, position.end_offset - position.offset))
         yield lag
+
+    def _budgets(self) -> Iterator[Metric]:
+        now_ms = time.time_ns() // 10**6
+        budgets = [
+            (pool, budget)
+            for projection, _ in self._shown.values()
+            for pool, writer in list(projection.writers.items())
+            for budget in budgets_at(writer.budgets.copy().values(), max(now_ms, writer.viewed.pool.time_ms))
+        ]
+        for field, what in (("hours", "allows"), ("spent", "has spent"), ("committed", "has committed")):
+            name = "fairlog_budget_hours" if field == "hours" else f"fairlog_budget_{field}_hours"
+            family = GaugeMetricFamily(name, f"The hours that a budget {what}.", labels=["pool", "budget", "resource"])
+            for pool, budget in budgets:
+                family.add_metric([pool, budget.name, budget.resource], getattr(budget, field).milli / 1000)
+            yield family
 
     def _wait_times(self, queues: list[tuple[str, QueueView]]) -> Metric:
         family = HistogramMetricFamily(

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fairlog.readmodel.keys import WORKLOADS, Keys, rank_text, stored_workload
-from fairlog.readmodel.reader import HOLDING_STATES, QUEUES, Table
+from fairlog.readmodel.reader import BUDGETS, HOLDING_STATES, QUEUES, Table
 from fairlog.readmodel.store import Writes
 from fairlog.readmodel.viewed import TABLES, ViewedPool
-from fairlog.readmodel.views import QueueView, WorkloadState, WorkloadView
+from fairlog.readmodel.views import QueueView, StoredBudget, WorkloadState, WorkloadView
 from fairlog_schemas.codec import encode
 
 _VIEWS_PER_WRITE = 2000
@@ -36,6 +36,7 @@ class PoolWriter:
     def __init__(self, keys: Keys, viewed: ViewedPool) -> None:
         self.viewed = viewed
         self.queues: dict[str, QueueView] = {}
+        self.budgets: dict[str, StoredBudget] = {}
         self._keys = keys
         self._pool = viewed.pool.name
         self._rows: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -69,6 +70,7 @@ class PoolWriter:
 
     def _write_rows(self, writes: Writes, table: Table[Any], keys: Iterable[str]) -> None:
         written = self._rows[table.name]
+        measured: dict[str, Any] | None = self.queues if table is QUEUES else self.budgets if table is BUDGETS else None
         changed, gone = {}, []
         for key in keys:
             view = self.viewed.row(table, key)
@@ -77,10 +79,10 @@ class PoolWriter:
                     gone.append(key)
             elif (json := encode(view).decode()) != written.get(key):
                 written[key] = changed[key] = json
-            if table is QUEUES and view is not None:
-                self.queues[key] = view
-            elif table is QUEUES:
-                self.queues.pop(key, None)
+            if measured is not None and view is not None:
+                measured[key] = view
+            elif measured is not None:
+                measured.pop(key, None)
         writes.put(self._keys.table(self._pool, table.name), changed)
         writes.drop(self._keys.table(self._pool, table.name), gone)
 

@@ -6,18 +6,25 @@ from typing import Generic, TypeVar, get_args
 from msgspec import Struct
 
 from fairlog.errors import FairlogError, InputError, UnavailableError
+from fairlog.readmodel.balances import budgets_at, shares_at
 from fairlog.readmodel.views import (
+    BudgetView,
     ConfigView,
     LocalQueueView,
     NodeView,
     PoolView,
     QueueView,
     ReservationView,
+    ShareView,
+    StoredBudget,
+    StoredShare,
     TrackerView,
+    WindowView,
     WorkloadState,
     WorkloadView,
 )
 from fairlog_schemas.events import ConfigEvent, type_of
+from fairlog_schemas.times import parse_time
 
 V = TypeVar("V")
 
@@ -74,6 +81,9 @@ NODES = Table("nodes", NodeView)
 USERS = Table("users", TrackerView)  # work without a user is under ""
 GROUPS = Table("groups", TrackerView)
 RESERVATIONS = Table("reservations", ReservationView)  # key: namespace/name
+WINDOWS = Table("windows", WindowView)
+BUDGETS = Table("budgets", StoredBudget)  # these two are for `Reader.budgets` and `Reader.shares`
+SHARES = Table("shares", StoredShare)
 CONFIG = Table("config", ConfigView)
 
 
@@ -157,8 +167,23 @@ class Reader(ABC):
     async def workloads(self, pool: str, query: WorkloadQuery) -> Page[WorkloadView]:
         """One page of workloads."""
 
+    async def budgets(self, pool: str, now_ms: int = 0) -> Page[BudgetView]:
+        """By name and resource, at the pool's last entry or at `now_ms`, whichever is later."""
+        page = await self.rows(pool, BUDGETS)
+        items = budgets_at(page.items, _latest_ms(page.view, now_ms))
+        return Page(items=items, total=len(items), view=page.view)
+
+    async def shares(self, pool: str, now_ms: int = 0) -> Page[ShareView]:
+        """All who have recent usage, likewise."""
+        page = await self.rows(pool, SHARES)
+        return Page(items=shares_at(page.items, _latest_ms(page.view, now_ms)), total=page.total, view=page.view)
+
     async def config(self, pool: str) -> Page[ConfigEvent]:
         """The events that would recreate the configuration, less queues that a rule made. They name no pool."""
         page = await self.rows(pool, CONFIG)
         events = sorted((row.event for row in page.items), key=lambda event: _CONFIG_ORDER.index(type_of(event)))
         return Page(items=events, total=page.total, view=page.view)
+
+
+def _latest_ms(view: Freshness, now_ms: int) -> int:
+    return now_ms if view.time is None else max(now_ms, parse_time(view.time))

@@ -11,6 +11,7 @@ from fairlog.errors import FairlogError
 from fairlog.log.group import Group, Member
 from fairlog.log.status import LogStatus, read_status
 from fairlog.readmodel.redis_reader import SILENT_AFTER_S, Progress, RedisReader
+from fairlog.readmodel.warnings import policy_warnings
 from fairlog.settings import Settings
 
 T = TypeVar("T")
@@ -31,7 +32,10 @@ class PartitionLag(Struct, frozen=True):
 
 
 class SystemStatus(Struct, frozen=True, kw_only=True):
-    """`kafka` and `redis` are the addresses of those that answered. `pool_rules` is from the view."""
+    """`kafka` and `redis` are the addresses of those that answered.
+
+    `warnings` are about pools' policies.
+     `pool_rules` is from the view."""
 
     kafka: str | None
     redis: str | None
@@ -40,6 +44,7 @@ class SystemStatus(Struct, frozen=True, kw_only=True):
     view: ViewState
     partitions: tuple[PartitionLag, ...]
     problems: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
     pool_rules: dict[str, int] = {}
 
 
@@ -72,6 +77,7 @@ async def system_status(settings: Settings) -> SystemStatus:
         view=view,
         partitions=lags,
         problems=tuple(problems),
+        warnings=await _warnings(settings) if view in ("current", "behind") else (),
         pool_rules=await _pool_rules(settings) if progress else {},
     )
 
@@ -86,6 +92,15 @@ async def _pool_rules(settings: Settings) -> dict[str, int]:
         async with RedisReader.open(settings) as reader:
             return {pool.name: pool.rules for pool in (await reader.pools()).items}
     return {}
+
+
+async def _warnings(settings: Settings) -> tuple[str, ...]:
+    found: list[str] = []
+    with suppress(FairlogError):  # a view that has gone since is the next status's problem
+        async with RedisReader.open(settings) as reader:
+            for pool in (await reader.pools()).items:
+                found += policy_warnings(pool.name, (await reader.config(pool.name)).items)
+    return tuple(found)
 
 
 def _lags(log: LogStatus, progress: Progress | None) -> Iterator[PartitionLag]:

@@ -6,11 +6,26 @@ from typing import Any, NamedTuple
 
 from fairlog.engine.pool import Pool
 from fairlog.engine.queries import Changes, State
-from fairlog.readmodel.reader import CONFIG, GROUPS, LOCAL_QUEUES, NODES, QUEUES, RESERVATIONS, STATES, USERS, Table, V
+from fairlog.readmodel.reader import (
+    BUDGETS,
+    CONFIG,
+    GROUPS,
+    LOCAL_QUEUES,
+    NODES,
+    QUEUES,
+    RESERVATIONS,
+    SHARES,
+    STATES,
+    USERS,
+    WINDOWS,
+    Table,
+    V,
+)
 from fairlog.readmodel.render.config import config_keys, config_view, keys_touched_by, queue_config_keys
 from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
 from fairlog.readmodel.render.queues import local_queue_view, queue_view
+from fairlog.readmodel.render.times import share_key, share_keys, stored_budget, stored_share, window_view
 from fairlog.readmodel.render.trackers import tracker_view
 from fairlog.readmodel.render.workloads import Ending, ended_view, workload_view
 from fairlog.readmodel.views import PoolView, WorkloadState, WorkloadView
@@ -29,6 +44,9 @@ _KEYS: dict[Table[Any], Callable[[State], Collection[str]]] = {
     GROUPS: lambda state: [name for kind, name in state.owners.trackers if kind == "group"],
     RESERVATIONS: reservation_keys,
     CONFIG: config_keys,
+    BUDGETS: lambda state: list(state.budgets.by_name),
+    WINDOWS: lambda state: list(state.windows),
+    SHARES: lambda state: [key for key in share_keys(state) if stored_share(state, key) is not None],
 }
 TABLES = tuple(_KEYS)
 _RESHAPING = (
@@ -68,6 +86,9 @@ class ViewedPool:
             GROUPS: lambda key: tracker_view(state, ("group", key)),
             RESERVATIONS: lambda key: reservation_view(state, key),
             CONFIG: lambda key: config_view(state, key),
+            BUDGETS: lambda key: stored_budget(state, key),
+            WINDOWS: lambda key: window_view(state, key),
+            SHARES: lambda key: stored_share(state, key),
         }
 
     @property
@@ -173,6 +194,9 @@ class ViewedPool:
         self._had_claims = has_claims
         rows[LOCAL_QUEUES] = {"/".join(key) for key in changes.local_queues}
         rows[CONFIG] = self._queues_came_or_went.union(*map(keys_touched_by, changes.config))
+        if changes.budgets or changes.windows or changes.recent_usage:
+            rows[BUDGETS], rows[WINDOWS] = changes.budgets, changes.windows
+            rows[SHARES] = {share_key(key) for key in changes.recent_usage}
         for kind, name in changes.owners:
             rows[USERS if kind == "user" else GROUPS].add(name)
         limited = self._heads.limited() if changes.owners or self._queues_came_or_went else []
@@ -190,12 +214,14 @@ class ViewedPool:
         has_nodes = state.catalog.settings.nodes
         self._seen = (has_nodes, dict(state.cluster.capacity))
         guarantees_moved = bool(self._queues_came_or_went) and not has_nodes
+        tables: list[Table[Any]] = [SHARES] if self._queues_came_or_went else []
         self._queues_came_or_went = set()
-        tables: list[Table[Any]] = []
         if any(isinstance(event, _RESHAPING) for event in changes.config):
             tables += [QUEUES, LOCAL_QUEUES]
         if had_nodes != has_nodes:
             tables += [QUEUES, CONFIG]
         if capacity != state.cluster.capacity or guarantees_moved:
             tables.append(QUEUES)
+        if QUEUES in tables or any(isinstance(event, ev.PoolSet | ev.PoolDeleted) for event in changes.config):
+            tables.append(SHARES)
         return tables

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from fairlog_schemas.decisions import Assignment, QueueKind
-from fairlog_schemas.events import NO_PAYLOAD, ConfigEvent
+from fairlog_schemas.events import NO_PAYLOAD, BudgetSet, ConfigEvent
 from fairlog_schemas.parts import Labels, PodSet, Taint
 from fairlog_schemas.quantity import Quantity, Resources
 
@@ -38,6 +38,7 @@ class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """A live workload, or one that ended lately.
 
     A waiting one has a `place` in its ClusterQueue's line, from 1, or else `waits_for` says what keeps it out.
+    `suspended_by` names whoever suspended it, unless that was its own user.
     """
 
     namespace: str
@@ -53,6 +54,8 @@ class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     user: str | None = None
     groups: tuple[str, ...] = ()
     charged_group: str | None = None
+    account: str | None = None
+    suspended_by: str | None = None
     application: str | None = None
     tags: Labels = {}
     attempt: int
@@ -162,6 +165,73 @@ class ReservationView(Struct, frozen=True, kw_only=True, omit_defaults=True):
     user: str | None = None
     requests: Resources
     nodes: tuple[str, ...]
+
+
+class WindowView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`nodes` are those that it covers now. With no `users` or `groups` it is for maintenance."""
+
+    name: str
+    start: str = field(name="from")
+    until: str
+    is_open: bool
+    nodes: tuple[str, ...]
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+class BudgetView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One resource of one budget, in hours. It `runs_out` then if as much goes on being held as is now."""
+
+    name: str
+    covers: str
+    resource: str
+    hours: Quantity
+    spent: Quantity
+    committed: Quantity
+    left: Quantity
+    runs_out: str | None = None
+    period: str | None = None
+    renews: str | None = None
+    when_spent: str
+
+
+class ShareView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Recent usage of a queue `within` its cohort, or of a user, account or LocalQueue `within` a ClusterQueue.
+
+    A `usage` of 1 is all of one resource of the tree, held for ever. `place` counts from the least usage over `weight`.
+    """
+
+    kind: str
+    name: str
+    within: str
+    hours: dict[str, float]
+    usage: float
+    weight: float
+    place: int = 0
+
+
+class Line(Struct, frozen=True, array_like=True):
+    """An amount that changes evenly with time, in thousandths times milliseconds."""
+
+    at_zero: int
+    slope: int
+
+
+class StoredBudget(Struct, frozen=True):
+    """What is spent and committed of each resource. `Reader.budgets` reads these lines at a time."""
+
+    spec: BudgetSet
+    period_end_ms: int | None
+    lines: dict[str, tuple[Line, Line]]
+
+
+class StoredShare(Struct, frozen=True):
+    """A share as it would count at `time_ms`. `Reader.shares` lets it decay from there."""
+
+    share: ShareView
+    time_ms: int
+    half_life_ms: int
 
 
 class ConfigView(Struct, frozen=True):

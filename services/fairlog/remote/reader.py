@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from fairlog.readmodel.reader import Page, Reader, Table, V, WorkloadQuery
-from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
+from fairlog.readmodel.views import BudgetView, LocalQueueView, PoolView, QueueView, ShareView, WorkloadView
 from fairlog.remote.session import Session
 from fairlog_schemas.events import ConfigEvent
 
@@ -45,6 +45,12 @@ class RemoteReader(Reader):
         filters = asdict(query)
         state = ",".join(filters.pop("states"))
         return await self._session.get(Page[WorkloadView], "workloads", pool, **filters, state=state, at=self._at)
+
+    async def budgets(self, pool: str, now_ms: int = 0) -> Page[BudgetView]:
+        return await self._session.get(Page[BudgetView], "budgets", pool, at=self._at)
+
+    async def shares(self, pool: str, now_ms: int = 0) -> Page[ShareView]:
+        return await self._session.get(Page[ShareView], "shares", pool, at=self._at)
 
     async def config(self, pool: str) -> Page[ConfigEvent]:
         return await self._session.get(Page[ConfigEvent], "config", pool, at=self._at, current=self._current)

@@ -102,6 +102,7 @@ class HistoryReader:
     _steps: list[Step] = field(default_factory=list)
     _jobs: list[PastJob] = field(default_factory=list)
     _live: dict[str, int] = field(default_factory=dict)
+    _latest: dict[str, int] = field(default_factory=dict)  # the last job of each name, which `after` means
     _running: dict[int, _Running] = field(default_factory=dict)
     _stops_ms: list[int] = field(default_factory=list)
     _left_out: Omissions = field(default_factory=Omissions)
@@ -155,7 +156,11 @@ class HistoryReader:
             return event, False
         key, now_ms = f"{event.namespace}/{event.name}", self.pool.time_ms
         if isinstance(event, ev.WorkloadArrival):
-            job = self._live[key] = len(self._jobs)
+            if isinstance(event, ev.WorkloadSubmitted) and event.after:
+                jobs = [self._latest[f"{event.namespace}/{each.name}"] for each in event.after]
+                after = (replace(each, name=name_of_job(job)) for each, job in zip(event.after, jobs, strict=True))
+                event = replace(event, after=tuple(after))
+            job = self._live[key] = self._latest[key] = len(self._jobs)
             self._jobs.append(PastJob(key, self.pool.seq, "", event.user or "", event.groups))
             if isinstance(event, ev.WorkloadAdopted):
                 self._running[job] = _Running(now_ms, start_ms=0)

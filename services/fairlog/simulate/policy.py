@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from fairlog.configuration.objects import KINDS, Key, key_of
 from fairlog.engine.pool import RULES, Pool
 from fairlog.errors import InputError
+from fairlog.formats.amendments import Queues
 from fairlog.formats.fields import Warn
 from fairlog.formats.files import name_of_file, read_statements
 from fairlog.formats.statements import Statement
@@ -31,11 +32,17 @@ class Policy:
     strategy: str | None = None
     rules: int | None = None
 
-    def objects(self, settings: ev.PoolSet | None = None) -> dict[Key, ev.ConfigEvent]:
-        """In the order of creation. A format that cannot express all of a pool's `settings` keeps the others."""
+    def objects(
+        self, settings: ev.PoolSet | None = None, today: Iterable[ev.ConfigEvent] = ()
+    ) -> dict[Key, ev.ConfigEvent]:
+        """In the order of creation. A format that cannot express all of a pool's `settings` keeps the others.
+
+        Amendments apply to the policy's own queues, or else to those of `today`.
+        """
         objects: dict[Key, ev.ConfigEvent] = {}
-        for statement in self.statements:
-            event = statement.keeping(settings or ev.PoolSet()).event
+        queues = Queues(today)
+        for statement in sorted(self.statements, key=lambda each: bool(each.amends)):
+            event = queues.completed(statement).keeping(settings or ev.PoolSet()).event
             for inner in () if isinstance(event, Rejected) else events_in(event):
                 if isinstance(inner, ev.ConfigEvent):
                     objects[key_of(inner)] = self.overridden(

@@ -28,7 +28,7 @@ Pins = dict[Key, ev.ConfigEvent]
 def pins_of(history: History, policy: Policy, *, only_changes: bool) -> Pins:
     """The objects that hold from the start. With `only_changes`, one that is as it is today keeps its history."""
     settings, today = Setup(history.today).settings, objects_of(history.today)
-    pins = policy.objects(settings)
+    pins = policy.objects(settings, history.today)
     kept = [event for key, event in today.items() if key not in pins]
     is_on_nodes = getattr(pins.get(key_of(ev.PoolSet()), settings), "nodes", False)
     kept = [event for event in kept if is_on_nodes or not isinstance(event, NODE_EVENTS)]

@@ -8,7 +8,7 @@ from fairlog.formats.traces.jobs import Amounts
 from fairlog_schemas import events as ev
 from fairlog_schemas.quantity import Resources
 
-NODE_EVENTS = (ev.NodeSet, ev.NodeDeleted, ev.NodeCordoned, ev.NodeUncordoned)
+NODE_EVENTS = (ev.NodeSet, ev.NodeDeleted, ev.NodeCordoned, ev.NodeUncordoned, ev.WindowSet, ev.WindowDeleted)
 HOSTNAME = "kubernetes.io/hostname"
 AnyQueue = ev.CohortSet | ev.ClusterQueueSet
 

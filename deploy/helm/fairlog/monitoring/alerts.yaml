@@ -140,3 +140,12 @@ groups:
           summary: Jobs change faster than the bridge follows them, so they start and stop late.
           description: Give the bridge more CPU, and see whether the API server is slow or throttles it.
           docs: docs/deployment.md#the-bridge
+
+      - alert: FairlogBudgetNearlySpent
+        expr: max by (pool, budget, resource) (fairlog_budget_spent_hours / (fairlog_budget_hours > 0)) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Budget {{ $labels.budget }} of pool {{ $labels.pool }} has spent over 90% of its {{ $labels.resource }} hours.
+          description: Run `fairlog get budgets`. Once it is spent, its work waits for the next period, or for more hours.
+          docs: docs/time.md#budgets

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from fairlog.cli.output import duration, echo_json, note, printable, sections
-from fairlog.cli.show import nodes, queues, trackers, workloads
+from fairlog.cli.show import nodes, queues, times, trackers, workloads
 from fairlog.cli.show.pages import in_one_namespace, one_page, only
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import (
@@ -19,6 +19,7 @@ from fairlog.readmodel.reader import (
     NODES,
     RESERVATIONS,
     USERS,
+    WINDOWS,
     Freshness,
     NoSuchPoolError,
     NotFoundError,
@@ -65,6 +66,9 @@ class Answer:
             "users": self._trackers,
             "groups": self._trackers,
             "reservations": self._reservations,
+            "budgets": self._budgets,
+            "shares": self._shares,
+            "windows": self._windows,
             "config": self._config,
         }
         try:
@@ -172,6 +176,22 @@ class Answer:
         if name is not None:
             page = in_one_namespace(page, lambda each: each.workload.partition("/")[0])
         self._print(page, workloads.reservations_table, workloads.reservation_details)
+
+    async def _budgets(self) -> None:
+        name, page = self._asked.name, await self._reader.budgets(self._asked.pool, self._now_ms)
+        page = only(page, lambda each: name in (None, each.name))
+        if name is not None and not page.items:
+            raise NotFoundError(printable(f'budget "{name}" not found{self._where()}'))
+        self._list(page, times.budgets_table)
+
+    async def _shares(self) -> None:
+        asked, page = self._asked, await self._reader.shares(self._asked.pool, self._now_ms)
+        page = only(page, lambda each: asked.name in (None, each.name) and asked.queue in (None, each.within))
+        self._list(page, times.shares_table, ": usage is remembered only if pool.set gives a usage_half_life_s")
+
+    async def _windows(self) -> None:
+        page = await self._reader.rows(self._asked.pool, WINDOWS, self._asked.name)
+        self._print(page, times.windows_table, times.window_details)
 
     async def _config(self) -> None:
         import yaml

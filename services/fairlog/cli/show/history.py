@@ -18,7 +18,8 @@ def _episode_lines(episode: Episode) -> Iterator[str]:
     lead = f"{episode.time}  seq {episode.seq}"
     for action in episode.actions:
         done = f"{'REJECTED ' * episode.rejected}{action.type} {action.target}".rstrip()
-        yield f"{lead}  {done}" + (f" by {action.actor}" if action.actor else "")
+        done += f" by {action.actor}" if action.actor else ""
+        yield f"{lead}  {done}" + (f": {action.comment}" if action.comment else "")
         yield from (f"    {_change_text(change)}" for change in action.changes)
         lead = " " * len(lead)
     if episode.other_events:

@@ -34,6 +34,7 @@ def status_text(status: SystemStatus) -> str:
         table(("PARTITION", "EVENTS WAITING", "HELD BACK", "VIEW BEHIND"), lags) if lags else "",
         "\n".join(_upgrade_notes(status)),
         "\n".join(f"Problem: {printable(problem)}" for problem in status.problems),
+        "\n".join(f"Warning: {printable(warning)}" for warning in status.warnings),
     )
 
 

@@ -57,6 +57,8 @@ def workload_details(workload: WorkloadView) -> str:
             ("User", workload.user),
             ("Groups", ", ".join(workload.groups)),
             ("Charged to group", workload.charged_group),
+            ("Account", workload.account),
+            ("Suspended by", workload.suspended_by),
             ("Application", workload.application),
             ("Tags", pairs(workload.tags)),
             ("Attempt", workload.attempt or None),

@@ -45,10 +45,11 @@ def begin_periods(state: State) -> None:
     """At a tick."""
     set_budget_timers(state)
     for _, name in state.budgets.timers.pop_due(state.time_ms):
-        budget = state.budgets.by_name[name]
-        if is_over := budget.is_over(state.time_ms):
+        state.budgets.retimed[state.budgets.by_name[name]] = None
+    for budget in state.budgets.by_name.values():
+        if budget.is_over(state.time_ms):
             budget.begin_period(state.time_ms)
-        _note(state, budget, is_eased=is_over)
+            _note(state, budget, is_eased=True)
 
 
 def set_budget_timers(state: State) -> None:

@@ -69,9 +69,9 @@ class RecentUsage:
                 self.sums[key] = kept
         return True
 
-    def held(self, key: UsageKey) -> Amounts:
-        """In thousandths times milliseconds, as they count at `as_of_ms`."""
-        factor = self.half_life_ms / (_LN_2 * self.weight(self.as_of_ms))
+    def held(self, key: UsageKey, time_ms: int) -> Amounts:
+        """In thousandths times milliseconds, as they count at that time."""
+        factor = self.half_life_ms / (_LN_2 * self.weight(time_ms))
         return {resource: round(amount * factor) for resource, amount in sorted(self.sums.get(key, {}).items())}
 
     def with_half_life(self, half_life_ms: int) -> "RecentUsage":

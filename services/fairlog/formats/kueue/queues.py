@@ -7,6 +7,7 @@ from fairlog.formats.kubernetes.cluster import NAMESPACE_NAME_LABEL
 from fairlog.formats.kubernetes.metadata import labels_in, name_of, namespace_of, optional_reference, reference, spec_of
 from fairlog.formats.kubernetes.selectors import label_selector, taints, tolerations
 from fairlog.formats.kueue.quotas import quotas
+from fairlog.formats.scalars import as_seconds
 from fairlog_schemas.events import ClusterQueueSet, CohortSet, FlavorSet, LocalQueueSet
 from fairlog_schemas.parts import LabelSelector, Preemption, Requirement
 from fairlog_schemas.quantity import Quantity
@@ -46,6 +47,8 @@ def cluster_queue_set(manifest: Fields) -> ClusterQueueSet:
     spec = spec_of(manifest, cohort_key, *_CLUSTER_QUEUE_KEYS)
     _refuse_what_is_unsupported(spec)
     search = spec.child("flavorFungibility")
+    scope = spec.child("admissionScope").only("admissionMode")
+    mode = scope.choice("admissionMode", "NoAdmissionFairSharing", "UsageBasedAdmissionFairSharing")
     return ClusterQueueSet(
         name=name_of(manifest),
         cohort=optional_reference(spec, cohort_key),
@@ -57,13 +60,14 @@ def cluster_queue_set(manifest: Fields) -> ClusterQueueSet:
         namespace_selector=_namespace_selector(spec),
         stop_policy=spec.choice("stopPolicy", *_STOP_POLICIES),
         weight=_weight(spec),
+        order_by_usage=None if mode == "NoAdmissionFairSharing" else "local_queue",
     )
 
 
 def local_queue_set(manifest: Fields) -> LocalQueueSet:
     spec = spec_of(manifest, "clusterQueue", "stopPolicy", "fairSharing")
     if _weight(spec) != Quantity(1):
-        spec.refuse("fairSharing", "admission fair sharing among LocalQueues")
+        spec.refuse("fairSharing", "weights among LocalQueues")
     return LocalQueueSet(
         namespace=namespace_of(manifest),
         name=name_of(manifest),
@@ -72,13 +76,23 @@ def local_queue_set(manifest: Fields) -> LocalQueueSet:
     )
 
 
+def admission_fair_sharing(configuration: Fields) -> dict[str, Any]:
+    """The pool's settings that a Configuration gives with `admissionFairSharing`."""
+    sharing = configuration.child("admissionFairSharing")
+    sharing.only("usageHalfLifeTime", "usageSamplingInterval", "resourceWeights")
+    if not (half_life_s := as_seconds(sharing.required("usageHalfLifeTime"))):
+        raise sharing.error("usageHalfLifeTime", "it is no length of time; write one above zero, such as 168h")
+    if "resourceWeights" in sharing:
+        sharing.warn("resourceWeights", "ignored: usage is the greatest part that is held of any one resource")
+    if others := sorted({*configuration} - {"apiVersion", "kind", "metadata", "admissionFairSharing"}):
+        configuration.warn(others[0], "only admissionFairSharing is read; give other settings in a pool.set event")
+    return {"usage_half_life_s": half_life_s}
+
+
 def _refuse_what_is_unsupported(spec: Fields) -> None:
     spec.refuse("admissionChecks", "admission checks")
     spec.child("admissionChecksStrategy").only("admissionChecks").refuse("admissionChecks", "admission checks")
     spec.refuse("concurrentAdmissionPolicy", "concurrent admission")
-    scope = spec.child("admissionScope").only("admissionMode")
-    if scope.text("admissionMode") != "NoAdmissionFairSharing":
-        scope.refuse("admissionMode", "admission fair sharing")
     search = spec.child("flavorFungibility").only("whenCanBorrow", "whenCanPreempt", "preference")
     if search.text("preference") != "BorrowingOverPreemption":
         search.refuse("preference", "any preference but BorrowingOverPreemption")

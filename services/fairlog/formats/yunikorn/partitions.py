@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
+from fairlog.formats.amendments import BOUNDS
 from fairlog.formats.fields import Fields
-from fairlog.formats.statements import Statement, translated
+from fairlog.formats.statements import Statement, record_of, translated
 from fairlog.formats.yunikorn.limits import read_limits
-from fairlog.formats.yunikorn.properties import PreemptionPolicy
+from fairlog.formats.yunikorn.properties import PreemptionPolicy, is_a_fence, min_runtime_s
 from fairlog.formats.yunikorn.rules import read_rules
 from fairlog.formats.yunikorn.tree import Queue, read_bounds, read_tree
 from fairlog.formats.yunikorn.values import acl
@@ -22,7 +25,7 @@ from fairlog_schemas.events import (
     PoolSet,
     SingleEvent,
 )
-from fairlog_schemas.parts import NAME_PATTERN, Acl, ChildTemplate
+from fairlog_schemas.parts import NAME_PATTERN, Acl, ChildTemplate, Preemption
 
 _PARTITION_KEYS = ("name", "queues", "placementrules", "limits", "preemption", "nodesortpolicy", "usergroupresolver")
 
@@ -37,7 +40,27 @@ def read_partitions(document: Fields, pool: str | None) -> Iterator[Statement]:
     for name, fields in zip(pools, partitions, strict=True):
         partition = fields.about(f"partition {fields.text('name') or DEFAULT_POOL}").only(*_PARTITION_KEYS)
         settings = _settings(partition)
-        yield translated(Batch(events=(PoolSet(**settings), *_events(partition))), name, partition, settings)
+        batch = Batch(events=(PoolSet(**settings), *_events(partition)))
+        statement = replace(translated(batch, name, partition, settings), keeps=(*BOUNDS, "order_by_usage"))
+        older = Batch(events=tuple(_under_rules_1(batch.events)))
+        yield statement if older == batch else replace(statement, under_rules_1=record_of(older, name))
+
+
+def _under_rules_1(events: tuple[SingleEvent, ...]) -> Iterator[SingleEvent]:
+    """They have no minimum run time, and no fence: there, nothing below one preempts."""
+    fenced: set[str | None] = set()
+    for event in events:
+        if isinstance(event, CohortSet):
+            template = event.child_template
+            if event.preemption_fence or event.parent in fenced:
+                fenced.add(event.name)
+                template = template and replace(template, preemption=Preemption())
+            yield replace(event, min_runtime_s=None, preemption_fence=False, child_template=template)
+        elif isinstance(event, ClusterQueueSet):
+            preemption = Preemption() if event.cohort in fenced else event.preemption
+            yield replace(event, min_runtime_s=None, preemption=preemption)
+        else:
+            yield event
 
 
 def _pool_of(partition: Fields, default: str | None) -> str:
@@ -72,8 +95,14 @@ def _events(partition: Fields) -> Iterator[SingleEvent]:
         above = queue.parent.path if queue.parent else None
         if queue.is_parent:
             templates[queue] = _template(queue, policy)
-            own = None if templates[queue] == templates[queue.parent] else templates[queue]
-            yield CohortSet(parent=above, child_template=own, **_queue_fields(queue))
+            own = (
+                None
+                if templates[queue] == templates[queue.parent] and not _hides_reclaiming(queue, templates)
+                else templates[queue]
+            )
+            yield CohortSet(
+                parent=above, child_template=own, preemption_fence=is_a_fence(queue), **_queue_fields(queue)
+            )
             yield LimitsSet(cohort=queue.path, limits=limits[queue.path])
         else:
             if _has_template(queue):
@@ -93,7 +122,13 @@ def _queue_fields(queue: Queue) -> dict[str, Any]:
         "max_workloads": queue.bounds.max_workloads,
         "submit_acl": acl(queue.fields, "submitacl") or nobody,
         "admin_acl": acl(queue.fields, "adminacl"),
+        "min_runtime_s": min_runtime_s(queue),
     }
+
+
+def _hides_reclaiming(queue: Queue, templates: dict[Queue | None, ChildTemplate]) -> bool:
+    """Under rules 1 a fence needs a template of its own, in place of an inherited one that reclaims."""
+    return is_a_fence(queue) and templates[queue].preemption != Preemption()
 
 
 def _has_template(queue: Queue) -> bool:

@@ -89,7 +89,21 @@ def teams(setup: Setup, score: Score) -> Neighbours:
         yield [*(replace(with_nominals(lender, amounts), name=name) for name, amounts in cut.items()), *ways]
 
 
-DIMENSIONS: dict[str, Dimension] = {"strategy": strategies, "borrowing": borrowing, "quotas": quotas, "teams": teams}
+def protection(setup: Setup, score: Score) -> Neighbours:
+    """A minimum run time of an hour, ten minutes, a minute or none, where anything preempts."""
+    policies = [queue.preemption for queue in setup.cluster_queues.values()]
+    preempts = any((each.within_queue, each.reclaim) != ("Never", "Never") for each in policies)
+    choices = (3600, 600, 60, None) if preempts else ()
+    return _for_all_and_then_each(setup, score, [partial(replace, min_runtime_s=each) for each in choices])
+
+
+DIMENSIONS: dict[str, Dimension] = {
+    "strategy": strategies,
+    "borrowing": borrowing,
+    "quotas": quotas,
+    "teams": teams,
+    "min-runtime": protection,
+}
 
 
 def _for_all_and_then_each(setup: Setup, score: Score, changes: Sequence[Change]) -> Neighbours:
