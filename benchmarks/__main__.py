@@ -15,6 +15,7 @@ from benchmarks.results import Options, Row
 BENCHMARKS = {
     "busy": "busy",
     "schedules": "busy",
+    "topology": "topology",
     "yunikorn": "yunikorn",
     "alibaba": "alibaba",
     "waiting": "growth",
@@ -24,6 +25,8 @@ BENCHMARKS = {
     "protection": "time_policies",
     "unkind": "unkind",
     "kueue_baseline": "live.kueue",
+    "kueue_topology": "live.kueue",
+    "backlog": "live.backlog",
     "kueue_large": "live.kueue",
     "throughput": "live.throughput",
     "scaling": "live.throughput",

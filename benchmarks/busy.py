@@ -27,7 +27,7 @@ class _Cost(NamedTuple):
 
 def busy(options: Options) -> Iterator[Row]:
     gc.set_threshold(50_000)  # as in the scheduler
-    nodes, waiting, steps = max(20, options.scaled(2000)), options.scaled(10_000), options.scaled(2000)
+    nodes, waiting, steps = _sizes(options)
     before_s = plain_event_s(options)
     filling, steady = _run(nodes, waiting, steps)
     plain_s, event_s = mean([before_s, plain_event_s(options)]), _mean_s(steady)
@@ -50,8 +50,17 @@ def schedules(options: Options) -> Iterator[Row]:
         yield Row(f"{name}: rules 1 → 2", f"{before:,.2f} → {new[name]:,.2f}", new[name] / before if before else None)
 
 
-def _run(nodes: int, waiting: int, steps: int) -> tuple[list[_Cost], list[_Cost]]:
-    rig, cluster = Rig(), BusyCluster(nodes)
+def steady_event_s(options: Options, *, has_racks: bool) -> float:
+    gc.set_threshold(50_000)
+    return _mean_s(_run(*_sizes(options), has_racks=has_racks)[1])
+
+
+def _sizes(options: Options) -> tuple[int, int, int]:
+    return max(20, options.scaled(2000)), options.scaled(10_000), options.scaled(2000)
+
+
+def _run(nodes: int, waiting: int, steps: int, *, has_racks: bool = False) -> tuple[list[_Cost], list[_Cost]]:
+    rig, cluster = Rig(), BusyCluster(nodes, has_racks=has_racks)
     rig.send_all(cluster.configuration())
     return _costs(rig, cluster.filling(waiting)), _costs(rig, cluster.steady_state(steps))
 

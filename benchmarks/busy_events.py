@@ -18,10 +18,13 @@ _RUNNING_PER_NODE, _LONGEST_RUN_S = 1.7, 14_400
 
 
 class BusyCluster:
-    def __init__(self, nodes: int, seed: int = 1) -> None:
+    def __init__(self, nodes: int, seed: int = 1, *, has_racks: bool = False) -> None:
+        self._has_racks = has_racks
         self._nodes = nodes
         self._random = chance = random.Random(seed)
         shapes = [_shape(chance) for _ in range(300)]
+        for gang in [shape for shape in shapes if len(shape) > 1][::5] if has_racks else []:
+            gang[1]["topology"] = {"required": "rack"}
         priorities = [0, 0, 0, 100, 1000]
         self._habits = [[(chance.choice(priorities), chance.choice(shapes)) for _ in range(8)] for _ in range(240)]
         self._eagerness = chance.sample([1 / rank for rank in range(1, 49)], 48)
@@ -29,8 +32,10 @@ class BusyCluster:
 
     def configuration(self, **queue_fields: Any) -> Iterator[Event]:
         events: list[Event] = [{"type": "pool.set", "nodes": True, "fair_sharing": True, "eviction_grace_s": 0}]
+        racks = {"topology": "net"} if self._has_racks else {}
+        events += [{"type": "topology.set", "name": "net", "levels": ["zone", "rack", "host"]}] if racks else []
         for kind, (part, cpu, memory, gpu) in _KINDS.items():
-            events.append({"type": "flavor.set", "name": kind, "node_labels": {"kind": kind}})
+            events.append({"type": "flavor.set", "name": kind, "node_labels": {"kind": kind}, **racks})
             events += [_node(kind, number, cpu, memory, gpu) for number in range(int(self._nodes * part))]
         events.append({"type": "cohort.set", "name": "root"})
         for org in range(4):
@@ -101,7 +106,7 @@ def _node(kind: str, number: int, cpu: int, memory: int, gpu: int) -> Event:
         "type": "node.set",
         "name": f"{kind}-{number}",
         "capacity": {"cpu": cpu, "memory": f"{memory}Gi"} | ({"gpu": gpu} if gpu else {}),
-        "labels": {"kind": kind, "zone": f"z{number % 3}", "host": f"{kind}-{number}"},
+        "labels": {"kind": kind, "zone": f"z{number % 3}", "rack": f"{kind}{number // 60}", "host": f"{kind}-{number}"},
         "taints": [{"key": "gpu", "effect": "NoSchedule"}] if gpu else [],
     }
 

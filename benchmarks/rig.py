@@ -121,3 +121,13 @@ def quotas(**nominal: int) -> list[Event]:
 
 def nodes(count: int, **capacity: int) -> Iterable[Event]:
     return ({"type": "node.set", "name": f"n{index}", "capacity": capacity} for index in range(count))
+
+
+def racked_nodes(count: int, per_rack: int, **capacity: int | str) -> Iterable[Event]:
+    """With the settings, the topology and the flavor `f` that they need. Ten racks make a block."""
+    yield {"type": "pool.set", "nodes": True}
+    yield {"type": "topology.set", "name": "net", "levels": ["block", "rack", "host"]}
+    yield {"type": "flavor.set", "name": "f", "topology": "net"}
+    for index in range(count):
+        labels = {"block": f"b{index // per_rack // 10}", "rack": f"r{index // per_rack}", "host": f"n{index}"}
+        yield {"type": "node.set", "name": f"n{index}", "capacity": capacity, "labels": labels}

@@ -1,4 +1,4 @@
-"""Kueue's two scheduler tests, through Kafka and Redis, with an executor that waits out each run time."""
+"""Kueue's scheduler tests, through Kafka and Redis, with an executor that waits out each run time."""
 
 import asyncio
 import gc
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from benchmarks.live.stack import PATIENCE_S, Meter, Servers, on_servers
 from benchmarks.live.traffic import Keyed, Send, keyed, sender, submission
 from benchmarks.results import Options, Row, duration
-from benchmarks.rig import Event
+from benchmarks.rig import Event, racked_nodes
 from fairlog.client import Attempt, Client, Update, connect
 from fairlog.readmodel.reader import ENDED_STATES
 from fairlog.service.tasks import cancel_all
@@ -33,6 +33,8 @@ class Stream(NamedTuple):
     runtime_s: float
     priority: int
     every_s: float
+    pods: int = 1  # that share its cpus
+    topology: Event | None = None
 
 
 class Outcome(NamedTuple):
@@ -57,12 +59,35 @@ def kueue_baseline(options: Options) -> list[Row]:
         Stream("medium", options.scaled(100), 5, 0.5, 100, 0.5),
         Stream("large", options.scaled(50), 20, 1.0, 200, 1.2),
     ]
-    outcome = on_servers(lambda servers: _run(servers, 5, 6, streams))
+    return _against_its_quota("Kueue's baseline", streams, [])
+
+
+def kueue_topology(options: Options) -> list[Row]:
+    """The same work as gangs, on 10 racks of 64 nodes. Kueue's `balanced` is taken as preferred, with slices."""
+    sizes = [
+        (Stream("small", 0, 1, 0.2, 50, 0.1, pods=2), (120, 120, 110)),
+        (Stream("medium", 0, 5, 0.5, 100, 0.5, pods=4), (34, 33, 33)),
+        (Stream("large", 0, 20, 1.0, 200, 1.2, pods=8), (17, 17, 16)),
+    ]
+    streams = []
+    for size, counts in sizes:
+        balanced = {"preferred": "rack", "slices": [{"level": "rack", "size": size.pods // 2}]}
+        requests: dict[str, Event] = {kind: {kind: "rack"} for kind in ("required", "preferred")}
+        requests["balanced"] = balanced
+        streams += [
+            size._replace(name=f"{size.name}.{kind}", workloads=options.scaled(count), topology=request)
+            for (kind, request), count in zip(requests.items(), counts, strict=True)
+        ]
+    return _against_its_quota("Kueue's topology test", streams, [*racked_nodes(640, 64, cpu=96, memory="256Gi")])
+
+
+def _against_its_quota(test: str, streams: list[Stream], cluster: list[Event]) -> list[Row]:
+    outcome = on_servers(lambda servers: _run(servers, 5, 6, streams, cluster))
     least_s = sum(stream.workloads * stream.cpus * stream.runtime_s for stream in streams) / _NOMINAL_CPUS
     took_s = outcome.meter.seconds
-    work = f"Kueue's baseline, {outcome.workloads:,} workloads: the least that quota allows → live"
+    work = f"{test}, {outcome.workloads:,} workloads: the least that quota allows → live"
     total = Row(work, f"{duration(least_s)} → {duration(took_s)}", took_s / least_s, at_most=1.25)
-    return [total, *outcome.details("Kueue's baseline")]
+    return [total, *outcome.details(test)]
 
 
 def kueue_large(options: Options) -> list[Row]:
@@ -71,21 +96,23 @@ def kueue_large(options: Options) -> list[Row]:
         Stream("medium", 11, 5, 0.35, 100, 0.3),
         Stream("large", 4, 20, 0.7, 200, 0.7),
     ]
-    outcome = on_servers(lambda servers: _run(servers, 10, options.scaled(100), streams))
+    outcome = on_servers(lambda servers: _run(servers, 10, options.scaled(100), streams, []))
     took_s = outcome.meter.seconds
     work = f"Kueue's large scale, {outcome.workloads:,} workloads: live → Kueue's published time"
     total = Row(work, f"{duration(took_s)} → {_KUEUE_LARGE_SCALE_S:,} s", _KUEUE_LARGE_SCALE_S / took_s, at_least=50)
     return [total, *outcome.details("Kueue's large scale")]
 
 
-async def _run(servers: Servers, cohorts: int, queues_each: int, streams: list[Stream]) -> Outcome:
+async def _run(
+    servers: Servers, cohorts: int, queues_each: int, streams: list[Stream], cluster: list[Event]
+) -> Outcome:
     """From the first submission until Redis shows that all have ended."""
     arrivals = sorted(_arrivals(cohorts * queues_each, streams))
     gc.set_threshold(50_000)  # as in the services: the executor holds a copy of the pool too
     async with servers.system() as system:
         await system.start("scheduler", "projector")
         async with connect(system.environment) as client, sender(system.settings) as send:
-            configured = (await client.send(_configuration(cohorts, queues_each)))[-1].seq
+            configured = (await client.send([*_configuration(cohorts, queues_each), *cluster]))[-1].seq
             await system.shown(configured)
             async with aclosing(client.follow(_EXECUTOR)) as updates:
                 await anext(updates)
@@ -99,9 +126,9 @@ async def _run(servers: Servers, cohorts: int, queues_each: int, streams: list[S
                 meter.stop()
     if any(count for state, count in pool.workloads.items() if state not in ENDED_STATES):
         raise RuntimeError(f"Redis shows work that has not ended: {pool.workloads}")
-    waits_s: dict[str, list[float]] = {stream.name: [] for stream in streams}
+    waits_s: dict[str, list[float]] = {}
     for due_s, name, _ in arrivals:
-        waits_s[_stream_of(name)].append(executor.admitted_s[name] - start_s - due_s)
+        waits_s.setdefault(_stream_of(name).partition(".")[0], []).append(executor.admitted_s[name] - start_s - due_s)
     means_s = {name: fmean(waits) for name, waits in waits_s.items()}
     return Outcome(meter, len(arrivals), seq - configured, executor.evictions, means_s)
 
@@ -123,6 +150,9 @@ def _arrivals(queues: int, streams: list[Stream]) -> Iterator[tuple[float, str, 
             for queue in range(queues):
                 name = f"{stream.name}-{queue}-{number}"
                 event = submission(name, f"q{queue}", stream.cpus, priority=stream.priority, executor=_EXECUTOR)
+                if stream.topology is not None:
+                    requests = {"cpu": f"{1000 * stream.cpus // stream.pods}m"}
+                    event["pod_sets"] = [{"count": stream.pods, "requests": requests, "topology": stream.topology}]
                 yield (number + 1) * stream.every_s, name, keyed(event)
 
 

@@ -8,11 +8,11 @@ from tests.support.commands import ROOT
 
 
 def test_the_engines_benchmarks_print_one_table():
-    names = ["yunikorn", "waiting", "tenants", "budgets", "preemption", "unkind"]
+    names = ["busy", "topology", "yunikorn", "waiting", "tenants", "budgets", "preemption", "unkind"]
     command = [sys.executable, "-m", "benchmarks", "--scale", "0.01", *names]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert len(result.stdout.splitlines()) == 2 + 17
+    assert len(result.stdout.splitlines()) == 2 + 24
 
 
 def test_a_row_says_whether_its_ratio_meets_its_target():
