@@ -12,8 +12,9 @@ from fairlog_schemas.times import format_time
 from tests.engine import recount
 from tests.engine.placement_scenarios import LEVELS, with_placement
 from tests.engine.scenarios import BusyScenario, Scenario, record_of, with_time
-from tests.engine.test_properties import KINDS, STEPS, _some_pools_are_large, each_seed  # noqa: F401 - a fixture
+from tests.engine.test_properties import KINDS, SEEDS, STEPS, _some_pools_are_large, each_seed  # noqa: F401 - a fixture
 
+ONCE_FAILED = [3, 201]
 ONLY = dict.fromkeys(["topology", "partial", "checks", "pods", "autoscaled", "resources"], False)
 TAKEN = (*recount.HOLDING, "checking")
 
@@ -23,7 +24,7 @@ def mixed(seed):
     return with_placement(with_time(scenario) if seed % 5 == 0 else scenario)
 
 
-@each_seed
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_FAILED}))
 def test_the_indexed_pass_leaves_no_gang_waiting_that_the_plain_one_places(seed):
     plain = Pool("default")
     for event, _, line in mixed(seed).play(STEPS):

@@ -6,7 +6,6 @@ from fairlog.engine.model.workloads import Attempt, Checking, Claim, Workload
 from fairlog.engine.recorder import Recorder
 from fairlog.engine.rules import budgets, checks, limits, moves, routing, windows
 from fairlog.engine.rules.flavor_groups import adopted_flavors
-from fairlog.engine.rules.reservation import update_expected_starts
 from fairlog_schemas import decisions as dc
 
 
@@ -103,7 +102,6 @@ def _move(recorder: Recorder, attempt: Attempt, lost: frozenset[str]) -> None:
     state, workload = recorder.state, attempt.workload
     if lost.isdisjoint(attempt.on_nodes):
         return
-    update_expected_starts(state)
     pod_sets = moves.elsewhere(state, attempt, lost)
     if pod_sets is None:
         state.agenda.evictions.setdefault(workload.uid, "displaced")

@@ -1,4 +1,7 @@
-"""Other places for an attempt's displaced pods, that keep its flavors and its topology. Nobody is evicted for them."""
+"""Other places for an attempt's displaced pods, that keep its flavors and its topology.
+
+Nobody is evicted for them, and they take no node that is reserved.
+"""
 
 from msgspec.structs import replace
 
@@ -36,7 +39,7 @@ class _Mover:
         self._state = state
         self._overlay = Overlay(state)
         self._overlay.on_nodes = {state.cluster.nodes[name]: {} for name in sorted(lost) if name in state.cluster.nodes}
-        self._placer = NodePlacer(self._overlay, attempt.workload)
+        self._placer = NodePlacer(self._overlay, attempt.workload, backfills=False)
 
     def complete(self, unit: Pods, flavors: tuple[str, ...], sites: Sites) -> bool:
         wanted = self._state.node_filter(unit, flavors)
