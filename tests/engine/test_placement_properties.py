@@ -14,7 +14,7 @@ from tests.engine.placement_scenarios import LEVELS, with_placement
 from tests.engine.scenarios import BusyScenario, Scenario, record_of, with_time
 from tests.engine.test_properties import KINDS, SEEDS, STEPS, _some_pools_are_large, each_seed  # noqa: F401 - a fixture
 
-ONCE_FAILED = [3, 201]
+ONCE_FAILED = [3, 201, 341, 426]
 ONLY = dict.fromkeys(["topology", "partial", "checks", "pods", "autoscaled", "resources"], False)
 TAKEN = (*recount.HOLDING, "checking")
 

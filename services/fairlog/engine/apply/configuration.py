@@ -79,7 +79,7 @@ def sync_queue(state: State, key: QueueId) -> None:
     shares_quota = any(each and (each.quotas or each.guaranteed) for each in (before, spec))
     if shares_quota or state.claims[queue].own or queue.is_cohort or old_height != old_root.height or _grew(queue):
         journal.trees += [old_root, queue.root]
-    journal.subtrees.append(queue.root if moving else queue)
+    journal.subtrees += [old_root, queue.root] if moving else [queue]
     _sync_limits(state, queue, moved=bool(moving))
     if queue.policy.stop_policy == "HoldAndDrain":
         _review(state, state.claims[queue].own)

@@ -17,7 +17,7 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
-from fairlog.engine.rules import admission, limits, ordering
+from fairlog.engine.rules import admission, limits, ordering, quota
 from fairlog.engine.rules.empty_pool import choosing_order
 from fairlog.engine.rules.flavors import Plan
 from fairlog.engine.rules.large_pools import is_large
@@ -73,7 +73,10 @@ def is_within_nominal(state: State, workload: Workload, queue: Queue) -> bool:
     overlay = _UnusedNominal(state, workload)
     plan = Plan(overlay, workload, queue, NodePlacer(overlay, workload) if state.catalog.has_nodes else None)
     plan.keeps_reasons = False
-    return plan.make(choosing_order(state, workload, queue)) and any(queue.account(key).total for key in plan.charges)
+    if not plan.make(choosing_order(state, workload, queue)):
+        return False
+    # A guarantee does not bound a plan, so it is checked here.
+    return quota.fits(overlay, queue, plan.charges) and any(queue.account(key).total for key in plan.charges)
 
 
 class _UnusedNominal(Overlay):
