@@ -16,12 +16,9 @@ CASES = [
 ]
 
 
-RECORDS_A_FAULT = {"flavors-272"}  # Kueue leaves a workload waiting that fits if its pod sets choose in another order
-
-
 @pytest.mark.parametrize(("case", "first_rules"), CASES)
 def test_the_case_holds_under_every_version_of_the_rules(case, first_rules):
-    for rules in [1] if case["name"] in RECORDS_A_FAULT else range(first_rules, RULES + 1):
+    for rules in range(first_rules, RULES + 1):
         check(case, Driver(rules))
 
 
