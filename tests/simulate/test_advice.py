@@ -91,6 +91,13 @@ def test_it_says_when_nothing_beats_today():
     assert len(advice.tried) > 10
 
 
+def test_a_policy_whose_rules_make_all_its_queues_has_nothing_to_vary():
+    rules = {"type": "placement.set", "rules": [{"name": "user", "create": True}]}
+    today = policy({"type": "cohort.set", "name": "root"}, rules)
+    jobs = trace(*daily(job(0, 10, 1, user="u1"), job(0, 10, 1, user="u2")), cpu=1)
+    assert advised(jobs, today, by="user").conclusion == "Nothing beats today."
+
+
 def test_it_says_when_a_gain_does_not_last():
     swapped = [each | {"queue": "b" if each["queue"] == "a" else "a"} for each in SPIKY]
     advice = advised(trace(*daily(*SPIKY, days=[0, 1]), *daily(*swapped, days=[2])), WALLS, vary=["quotas"])

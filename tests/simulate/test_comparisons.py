@@ -129,7 +129,7 @@ def test_each_team_has_its_hours_and_their_cost_by_flavor(tmp_path):
     (found,) = report("simulate", jobs, "-p", given, "--price", "gpu=1.5,h100:gpu=4")["runs"]
     assert [(team["hours"], team["cost"]) for team in found["teams"]] == [({"gpu": 4}, 11), ({"gpu": 2}, 3)]
     assert "u1 4.0 11.00" in lines_of(run("simulate", jobs, "-p", given, "--price", "gpu=1.5,h100:gpu=4"))
-    assert "no job held h10:gpu" in run("simulate", jobs, "-p", given, "--price", "h10:gpu=4", status=2).stderr
+    assert "price of h10:gpu is not used" in run("simulate", jobs, "-p", given, "--price", "h10:gpu=4").stdout
 
 
 def test_the_hours_of_history_are_those_that_usage_bills(tmp_path):

@@ -1,7 +1,5 @@
 """The units and the prices of resources."""
 
-from fairlog.errors import InputError
-
 Cell = tuple[str, str]  # flavor, resource
 Prices = dict[Cell, float]  # for an hour of one unit; the flavor "" stands for any
 MILLI_MS_PER_HOUR = 1000 * 3_600_000
@@ -18,13 +16,10 @@ def price_of(cell: Cell, prices: Prices) -> float:
     return next((prices[name] for name in _names_of(cell) if name in prices), 0) / unit_of(cell[1])[1]
 
 
-def check_prices(prices: Prices, cells: set[Cell]) -> None:
-    """A misspelt name would make its hours free."""
-    known = {name for cell in cells for name in _names_of(cell)}
-    for unknown in prices.keys() - known if cells else ():
-        raise InputError(
-            f"--price: no job held {_written(unknown)}; they held {', '.join(map(_written, sorted(cells)))}"
-        )
+def unused_prices(prices: Prices, cells: set[Cell]) -> list[str]:
+    """A note for each, since a misspelt name makes its hours free."""
+    unused, held = prices.keys() - {name for cell in cells for name in _names_of(cell)}, sorted(map(_written, cells))
+    return [f"The price of {_written(cell)} is not used: the jobs held {', '.join(held)}." for cell in sorted(unused)]
 
 
 def _names_of(cell: Cell) -> list[Cell]:

@@ -69,9 +69,9 @@ def quotas(setup: Setup, score: Score) -> Neighbours:
 
 def teams(setup: Setup, score: Score) -> Neighbours:
     """Cuts a lone queue into one for each of the largest teams and one for the rest, which lend to each other."""
-    whole, *others = setup.cluster_queues.values()
-    if others or setup.has_rules or not whole.quotas or len(score.held_by_team) < 2:
+    if len(setup.cluster_queues) != 1 or setup.has_rules or len(score.held_by_team) < 2:
         return
+    (whole,) = setup.cluster_queues.values()
     held, taken = score.held, {NO_TEAM, "default", whole.name, *(queue.name for queue in setup.local_queues)}
     sizes = {team: max(cells[c] / held[c] for c in held) for team, cells in score.held_by_team.items() if held}
     names = sorted(sorted(sizes.keys() - taken), key=lambda team: -sizes[team])[:_MOST_TEAMS]
@@ -83,7 +83,7 @@ def teams(setup: Setup, score: Score) -> Neighbours:
         even[cell] = apportioned(total, dict.fromkeys(weights, 1), step_of(cell[1]))
     ways = [ev.LocalQueueSet(name=name, cluster_queue=name) for name in names]
     ways.append(ev.LocalQueueSet(name="default", cluster_queue=whole.name))
-    for reclaim, shares in product(("Never", "Any") if names else (), (by_use, even)):
+    for reclaim, shares in product(("Never", "Any") if names and whole.quotas else (), (by_use, even)):
         lender = replace(whole, cohort=whole.cohort or _COHORT, preemption=replace(whole.preemption, reclaim=reclaim))
         cut = {name: {cell: each[name] for cell, each in shares.items()} for name in (*names, whole.name)}
         yield [*(replace(with_nominals(lender, amounts), name=name) for name, amounts in cut.items()), *ways]
