@@ -1,14 +1,17 @@
 """fairlog's use of aiokafka beyond its documented API is in one file, and changes nothing for other users of it."""
 
+import asyncio
 import inspect
 import re
 import subprocess
 import sys
 from hashlib import sha256
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, client, conn
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, client, conn
+from aiokafka.errors import KafkaError
 from aiokafka.producer import message_accumulator, sender
 
+from fairlog.log.internals import Producer
 from tests.support.commands import ROOT
 
 DOCUMENTED = {"aiokafka", "aiokafka.abc", "aiokafka.errors", "aiokafka.helpers"}
@@ -19,6 +22,7 @@ BUILT_ON = {
     AIOKafkaProducer.__init__: "d59dba07",
     AIOKafkaProducer.stop: "43ef9714",
     message_accumulator.BatchBuilder: "8050802c",
+    message_accumulator.MessageAccumulator: "9966c487",
     sender.Sender: "46ef1441",
     sender.AddPartitionsToTxnHandler: "112129b2",
 }
@@ -49,6 +53,19 @@ print([name for name in before if before[name] != after[name]])
 def test_the_code_that_fairlog_overrides_is_as_it_was_when_that_was_written():
     now = {code: sha256(inspect.getsource(code).encode()).hexdigest()[:8] for code in BUILT_ON}
     assert now == BUILT_ON, "aiokafka has changed: check log/internals.py against it, and then note the new digests"
+
+
+async def test_a_sender_that_fails_during_a_retry_logs_no_error():
+    logged, place = [], TopicPartition("topic", 0)
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: logged.append(context))
+    producer = Producer(bytes)  # never started, so it connects to nothing
+    accumulator = producer._message_accumulator
+    sent = await accumulator.add_batch(producer.create_batch(), place, 1)
+    accumulator.reenqueue(accumulator._pop_batch(place))
+    accumulator.fail_all(KafkaError())
+    (outcome,) = await asyncio.gather(sent, return_exceptions=True)
+    await producer.abandon()
+    assert (type(outcome), logged) == (KafkaError, [])
 
 
 def test_no_other_file_imports_an_undocumented_module():

@@ -109,6 +109,7 @@ class Producer(AIOKafkaProducer):  # type: ignore[misc]
         super().__init__(**options)
         self.client.__class__ = Client
         self._sender.__class__ = _Sender
+        self._message_accumulator._pending_batches = _PendingBatches()
         self._compress = compress
 
     def create_batch(self) -> Any:
@@ -135,6 +136,12 @@ def _sender_of(task: asyncio.Task[Any]) -> object:
     """A sender keeps no list of its requests' tasks, and they would outlive it when it is cancelled."""
     frame = getattr(task.get_coro(), "cr_frame", None)
     return frame.f_locals.get("self") if frame and frame.f_code.co_filename in (sender.__file__, __file__) else None
+
+
+class _PendingBatches(set[Any]):
+    """When a sender fails during a retry, the library removes that batch twice, and logs the KeyError as an error."""
+
+    remove = set.discard
 
 
 class _Batch(BatchBuilder):  # type: ignore[misc]
