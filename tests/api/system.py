@@ -54,10 +54,12 @@ def token_of(user):
 
 def write_identity(path, issuer, without=()):
     tokens = [{"user": user, "groups": groups, "token": token_of(user)} for user, groups in GROUPS.items()]
+    tokens.append({"user": "approver", "token": token_of("approver")})
     identity = {
         "tokens": [token for token in tokens if token["user"] not in without],
         "oidc": {"issuer": issuer, "audience": "fairlog"},
         "admins": {"groups": ["ops"]},
+        "checks": {"approval": {"users": ["approver"]}},
         "executors": {"gpu": {"users": ["runner"]}, "tpu": {"users": ["rival"]}},
     }
     path.write_text(yaml.safe_dump(identity))

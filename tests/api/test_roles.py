@@ -20,7 +20,7 @@ EVENTS = {
     **{f"{kind}.deleted": ({}, ADMIN) for kind in ("pool", "placement")},
     **{
         f"{kind}.{verb}": (NAMED, ADMIN)
-        for kind in ("flavor", "cohort", "cluster_queue", "namespace", "node")
+        for kind in ("flavor", "cohort", "cluster_queue", "namespace", "node", "admission_check")
         for verb in ("set", "deleted")
     },
     **dict.fromkeys(
@@ -31,6 +31,10 @@ EVENTS = {
     "budget.set": (NAMED | {"user": "u", "hours": {"cpu": 1}}, ADMIN),
     "window.set": (NAMED | {"from": "2030-01-01T00:00:00Z", "until": "2030-01-02T00:00:00Z"}, ADMIN),
     **dict.fromkeys(("budget.deleted", "window.deleted"), (NAMED, ADMIN)),
+    "topology.set": (NAMED | {"levels": ["rack"]}, ADMIN),
+    "topology.deleted": (NAMED, ADMIN),
+    "workload.checked": ({"name": "job", "check": "approval", "state": "ready"}, ADMIN),
+    "workload.displaced": ({"name": "job", "nodes": ["n"]}, REPORTERS),
     "placement.set": ({"rules": []}, ADMIN),
     "local_queue.set": (NAMED | {"cluster_queue": "team"}, ADMIN),
     "priority_class.set": (NAMED | {"value": 1}, ADMIN),

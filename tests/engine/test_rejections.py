@@ -10,6 +10,8 @@ from tests.engine.driver import Driver, quota
 POD = {"requests": {"cpu": 1}}
 BOTH = {"cpu": {"nominal": 1}, "memory": {"nominal": 1}}
 FINISHED = {"type": "workload.finished", "name": "runs"}
+ANSWER = {"type": "workload.checked", "check": "c", "state": "ready"}
+TWO_LEVELS = {"required": "rack", "preferred": "rack"}
 GUARANTEED = {"type": "cluster_queue.set", "name": "r", "cohort": "c2", "guaranteed": {"cpu": 1}}
 GT = [{"match_expressions": [{"key": "k", "operator": "Gt", "values": ["many"]}]}]
 
@@ -42,6 +44,9 @@ def bounded(**bounds):
 WINDOW = {"type": "window.set", "name": "w", "from": "2026-01-01T00:00:00Z", "until": "2026-02-01T00:00:00Z"}
 INTO_CREATED = adopted(name="old", cluster_queue="root.a", pod_sets=[{**POD, "nodes": {"n": 1}}])
 REJECTED = [
+    ("invalid_topology", "pod_sets[0].topology", submitted(pod_sets=[POD | {"topology": TWO_LEVELS}])),
+    ("unknown_level", "pod_sets[0].topology", submitted(pod_sets=[POD | {"topology": {"required": "row"}}])),
+    ("not_awaited", "events[1].check", batch(submitted(), {**ANSWER, "name": "new"})),
     ("too_many_resources", "pod_sets", submitted(pod_sets=[{"requests": {f"r{n}": 1 for n in range(257)}}])),
     ("not_a_member", "account", submitted(groups=["g"], account="other")),
     ("unknown_dependency", "after[0].name", submitted(after=[{"name": "new"}])),
@@ -105,6 +110,7 @@ def pool():
     pool.queue()
     pool.queue("closed", submit_acl={"groups": ["staff"]})
     pool.nodes(n=4)
+    pool.do("topology.set", "net", levels=["rack"])
     pool.do("priority_class.set", "high", value=9, id="taken")
     for depth in range(1, 33):
         pool.do("cohort.set", f"c{depth}", parent=f"c{depth - 1}" if depth > 1 else None)

@@ -15,6 +15,7 @@ from fairlog.api.metrics import measured
 from fairlog.api.openapi import openapi_document
 from fairlog.api.origins import refuse_other_sites
 from fairlog.api.problems import ProblemError, as_problems
+from fairlog.api.rights import only_for_checks
 from fairlog.remote.wire import MAX_BODY_BYTES, Caller
 from fairlog_schemas.codec import encode
 
@@ -49,6 +50,8 @@ def make_app(backend: Backend) -> web.Application:
 def _handler(backend: Backend, route: Route) -> Handler:
     async def handle(request: web.Request) -> web.StreamResponse:
         call = Call(backend, request, await _admitted(backend, request))
+        if call.caller.only_checks and not route.serves_checks:
+            raise only_for_checks(call.caller)
         answer = await route.handler(call, route.read_query(request))
         if isinstance(answer, web.StreamResponse):
             return answer

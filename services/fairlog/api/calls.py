@@ -79,7 +79,10 @@ async def _read_at(engines: Engines, pool: str, at: Moment, question: PageQuesti
 
 @dataclass(frozen=True)
 class Route:
-    """The handler's name and docstring go into the OpenAPI document. It returns an `answer`, or a whole response."""
+    """The handler's name and docstring go into the OpenAPI document. It returns an `answer`, or a whole response.
+
+    A caller who has only admission checks may use it if it `serves_checks`.
+    """
 
     path: str
     handler: Callable[[Call, Any], Awaitable[object]]
@@ -87,6 +90,7 @@ class Route:
     answer: Any
     method: str = "GET"
     media_type: str = "application/json"
+    serves_checks: bool = False
 
     def read_query(self, request: web.Request) -> Query:
         given, known = request.query, self.query.__struct_encode_fields__

@@ -47,6 +47,7 @@ class Identities:
             user=user,
             groups=groups,
             admin=is_listed([self._file.admins], user, groups),
+            checks=tuple(name for name, acl in self._file.checks.items() if is_listed([acl], user, groups)),
             executors=tuple(name for name, acl in self._file.executors.items() if is_listed([acl], user, groups)),
         )
 

@@ -1,4 +1,4 @@
-"""The file that says who may call: tokens, an OIDC issuer, administrators and executors."""
+"""The file that says who may call: tokens, an OIDC issuer, administrators, executors and admission checks."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -49,6 +49,7 @@ class IdentityFile(Part, frozen=True, kw_only=True):
     oidc: Oidc | None = None
     admins: Acl = Acl()
     executors: dict[Text, Acl] = {}
+    checks: dict[Text, Acl] = {}
 
     def __post_init__(self) -> None:
         if len({token.digest for token in self.tokens}) < len(self.tokens):

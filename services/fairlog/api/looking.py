@@ -33,7 +33,16 @@ from fairlog.readmodel.reader import (
 )
 from fairlog.readmodel.states import STATE_WORDS, read_states
 from fairlog.readmodel.status import SystemStatus, system_status
-from fairlog.readmodel.views import BudgetView, LocalQueueView, PoolView, QueueView, ShareView, WorkloadView
+from fairlog.readmodel.views import (
+    BudgetView,
+    CheckView,
+    DomainView,
+    LocalQueueView,
+    PoolView,
+    QueueView,
+    ShareView,
+    WorkloadView,
+)
 from fairlog.remote.wire import Caller, Extent, Point
 from fairlog_schemas.codec import decoder
 from fairlog_schemas.events import ConfigEvent
@@ -136,6 +145,18 @@ async def shares(call: Call, query: AtQuery) -> Page[Any]:
     return await call.read(query, Raw, methodcaller("shares", call.pool, _asked_ms(query)))
 
 
+async def topology(call: Call, query: AtQuery) -> Page[Any]:
+    """The capacity and the free capacity of each domain of each topology."""
+    return await call.read(query, Raw, methodcaller("topology", call.pool))
+
+
+async def checks(call: Call, query: AtQuery) -> Page[CheckView]:
+    """Admission checks, and the work that awaits each. A caller who has only some checks sees only those."""
+    page, caller = await call.read(query, CheckView, methodcaller("checks", call.pool)), call.caller
+    shown = [check for check in page.items if not caller.only_checks or check.name in caller.checks]
+    return replace(page, items=shown, total=len(shown))
+
+
 def _asked_ms(query: AtQuery) -> int:
     return time.time_ns() // 10**6 if (moment := query.moment) is None else moment.time_ms or 0
 
@@ -187,7 +208,7 @@ def _table_route(table: Table[V], key: Callable[[V], str], summary: str) -> Rout
 
 
 ROUTES = (
-    Route("/v1/me", me, Query, Caller),
+    Route("/v1/me", me, Query, Caller, serves_checks=True),
     Route("/v1/status", status, StatusQuery, SystemStatus),
     Route("/v1/dead", dead, DeadQuery, DeadRecords),
     Route("/v1/pools", pools, AtQuery, Page[PoolView]),
@@ -198,6 +219,8 @@ ROUTES = (
     Route("/v1/pools/{pool}/held", held, AtQuery, Page[HeldUser]),
     Route("/v1/pools/{pool}/budgets", budgets, AtQuery, Page[BudgetView]),
     Route("/v1/pools/{pool}/shares", shares, AtQuery, Page[ShareView]),
+    Route("/v1/pools/{pool}/topology", topology, AtQuery, Page[DomainView]),
+    Route("/v1/pools/{pool}/checks", checks, AtQuery, Page[CheckView], serves_checks=True),
     _table_route(tables.WINDOWS, lambda window: window.name, "The times for which nodes are kept."),
     _table_route(tables.NODES, lambda node: node.name, "Nodes, and what is on them."),
     _table_route(tables.USERS, lambda user: user.name, "The users who hold something, against their limits."),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from fairlog.api.calls import Call
 from fairlog.api.drafts import NOBODYS_UID, Draft, Fields
 from fairlog.api.problems import ProblemError, forbidden
-from fairlog.api.rights import Rights
+from fairlog.api.rights import Rights, only_for_checks
 from fairlog.api.witness import Name, Witness
 from fairlog.errors import UnavailableError
 from fairlog.readmodel.reader import NODES, NoSuchPoolError
@@ -42,7 +42,11 @@ class Permits:
         submitted: dict[tuple[str, str], ev.WorkloadArrival] = {}
         for index, (event, fields) in enumerate(draft.parts):
             try:
-                if not isinstance(event, ev.WorkloadReport):
+                if isinstance(event, ev.WorkloadChecked):
+                    rights.require_answer(event)
+                elif rights.caller.only_checks:
+                    raise only_for_checks(rights.caller)
+                elif not isinstance(event, ev.WorkloadReport):
                     rights.require_submission(event)
                 elif own := submitted.get((event.namespace, event.name)):  # all or none, so it is that one
                     await rights.require_report(event, rights.caller.user, own.executor, None)

@@ -128,4 +128,4 @@ def _refusal(found: Problem) -> Verdict:
     return Verdict(status=found.status, reason=found.reason, detail=found.detail)
 
 
-ROUTES = (Route("/v1/events", post_events, Query, Entry, method="POST"),)
+ROUTES = (Route("/v1/events", post_events, Query, Entry, method="POST", serves_checks=True),)

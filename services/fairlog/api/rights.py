@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Protocol
 
-from fairlog.api.problems import forbidden
+from fairlog.api.problems import ProblemError, forbidden
 from fairlog.engine.queries import is_listed
 from fairlog.readmodel.reader import CONFIG, QUEUES, NoSuchPoolError, Page, Table, V
 from fairlog.readmodel.views import WorkloadView
@@ -12,6 +12,11 @@ from fairlog_schemas import events as ev
 from fairlog_schemas.diagnosis import show
 
 _MANAGING = (ev.WorkloadUpdated, ev.WorkloadCancelled)
+
+
+def only_for_checks(caller: Caller) -> ProblemError:
+    checks = ", ".join(map(show, caller.checks))
+    return forbidden(f"{show(caller.user or '')} may only see and answer admission check {checks}; use another token")
 
 
 class Rows(Protocol):
@@ -28,7 +33,15 @@ class Rights:
         self._administered: dict[str, bool] = {}
 
     async def may_see(self, user: str | None, executor: str | None, cluster_queue: str | None) -> bool:
+        if self.caller.only_checks:
+            return False
         return executor in self.caller.executors or await self._manages(user, cluster_queue)
+
+    def require_answer(self, event: ev.WorkloadChecked) -> None:
+        """Owning the work or its queue gives no such right, or an approval would mean nothing."""
+        if not self.caller.admin and event.check not in self.caller.checks:
+            refusal = f"{show(self.caller.user or '')} may not answer admission check {show(event.check)}"
+            raise forbidden(f"{refusal}; ask an administrator to list you under `checks` in the identity file")
 
     def require_submission(self, event: ev.SingleEvent) -> None:
         """For any event that is not about a live workload."""

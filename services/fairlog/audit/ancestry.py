@@ -41,7 +41,7 @@ class Ancestry:
                 self._entrances.add(("local_queue", f"{said.namespace}/{said.queue}"))
             if kind == "user" and said.groups:
                 self._limited.update(("group", group) for group in (*said.groups, "*"))
-        if isinstance(said, dc.Placed | dc.Queued | dc.Admitted) and said.cluster_queue:
+        if isinstance(said, dc.Placed | dc.Queued | dc.QuotaReserved | dc.Admitted) and said.cluster_queue:
             self._entrances.add(("cluster_queue", said.cluster_queue))
 
     def is_bound_by(self, touch: Touch, seq: int) -> bool:

@@ -102,13 +102,13 @@ class Subjects:
         nodes = frozenset(node for each in getattr(decision, "pod_sets", ()) for node in each.nodes)
         found = workload.subjects()
         found.update(("node", name) for name in nodes.union(getattr(decision, "nodes", ())))
+        if by := getattr(decision, "by", None):
+            found.add(("workload", by))
         match decision:
-            case dc.Admitted():
+            case dc.Admitted() | dc.Moved() | dc.QuotaReserved():
                 workload.nodes = nodes
-            case dc.Released():
+            case dc.Released() | dc.QuotaReleased():
                 workload.nodes = frozenset()
-            case dc.Evicted(by=str(by)):
-                found.add(("workload", by))
             case dc.Ended():
                 del self._by_uid[decision.uid]
                 if self._by_key.get(workload.key) is workload:

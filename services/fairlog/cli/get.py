@@ -25,11 +25,14 @@ _KINDS = {
     "budgets": ("budget",),
     "shares": ("share",),
     "windows": ("window",),
+    "topology": ("topologies",),
+    "checks": ("check", "admissionchecks", "admissioncheck"),
     "config": (),
     "dead": (),
 }
 _SPELLINGS = {spelling: kind for kind, others in _KINDS.items() for spelling in (kind, *others)}
 _ONLY_FOR = {
+    "level": ("topology",),
     "namespace": ("workloads", "reservations", "queues", "localqueues"),
     "queue": ("workloads", "reservations", "shares"),
     "user": ("workloads", "reservations"),
@@ -51,6 +54,7 @@ _ONLY_FOR = {
 @click.option("--state", multiple=True, help=f"Only workloads in these states: {', '.join(STATE_WORDS)}.")
 @click.option("--prefix", help="Only workloads whose name begins so.")
 @click.option("--line", metavar="CLUSTERQUEUE", help="The workloads in this line, from its head.")
+@click.option("--level", metavar="LABEL", help="Only the domains of this level of a topology.")
 @click.option("--limit", type=click.IntRange(min=1), help=f"The size of a page.  [default: {DEFAULT_PAGE_SIZE}]")
 @click.option("--after", metavar="NEXT", help="The page that follows, as the last one names it.")
 @click.option("-w", "--watch", is_flag=True, help="Show it again whenever it changes, until interrupted.")
@@ -66,6 +70,8 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
       pools, workloads (wl), nodes (no), users, groups, reservations (rsv)
       queues (q), or only cohorts, clusterqueues (cq) or localqueues (lq)
       budgets, windows, shares (recent usage)
+      topology free capacity by domain
+      checks   admission checks, and the work that awaits them
       config   the events that would recreate the configuration, for `apply`
       dead     records that belong to no pool, and why
     """

@@ -23,7 +23,16 @@ from fairlog.errors import InputError
 from fairlog.readmodel.reader import HOLDING_STATES
 from fairlog.readmodel.states import STATE_WORDS
 from fairlog.readmodel.views import WorkloadState, WorkloadView
-from fairlog_schemas.decisions import Admitted, Ended, Evicted, Queued, Released, Unqueued, WorkloadDecision
+from fairlog_schemas.decisions import (
+    Admitted,
+    Ended,
+    Evicted,
+    Queued,
+    QuotaReserved,
+    Released,
+    Unqueued,
+    WorkloadDecision,
+)
 from fairlog_schemas.diagnosis import show, suggest
 from fairlog_schemas.events import NodeCordoned, NodeSet, NodeUncordoned, WorkloadReport
 from fairlog_schemas.ledger import Entry
@@ -35,11 +44,11 @@ HOW_TO_CHOOSE = (
 )
 LIVE = STATE_WORDS["live"]
 _MOST_LISTED = 10
-_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for a confirmation.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for a confirmation.")
 
 
 def steering_options(command: F) -> F:
-    return selection_options(comment_option(_yes_option(output_option(command))))
+    return selection_options(comment_option(yes_option(output_option(command))))
 
 
 def workload_command(
@@ -70,7 +79,7 @@ def steer(
         if not views:
             note(f"No workload matches, so none was {done}.")
         elif not yes:
-            _confirm(views, done)
+            confirm_workloads(views, done)
         views.sort(key=lambda view: view.state in HOLDING_STATES)  # or the room that they free would admit the others
         targets = [(view.namespace, view.name, view.uid) for view in views]
     shared = {"pool": selection.pool, "actor": login_name(asyncio.run(backend.caller()))}
@@ -79,7 +88,7 @@ def steer(
     show_verdicts(entries, output, lambda index, entry: _standing("/".join(targets[index][:2]), done, entry))
 
 
-def _confirm(views: Sequence[WorkloadView], done: str) -> None:
+def confirm_workloads(views: Sequence[WorkloadView], done: str) -> None:
     for view in views[:_MOST_LISTED]:
         note(f"  {view.namespace}/{view.name}, {view.state}" + (f", of {view.user}" if view.user else ""))
     if len(views) > _MOST_LISTED:
@@ -96,7 +105,7 @@ def node_command(kind: type[NodeCordoned | NodeUncordoned], done: str, summary: 
     def command(nodes: tuple[str, ...], comment: str | None, pool: str, output: str) -> None:
         names = list(dict.fromkeys(nodes))
         backend = live_backend()
-        _require_nodes(backend, pool, names)
+        require_nodes(backend, pool, names)
         actor = login_name(asyncio.run(backend.caller()))
         entries = send(backend, [kind(pool=pool, actor=actor, comment=comment, name=name) for name in names])
         show_verdicts(entries, output, lambda index, _: f"node {names[index]} {done}")
@@ -106,11 +115,14 @@ def node_command(kind: type[NodeCordoned | NodeUncordoned], done: str, summary: 
 
 def _standing(workload: str, done: str, entry: Entry) -> str:
     own = [one for one in entry.decisions if isinstance(one, WorkloadDecision) and one.workload == workload]
-    match [one for one in own if isinstance(one, Admitted | Queued | Unqueued | Evicted | Released | Ended)]:
+    turns = Admitted | Queued | QuotaReserved | Unqueued | Evicted | Released | Ended
+    match [one for one in own if isinstance(one, turns)]:
         case [*_, Evicted()]:
             return f"{workload} {done}; it holds its resources until it has stopped, or its grace is over"
         case [*_, Admitted(cluster_queue=queue)]:
             return f"{workload} {done}, and admitted to {queue}"
+        case [*_, QuotaReserved(checks=checks)]:
+            return f"{workload} {done}, and awaits admission check {', '.join(checks)}"
         case [*_, Queued(cluster_queue=queue)]:
             return f"{workload} {done}, and waits in {queue}"
         case [*_, Unqueued(reason=reason)]:
@@ -118,7 +130,7 @@ def _standing(workload: str, done: str, entry: Entry) -> str:
     return f"{workload} {done}"
 
 
-def _require_nodes(backend: Backend, pool: str, names: Sequence[str]) -> None:
+def require_nodes(backend: Backend, pool: str, names: Sequence[str]) -> None:
     """A pool takes a mark for a node that has yet to join, so it would take a typo too."""
     events = asyncio.run(backend.configuration(pool))
     known = {event.name for event in events if isinstance(event, NodeSet | NodeCordoned)}

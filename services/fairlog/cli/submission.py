@@ -13,10 +13,10 @@ from fairlog.cli.arrays import ARRAY_TAG, INDEX_VARIABLE, member_name, read_inde
 from fairlog.cli.sending import checked_name, json_of, namespace_and_name, read_seconds
 from fairlog.errors import InputError
 from fairlog.executor.payload import DEFAULT_EXECUTOR, Payload
-from fairlog_schemas.decisions import Admitted, Ended, Evicted, Held, Queued, WorkloadDecision
+from fairlog_schemas.decisions import Admitted, Ended, Evicted, Held, Queued, QuotaReserved, WorkloadDecision
 from fairlog_schemas.events import NO_PAYLOAD, WorkloadSubmitted
 from fairlog_schemas.ledger import Entry
-from fairlog_schemas.parts import Dependency, PodSet
+from fairlog_schemas.parts import Dependency, PodSet, Slice, TopologyRequest
 from fairlog_schemas.quantity import Quantity, Resources
 
 _KEY = re.compile(r"[^\s!]+")
@@ -32,6 +32,10 @@ class Submission:
     gpu: str | None
     requests: tuple[str, ...]
     count: int
+    min_count: int | None
+    required_level: str | None
+    preferred_level: str | None
+    slices: tuple[str, ...]
     queue: str | None
     priority: int | None
     priority_class: str | None
@@ -74,8 +78,6 @@ def _submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
     namespace, name = namespace_and_name(
         _new_name(given.command) if given.name is None else given.name, given.namespace
     )
-    labels = (part.strip() for text in given.selectors for part in text.split(","))
-    selector = _pairs("--selector", labels, "disk=ssd")
     event = WorkloadSubmitted(
         pool=given.pool,
         actor=login,
@@ -94,9 +96,36 @@ def _submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
         max_runtime_s=None if given.max_runtime is None else read_seconds("--max-runtime", given.max_runtime),
         executor=DEFAULT_EXECUTOR if given.command and given.executor is None else given.executor,
         payload=_payload(given, {}),
-        pod_sets=(PodSet(count=given.count, requests=_requests(given), node_selector=selector),),
+        pod_sets=(_pod_set(given),),
     )
     return event if given.retries is None else replace(event, max_attempts=given.retries + 1)
+
+
+def _pod_set(given: Submission) -> PodSet:
+    if (given.min_count or 1) > given.count:
+        raise InputError(f"--min-count {given.min_count} is above --count {given.count}; give the most pods as --count")
+    if given.required_level is not None and given.preferred_level is not None:
+        raise InputError("a level is either required or preferred; give only one")
+    sizes = _pairs("--slice", _items(given.slices), "rack=4")
+    if wrong := next((level for level, size in sizes.items() if not re.fullmatch("[1-9][0-9]{0,8}", size)), None):
+        raise InputError(f"--slice {wrong}={sizes[wrong]!a} gives no number of pods; write it like rack=4")
+    slices = tuple(Slice(level=level, size=int(size)) for level, size in sizes.items())
+    request = TopologyRequest(required=given.required_level, preferred=given.preferred_level, slices=slices)
+    return PodSet(
+        count=given.count,
+        min_count=given.min_count,
+        requests=_requests(given),
+        node_selector=read_selector(given.selectors),
+        topology=None if request == TopologyRequest() else request,
+    )
+
+
+def read_selector(texts: Iterable[str]) -> dict[str, str]:
+    return _pairs("--selector", _items(texts), "disk=ssd")
+
+
+def _items(texts: Iterable[str]) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",")]
 
 
 def _sibling(written: str, namespace: str) -> str:
@@ -115,9 +144,13 @@ def verdict(event: WorkloadSubmitted, entry: Entry) -> str:
     why = f"`fairlog explain {key}{'' if entry.pool == 'default' else f' --pool {entry.pool}'}` says why"
     if isinstance(admitted := own.get(Admitted), Admitted):
         runner = f", for executor {admitted.executor} to run" if admitted.executor else ""
-        return f"{key} is admitted to {admitted.cluster_queue}{runner}" + (
+        counts = [(each.count, asked.count) for each, asked in zip(admitted.pod_sets, event.pod_sets, strict=True)]
+        part = "".join(f" with {count} of {most} pods" for count, most in counts if count is not None)
+        return f"{key} is admitted to {admitted.cluster_queue}{part}{runner}" + (
             f"; it preempted {preempted}" * bool(victims)
         )
+    if isinstance(kept := own.get(QuotaReserved), QuotaReserved):
+        return f"{key} has room in {kept.cluster_queue}, and awaits admission check {', '.join(kept.checks)}"
     if isinstance(held := own.get(Held), Held) and victims:
         return f"{key} waits in {held.cluster_queue} for {preempted} to stop, which it has preempted"
     if isinstance(queued := own.get(Queued), Queued):

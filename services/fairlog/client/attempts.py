@@ -6,19 +6,24 @@ from typing import Any
 from msgspec import Struct
 
 from fairlog_schemas.decisions import Ended
-from fairlog_schemas.events import WorkloadFinished, WorkloadLost, WorkloadReleased, WorkloadStarted
-from fairlog_schemas.parts import Outcome
+from fairlog_schemas.events import WorkloadDisplaced, WorkloadFinished, WorkloadLost, WorkloadReleased, WorkloadStarted
+from fairlog_schemas.parts import Outcome, Toleration
 from fairlog_schemas.quantity import Resources
 
 
 class Pods(Struct, frozen=True, kw_only=True):
-    """An admitted pod set: what each pod asked for, its flavor per resource, and its pods per node."""
+    """An admitted pod set: what each pod asked for, its flavor per resource, and its pods per node.
+
+    `count` is what was admitted. Admission checks may ask that `node_selector` and `tolerations` be added to its pods.
+    """
 
     name: str
     count: int
     requests: Resources
     flavors: dict[str, str]
     nodes: dict[str, int]
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
 
 
 class Eviction(Struct, frozen=True, kw_only=True):
@@ -62,6 +67,9 @@ class Attempt(Struct, frozen=True, kw_only=True):
     def lost(self, reason: str, avoid_nodes: Iterable[str] = ()) -> WorkloadLost:
         return WorkloadLost(**self._subject(), reason=reason, avoid_nodes=tuple(avoid_nodes))
 
+    def displaced(self, nodes: Iterable[str]) -> WorkloadDisplaced:
+        return WorkloadDisplaced(**self._subject(), nodes=tuple(nodes))
+
     def _subject(self) -> dict[str, Any]:
         subject = {"pool": self.pool, "namespace": self.namespace, "name": self.name}
         return {**subject, "uid": self.uid, "attempt": self.number}
@@ -77,5 +85,6 @@ class Update(Struct, frozen=True, kw_only=True):
     released: tuple[Attempt, ...] = ()
     ended: tuple[Ended, ...] = ()
     evicted: tuple[Attempt, ...] = ()
+    moved: tuple[Attempt, ...] = ()
     admitted: tuple[Attempt, ...] = ()
     waiting: dict[str, int] = {}

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
 from fairlog.client.attempts import Update
+from fairlog.client.checks import CheckUpdate, follow_check
 from fairlog.client.following import follow
 from fairlog.client.records import Sendable, identified_records
 from fairlog.client.watching import Change, watch_pool
@@ -68,6 +69,10 @@ class Client:
     def follow(self, executor: str, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Update, None]:
         """The live attempts of the workloads that name `executor`, and then every change to them, for ever."""
         return follow(self._settings, self._patience, _checked(pool), executor)
+
+    def follow_check(self, check: str, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[CheckUpdate, None]:
+        """The work that awaits this admission check, and then every change to that, for ever."""
+        return follow_check(self._settings, self._patience, _checked(pool), check)
 
     def watch(self, *, pool: str = DEFAULT_POOL) -> AsyncGenerator[Change, None]:
         """The pool's configuration and live workloads, and then every change to them, for ever."""

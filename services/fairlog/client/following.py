@@ -12,7 +12,7 @@ from fairlog.engine.pool import Pool
 from fairlog.log.connection import Kafka, connect
 from fairlog.service.patience import Patience
 from fairlog.settings import Settings
-from fairlog_schemas.decisions import Ended
+from fairlog_schemas.decisions import Assignment, Ended
 from fairlog_schemas.events import ConfigEvent
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.times import format_time
@@ -42,13 +42,13 @@ class Follower:
 
     def next_update(self, move: Move) -> Update | None:
         update = self._update(self._ours(move.touched), {}, move.endings)
-        return update if update.released or update.ended or update.evicted or update.admitted else None
+        return None if update == Update(seq=update.seq) else update
 
     def _ours(self, touched: Iterable[queries.Workload]) -> list[queries.Workload]:
         return [workload for workload in touched if workload.executor == self._executor]
 
     def _update(self, touched: list[queries.Workload], waiting: dict[str, int], endings: list[Ended]) -> Update:
-        released, evicted, admitted = [], [], []
+        released, evicted, moved, admitted = [], [], [], []
         for workload in touched:
             known, now = self._live.get(workload.uid), workload.attempt
             if known and (now is None or known.number != workload.attempts):
@@ -60,15 +60,30 @@ class Follower:
                     evicted.append(attempt)
                 else:
                     admitted.append((now.order, attempt))
+            elif now is not None and known is not None and _nodes(known.pod_sets) != _nodes(now.assignments):
+                attempt = self._live[workload.uid] = described(self._pool, now)
+                if not attempt.eviction and _has_new_places(known, attempt):
+                    moved.append(attempt)
         uids = {workload.uid for workload in touched}
         return Update(
             seq=self._pool.seq,
             released=tuple(released),
             ended=tuple(decision for decision in endings if decision.uid in uids),
             evicted=tuple(evicted),
+            moved=tuple(moved),
             admitted=tuple(attempt for _, attempt in sorted(admitted, key=lambda pair: pair[0])),
             waiting=waiting,
         )
+
+
+def _nodes(pod_sets: Iterable[Pods | Assignment]) -> list[dict[str, int]]:
+    return [each.nodes for each in pod_sets]
+
+
+def _has_new_places(before: Attempt, after: Attempt) -> bool:
+    """A resize only takes pods away."""
+    had = {(pods.name, node): count for pods in before.pod_sets for node, count in pods.nodes.items()}
+    return any(count > had.get((pods.name, node), 0) for pods in after.pod_sets for node, count in pods.nodes.items())
 
 
 async def follow(settings: Settings, patience: Patience, pool_name: str, executor: str) -> AsyncGenerator[Update, None]:
@@ -108,19 +123,25 @@ def described(pool: Pool, attempt: queries.Attempt) -> Attempt:
         user=workload.user or None,
         cluster_queue=attempt.queue.name,
         payload=bytes(workload.payload),
-        pod_sets=tuple(
-            Pods(
-                name=pods.name,
-                count=pods.count,
-                requests=dict(pods.spec.requests),
-                flavors=dict(assignment.flavors),
-                nodes=dict(assignment.nodes),
-            )
-            for pods, assignment in zip(attempt.shape.pod_sets, attempt.assignments, strict=True)
-        ),
+        pod_sets=pods_of(attempt),
         has_started=attempt.started_ms is not None,
         adopted=workload.attempts == 1 and attempt.started_ms == workload.submitted_ms,  # it ran when it arrived
         eviction=_eviction(pool, attempt),
+    )
+
+
+def pods_of(claim: queries.Claim) -> tuple[Pods, ...]:
+    return tuple(
+        Pods(
+            name=pods.name,
+            count=pods.count,
+            requests=dict(pods.spec.requests),
+            flavors=dict(assignment.flavors),
+            nodes=dict(assignment.nodes),
+            node_selector=dict(assignment.node_selector),
+            tolerations=assignment.tolerations,
+        )
+        for pods, assignment in zip(claim.shape.pod_sets, claim.assignments, strict=True)
     )
 
 

@@ -20,6 +20,8 @@ class Kind(NamedTuple):
 # In the order of creation. Nodes, cordons and namespaces have other sources than the files, so they are never pruned.
 KINDS = (
     Kind("pool settings", events.PoolSet, events.PoolDeleted, (), is_pruned=False),
+    Kind("topology", events.TopologySet, events.TopologyDeleted, ("name",), is_pruned=True),
+    Kind("admission_check", events.AdmissionCheckSet, events.AdmissionCheckDeleted, ("name",), is_pruned=True),
     Kind("flavor", events.FlavorSet, events.FlavorDeleted, ("name",), is_pruned=True),
     Kind("priority_class", events.PriorityClassSet, events.PriorityClassDeleted, ("name",), is_pruned=True),
     Kind("namespace", events.NamespaceSet, events.NamespaceDeleted, ("name",), is_pruned=False),

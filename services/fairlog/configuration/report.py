@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairlog.configuration.changes import changed_fields
 from fairlog.configuration.difference import Change
 from fairlog.configuration.plan import Plan, Step
-from fairlog_schemas.decisions import Admitted, AnyDecision, Duplicate, Queued, Rejected
+from fairlog_schemas.decisions import Admitted, AnyDecision, Duplicate, Queued, QuotaReserved, Rejected
 from fairlog_schemas.events import Event, SingleEvent, WorkloadArrival, WorkloadEvent, WorkloadUpdated, type_of
 
 _INNER_EVENT = re.compile(r"events\[([0-9]+)\][.:] ?")
@@ -42,6 +42,7 @@ def verdict_lines(step: Step, seq: int, decisions: Sequence[AnyDecision]) -> Ite
     if count := len(step.changes):
         yield f"{pool}: {count:,} {'change' if count == 1 else 'changes'} applied"
     outcomes = {d.workload: f"waits in {d.cluster_queue}" for d in decisions if isinstance(d, Queued)}
+    outcomes |= {d.workload: f"awaits {', '.join(d.checks)}" for d in decisions if isinstance(d, QuotaReserved)}
     outcomes |= {d.workload: f"admitted to {d.cluster_queue}" for d in decisions if isinstance(d, Admitted)}
     for event in step.others:
         if isinstance(event, WorkloadArrival):

@@ -58,6 +58,8 @@ class Executor:
         await _gone(dying, _DYING_S)  # before their room is used again
         for attempt in update.released:
             self._journal.note(attempt).remove()
+        for attempt in update.moved:
+            logger.info("moved to other nodes; its processes run on here", workload=attempt.workload)
         for attempt in update.admitted:
             if attempt.has_started or self._journal.note(attempt).exists():
                 self._settle_unrun(attempt)

@@ -4,12 +4,17 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.readmodel.balances import budgets_at, shares_at
+from fairlog.readmodel.domains import domains_of
 from fairlog.readmodel.views import (
+    AwaitingView,
     BudgetView,
+    CheckView,
     ConfigView,
+    DomainView,
     LocalQueueView,
     NodeView,
     PoolView,
@@ -23,7 +28,7 @@ from fairlog.readmodel.views import (
     WorkloadState,
     WorkloadView,
 )
-from fairlog_schemas.events import ConfigEvent, type_of
+from fairlog_schemas.events import ConfigEvent, TopologySet, type_of
 from fairlog_schemas.times import parse_time
 
 V = TypeVar("V")
@@ -35,6 +40,8 @@ DEFAULT_PAGE_SIZE = 100
 MAX_PAGE_SIZE = 10_000
 _CONFIG_ORDER = (
     "pool.set",
+    "topology.set",
+    "admission_check.set",
     "flavor.set",
     "priority_class.set",
     "namespace.set",
@@ -84,6 +91,9 @@ RESERVATIONS = Table("reservations", ReservationView)  # key: namespace/name
 WINDOWS = Table("windows", WindowView)
 BUDGETS = Table("budgets", StoredBudget)  # these two are for `Reader.budgets` and `Reader.shares`
 SHARES = Table("shares", StoredShare)
+TOPOLOGIES = Table("topologies", TopologySet)  # for `Reader.topology`
+CHECKS = Table("checks", CheckView)  # these two are for `Reader.checks`
+AWAITING = Table("awaiting", AwaitingView)  # key: namespace/name
 CONFIG = Table("config", ConfigView)
 
 
@@ -177,6 +187,22 @@ class Reader(ABC):
         """All who have recent usage, likewise."""
         page = await self.rows(pool, SHARES)
         return Page(items=shares_at(page.items, _latest_ms(page.view, now_ms)), total=page.total, view=page.view)
+
+    async def topology(self, pool: str) -> Page[DomainView]:
+        """The domains of each topology, each followed by those within it."""
+        topologies, nodes = await self.rows(pool, TOPOLOGIES), await self.rows(pool, NODES)
+        items = [domain for topology in topologies.items for domain in domains_of(topology, nodes.items)]
+        return Page(items=items, total=len(items), view=nodes.view)
+
+    async def checks(self, pool: str) -> Page[CheckView]:
+        """The admission checks by name, with the work that awaits each."""
+        checks, work = await self.rows(pool, CHECKS), await self.rows(pool, AWAITING)
+        in_order = sorted(work.items, key=lambda each: (parse_time(each.since), each.uid))
+        items = [
+            replace(check, awaiting=tuple(each for each in in_order if check.name in each.due))
+            for check in checks.items
+        ]
+        return Page(items=items, total=len(items), view=work.view)
 
     async def config(self, pool: str) -> Page[ConfigEvent]:
         """The events that would recreate the configuration, less queues that a rule made. They name no pool."""

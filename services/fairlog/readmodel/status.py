@@ -10,8 +10,9 @@ from msgspec import Struct
 from fairlog.errors import FairlogError
 from fairlog.log.group import Group, Member
 from fairlog.log.status import LogStatus, read_status
+from fairlog.readmodel.reader import QUEUES
 from fairlog.readmodel.redis_reader import SILENT_AFTER_S, Progress, RedisReader
-from fairlog.readmodel.warnings import policy_warnings
+from fairlog.readmodel.warnings import lack_warnings, policy_warnings
 from fairlog.settings import Settings
 
 T = TypeVar("T")
@@ -100,6 +101,7 @@ async def _warnings(settings: Settings) -> tuple[str, ...]:
         async with RedisReader.open(settings) as reader:
             for pool in (await reader.pools()).items:
                 found += policy_warnings(pool.name, (await reader.config(pool.name)).items)
+                found += lack_warnings(pool.name, (await reader.rows(pool.name, QUEUES)).items)
     return tuple(found)
 
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from fairlog.engine.pool import Pool
 from fairlog.engine.queries import Changes, State
 from fairlog.readmodel.reader import (
+    AWAITING,
     BUDGETS,
+    CHECKS,
     CONFIG,
     GROUPS,
     LOCAL_QUEUES,
@@ -16,11 +18,13 @@ from fairlog.readmodel.reader import (
     RESERVATIONS,
     SHARES,
     STATES,
+    TOPOLOGIES,
     USERS,
     WINDOWS,
     Table,
     V,
 )
+from fairlog.readmodel.render.checks import awaiting_view, check_view
 from fairlog.readmodel.render.config import config_keys, config_view, keys_touched_by, queue_config_keys
 from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
@@ -44,6 +48,9 @@ _KEYS: dict[Table[Any], Callable[[State], Collection[str]]] = {
     GROUPS: lambda state: [name for kind, name in state.owners.trackers if kind == "group"],
     RESERVATIONS: reservation_keys,
     CONFIG: config_keys,
+    TOPOLOGIES: lambda state: list(state.catalog.topologies),
+    CHECKS: lambda state: list(state.catalog.admission_checks),
+    AWAITING: lambda state: [claim.workload.key for claim in state.checking],
     BUDGETS: lambda state: list(state.budgets.by_name),
     WINDOWS: lambda state: list(state.windows),
     SHARES: lambda state: [key for key in share_keys(state) if stored_share(state, key) is not None],
@@ -55,6 +62,12 @@ _RESHAPING = (
     ev.ClusterQueueDeleted,
     ev.FlavorSet,
     ev.FlavorDeleted,
+    ev.TopologySet,
+    ev.TopologyDeleted,
+    ev.AdmissionCheckSet,
+    ev.AdmissionCheckDeleted,
+    ev.PoolSet,
+    ev.PoolDeleted,
     ev.LimitsSet,
     ev.LimitsDeleted,
 )
@@ -76,7 +89,7 @@ class ViewedPool:
         self._forgotten: dict[str, None] = {}  # keys in their order are quicker to look up than a set's
         self._queues_came_or_went: set[str] = set()
         self._seen = (state.catalog.settings.nodes, dict(state.cluster.capacity))
-        self._had_claims = bool(state.holds or state.reservations)
+        self._had_claims = bool(state.holds or state.reservations or state.checking)
         self._heads = heads = Heads(state)
         self._rows: dict[Table[Any], Callable[[str], Any]] = {
             QUEUES: lambda key: queue_view(state, key, heads),
@@ -86,6 +99,9 @@ class ViewedPool:
             GROUPS: lambda key: tracker_view(state, ("group", key)),
             RESERVATIONS: lambda key: reservation_view(state, key),
             CONFIG: lambda key: config_view(state, key),
+            TOPOLOGIES: lambda key: state.catalog.topologies.get(key),
+            CHECKS: lambda key: check_view(state, key),
+            AWAITING: lambda key: awaiting_view(state, key),
             BUDGETS: lambda key: stored_budget(state, key),
             WINDOWS: lambda key: window_view(state, key),
             SHARES: lambda key: stored_share(state, key),
@@ -188,9 +204,9 @@ class ViewedPool:
             for workload in changes.workloads.values():
                 if workload.attempt is not None:  # a start changes no total in the engine, but ends `allocating`
                     rows[NODES].update(workload.attempt.on_nodes)
-        has_claims = bool(state.holds or state.reservations)
+        has_claims = bool(state.holds or state.reservations or state.checking)
         if has_claims or self._had_claims:
-            rows[RESERVATIONS] = {workload.key for workload in changes.workloads.values()}
+            rows[RESERVATIONS] = rows[AWAITING] = {workload.key for workload in changes.workloads.values()}
         self._had_claims = has_claims
         rows[LOCAL_QUEUES] = {"/".join(key) for key in changes.local_queues}
         rows[CONFIG] = self._queues_came_or_went.union(*map(keys_touched_by, changes.config))
@@ -217,11 +233,11 @@ class ViewedPool:
         tables: list[Table[Any]] = [SHARES] if self._queues_came_or_went else []
         self._queues_came_or_went = set()
         if any(isinstance(event, _RESHAPING) for event in changes.config):
-            tables += [QUEUES, LOCAL_QUEUES]
+            tables += [QUEUES, LOCAL_QUEUES, TOPOLOGIES, CHECKS]
         if had_nodes != has_nodes:
             tables += [QUEUES, CONFIG]
         if capacity != state.cluster.capacity or guarantees_moved:
             tables.append(QUEUES)
-        if QUEUES in tables or any(isinstance(event, ev.PoolSet | ev.PoolDeleted) for event in changes.config):
+        if QUEUES in tables:
             tables.append(SHARES)
         return tables

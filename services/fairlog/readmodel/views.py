@@ -38,6 +38,7 @@ class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """A live workload, or one that ended lately.
 
     A waiting one has a `place` in its ClusterQueue's line, from 1, or else `waits_for` says what keeps it out.
+    `awaited_checks` are the admission checks that have yet to be ready, each with the time that it is due.
     `suspended_by` names whoever suspended it, unless that was its own user.
     """
 
@@ -49,6 +50,7 @@ class WorkloadView(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     cluster_queue: str | None = None
     place: int | None = None
     waits_for: str | None = None
+    awaited_checks: dict[str, str] = {}
     reason: str | None = None
     priority: int
     user: str | None = None
@@ -116,7 +118,10 @@ class LocalQueueView(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_
 
 
 class NodeView(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """`held` is kept for a preemptor, and overlaps `preempting`. `free` is what new work could have."""
+    """`held` is kept for a preemptor, and then overlaps `preempting`, or for admission checks.
+
+    `free` is what new work could have.
+    """
 
     name: str
     schedulable: bool
@@ -157,14 +162,51 @@ class TrackerView(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class ReservationView(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Room kept for a waiting workload: nodes `reserved` as it has waited long, or room `held` for a preemptor."""
+    """Room kept for a waiting workload: `reserved` as it has waited long, `held` as it preempts, or for `checking`."""
 
     workload: str
-    kind: Literal["reserved", "held"]
+    kind: Literal["reserved", "held", "checking"]
     cluster_queue: str
     user: str | None = None
     requests: Resources
     nodes: tuple[str, ...]
+
+
+class DomainView(Struct, frozen=True, kw_only=True):
+    """The nodes that agree on a level's label and on all wider ones. `domain` is those values, widest first.
+
+    `closed` counts the nodes that are cordoned, unschedulable or reserved. They add nothing to `free`.
+    """
+
+    topology: str
+    level: str
+    domain: tuple[str, ...]
+    nodes: int
+    closed: int
+    capacity: Resources
+    free: Resources
+
+
+class AwaitingView(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A workload whose room is kept `since` then. `due` has each check that is not ready, and its timeout's end."""
+
+    workload: str
+    uid: int
+    cluster_queue: str
+    user: str | None = None
+    requests: Resources
+    pod_sets: tuple[PodSet, ...]
+    assignments: tuple[Assignment, ...]
+    since: str
+    due: dict[str, str]
+
+
+class CheckView(Struct, frozen=True, kw_only=True):
+    """An admission check, and the work that awaits its answer, longest first."""
+
+    name: str
+    timeout_s: int
+    awaiting: tuple[AwaitingView, ...] = ()
 
 
 class WindowView(Struct, frozen=True, kw_only=True, omit_defaults=True):

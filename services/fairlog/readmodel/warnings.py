@@ -1,7 +1,9 @@
 """Configuration that is valid, and seldom meant."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from fairlog.readmodel.views import QueueView
 from fairlog_schemas import events as ev
 
 _MOST_NAMED = 5
@@ -33,6 +35,16 @@ def policy_warnings(pool: str, events: Sequence[ev.ConfigEvent]) -> Iterator[str
     remembers = any(isinstance(event, ev.PoolSet) and event.usage_half_life_s for event in events)
     if not remembers and (names := [queue.name for queue in queues if queue.order_by_usage]):
         yield f"in pool {pool}, order_by_usage does nothing in {_some(names)}; give pool.set a usage_half_life_s"
+
+
+def lack_warnings(pool: str, queues: Sequence[QueueView]) -> Iterator[str]:
+    """Of queues whose flavors, topologies or admission checks do not exist."""
+    lacking: defaultdict[str, list[str]] = defaultdict(list)
+    for queue in queues:
+        if queue.inactive is not None and queue.inactive.startswith("missing "):
+            lacking[queue.inactive].append(queue.name)
+    for cause, names in lacking.items():
+        yield f"in pool {pool}, nothing is admitted to {_some(names)}: {cause}; create what is missing"
 
 
 def _preempts_by_priority(queue: ev.ClusterQueueSet) -> bool:

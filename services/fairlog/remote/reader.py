@@ -7,7 +7,16 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from fairlog.readmodel.reader import Page, Reader, Table, V, WorkloadQuery
-from fairlog.readmodel.views import BudgetView, LocalQueueView, PoolView, QueueView, ShareView, WorkloadView
+from fairlog.readmodel.views import (
+    BudgetView,
+    CheckView,
+    DomainView,
+    LocalQueueView,
+    PoolView,
+    QueueView,
+    ShareView,
+    WorkloadView,
+)
 from fairlog.remote.session import Session
 from fairlog_schemas.events import ConfigEvent
 
@@ -51,6 +60,12 @@ class RemoteReader(Reader):
 
     async def shares(self, pool: str, now_ms: int = 0) -> Page[ShareView]:
         return await self._session.get(Page[ShareView], "shares", pool, at=self._at)
+
+    async def topology(self, pool: str) -> Page[DomainView]:
+        return await self._session.get(Page[DomainView], "topology", pool, at=self._at)
+
+    async def checks(self, pool: str) -> Page[CheckView]:
+        return await self._session.get(Page[CheckView], "checks", pool, at=self._at)
 
     async def config(self, pool: str) -> Page[ConfigEvent]:
         return await self._session.get(Page[ConfigEvent], "config", pool, at=self._at, current=self._current)

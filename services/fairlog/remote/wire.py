@@ -43,6 +43,12 @@ class Caller(Struct, frozen=True, kw_only=True):
     groups: tuple[str, ...] = ()
     admin: bool = False
     executors: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+
+    @property
+    def only_checks(self) -> bool:
+        """Whether it may see and answer its admission checks, and do nothing else."""
+        return bool(self.checks) and not self.admin and not self.executors
 
 
 class Point(Struct, frozen=True):

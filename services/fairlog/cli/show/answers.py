@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 import click
 import msgspec
 
 from fairlog.cli.output import duration, echo_json, note, printable, sections
-from fairlog.cli.show import nodes, queues, times, trackers, workloads
+from fairlog.cli.show import checks, nodes, queues, times, trackers, workloads
 from fairlog.cli.show.pages import in_one_namespace, one_page, only
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import (
@@ -31,6 +32,7 @@ from fairlog.readmodel.reader import (
 from fairlog.readmodel.views import LocalQueueView, QueueView, ReservationView, WorkloadState, WorkloadView
 from fairlog_schemas.codec import encode_hook
 
+_NO_DOMAINS = ": one is listed once a node has the labels of all its levels"
 _QUEUE_KINDS = {"cohorts": "cohort", "clusterqueues": "cluster_queue", "localqueues": "local_queue"}
 
 
@@ -45,6 +47,7 @@ class Question(msgspec.Struct, frozen=True, kw_only=True):
     states: tuple[WorkloadState, ...]
     prefix: str | None
     line: str | None
+    level: str | None
     limit: int | None
     after: str | None
     output: str
@@ -69,6 +72,8 @@ class Answer:
             "budgets": self._budgets,
             "shares": self._shares,
             "windows": self._windows,
+            "topology": self._topology,
+            "checks": self._checks,
             "config": self._config,
         }
         try:
@@ -192,6 +197,20 @@ class Answer:
     async def _windows(self) -> None:
         page = await self._reader.rows(self._asked.pool, WINDOWS, self._asked.name)
         self._print(page, times.windows_table, times.window_details)
+
+    async def _topology(self) -> None:
+        asked, whole = self._asked, await self._reader.topology(self._asked.pool)
+        page = only(whole, lambda each: asked.name in (None, each.topology))
+        if asked.name is not None and not page.items:
+            raise NotFoundError(printable(f'topology "{asked.name}" not found{self._where()}{_NO_DOMAINS}'))
+        levels = dict.fromkeys(each.level for each in page.items)
+        if levels and asked.level is not None and asked.level not in levels:
+            raise InputError(printable(f'there is no level "{asked.level}"; choose from {", ".join(levels)}'))
+        self._list(only(page, lambda each: asked.level in (None, each.level)), nodes.domains_table, _NO_DOMAINS)
+
+    async def _checks(self) -> None:
+        page = only(await self._reader.checks(self._asked.pool), lambda each: self._asked.name in (None, each.name))
+        self._print(page, partial(checks.checks_table, self._now_ms), partial(checks.check_details, self._now_ms))
 
     async def _config(self) -> None:
         import yaml

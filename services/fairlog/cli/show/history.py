@@ -65,6 +65,8 @@ def _what_became_of_it(decision: dc.WorkloadDecision) -> str:
         case dc.Admitted():
             verb = "adopted in" if decision.adopted else "admitted to"
             return f"{verb} {decision.cluster_queue} (attempt {decision.attempt}){_where(decision.pod_sets)}"
+        case dc.Moved():
+            return f"moved (attempt {decision.attempt}){_where(decision.pod_sets)}"
         case dc.Evicted():
             return f"evicted: {decision.reason}" + (f" by {decision.by} ({decision.rule})" if decision.by else "")
         case dc.Released():
@@ -83,12 +85,24 @@ def _what_is_kept(decision: dc.WorkloadDecision) -> str:
             return f"no longer reserves {', '.join(decision.nodes)}"
         case dc.Held():
             return f"has room held until its victims stop{_where(decision.pod_sets)}"
+        case dc.QuotaReserved():
+            return f"awaits {', '.join(decision.checks)} in {decision.cluster_queue}{_where(decision.pod_sets)}"
+        case dc.QuotaReleased():
+            return _why_released(decision)
         case dc.Unlinked():
             return f"is no longer charged to group {decision.group}"
     return "no longer has room held"
 
 
+def _why_released(decision: dc.QuotaReleased) -> str:
+    cause = f" by {decision.by}" if decision.by else f" ({decision.check})" if decision.check else ""
+    back_off = f", and backs off until {decision.not_before}" if decision.not_before else ""
+    message = f": {decision.message}" if decision.message else ""
+    return f"gave up the room for its checks: {decision.reason}{cause}{back_off}{message}"
+
+
 def _where(pod_sets: tuple[dc.Assignment, ...]) -> str:
     flavors = sorted({flavor for each in pod_sets for flavor in each.flavors.values()})
     nodes = "; ".join(filter(None, (pairs(each.nodes) for each in pod_sets)))
-    return (f", flavor {', '.join(flavors)}" if flavors else "") + (f", on {nodes}" if nodes else "")
+    counts = "".join(f", {each.count} of its pods in {each.name}" for each in pod_sets if each.count is not None)
+    return counts + (f", flavor {', '.join(flavors)}" if flavors else "") + (f", on {nodes}" if nodes else "")

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from fairlog.cli.output import amounts, details, duration, pairs, sections, table
 from fairlog.readmodel.reader import STATES
 from fairlog.readmodel.views import ReservationView, WorkloadView
+from fairlog_schemas.decisions import Assignment
+from fairlog_schemas.parts import PodSet, TopologyRequest
 from fairlog_schemas.times import parse_time
 
 _MOST_NODES_IN_A_CELL = 3
@@ -51,6 +53,7 @@ def workload_details(workload: WorkloadView) -> str:
             ("Reason", workload.reason),
             ("Place in line", workload.place),
             ("Waits for", workload.waits_for),
+            ("Checks due", pairs(workload.awaited_checks)),
             ("Queue", workload.queue),
             ("ClusterQueue", workload.cluster_queue),
             ("Priority", workload.priority),
@@ -68,6 +71,7 @@ def workload_details(workload: WorkloadView) -> str:
             ("Ended", workload.ended),
             ("Time limit", workload.max_runtime_s and f"{workload.max_runtime_s}s"),
             ("Requests", amounts(workload.requests)),
+            *((f"Topology of {each.name}", _closeness(each.topology)) for each in workload.pod_sets if each.topology),
             ("Executor", workload.executor),
             ("Payload", bytes(workload.payload).decode()),
         ]
@@ -76,7 +80,7 @@ def workload_details(workload: WorkloadView) -> str:
     pod_sets = (
         (
             pod_set.name,
-            pod_set.count,
+            _pod_count(pod_set, assigned.get(pod_set.name)),
             amounts(pod_set.requests),
             pairs(pod_set.node_selector),
             pairs(assigned[pod_set.name].flavors) if pod_set.name in assigned else None,
@@ -85,6 +89,22 @@ def workload_details(workload: WorkloadView) -> str:
         for pod_set in workload.pod_sets
     )
     return sections(fields, table(("POD SET", "PODS", "EACH", "SELECTOR", "FLAVORS", "NODES"), pod_sets))
+
+
+def _pod_count(pod_set: PodSet, assignment: Assignment | None) -> str:
+    if assignment is not None and assignment.count is not None:
+        return f"{assignment.count} of {pod_set.count}"
+    return str(pod_set.count) if pod_set.min_count is None else f"{pod_set.min_count} to {pod_set.count}"
+
+
+def _closeness(request: TopologyRequest) -> str:
+    parts = (
+        request.required and f"requires one {request.required}",
+        request.preferred and f"prefers one {request.preferred}",
+        *(f"slices of {each.size} in one {each.level}" for each in request.slices),
+        request.group and f"in group {request.group}",
+    )
+    return ", ".join(filter(None, parts))
 
 
 def reservations_table(reservations: Sequence[ReservationView]) -> str:

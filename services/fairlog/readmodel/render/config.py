@@ -23,6 +23,8 @@ _FINDERS: dict[str, Callable[[Catalog, str], ev.ConfigEvent | None]] = {
     "pool": lambda catalog, _: None if catalog.settings is _NEVER_SET else catalog.settings,
     "placement": lambda catalog, _: ev.PlacementSet(rules=catalog.rules) if catalog.rules else None,
     "flavor": lambda catalog, name: catalog.flavors.get(name),
+    "topology": lambda catalog, name: catalog.topologies.get(name),
+    "admission_check": lambda catalog, name: catalog.admission_checks.get(name),
     "priority_class": lambda catalog, name: catalog.priority_classes.get(name),
     "namespace": lambda catalog, name: catalog.namespaces.get(name),
     "cohort": lambda catalog, name: _queue(catalog, ("cohort", name)),

@@ -1,6 +1,6 @@
 """Nodes and reservations."""
 
-from fairlog.engine.queries import EVICTING, HELD, Amounts, Attempt, Claim, State, add_amounts
+from fairlog.engine.queries import CHECKING, EVICTING, HELD, Amounts, Attempt, Claim, State, add_amounts
 from fairlog.readmodel.render.amounts import resources
 from fairlog.readmodel.views import NodeView, ReservationView
 
@@ -24,7 +24,7 @@ def node_view(state: State, name: str) -> NodeView | None:
         preempting=resources(parts["preempting"]),
         held=resources(parts["held"]),
         free=resources({resource: room.get(resource, 0) for resource in node.capacity}),
-        workloads=sum(claim.kind != HELD for claim in node.claims),
+        workloads=sum(isinstance(claim, Attempt) for claim in node.claims),
         reserved_for=node.reservation.workload.key if node.reservation else None,
         labels=node.spec.labels,
         taints=node.spec.taints,
@@ -40,7 +40,7 @@ def _part(claim: Claim) -> str:
 
 
 def reservation_keys(state: State) -> list[str]:
-    return [claim.workload.key for claim in (*state.holds, *state.reservations)]
+    return [claim.workload.key for claim in (*state.holds, *state.reservations, *state.checking)]
 
 
 def reservation_view(state: State, key: str) -> ReservationView | None:
@@ -49,7 +49,7 @@ def reservation_view(state: State, key: str) -> ReservationView | None:
         return None
     return ReservationView(
         workload=key,
-        kind="held" if claim.kind == HELD else "reserved",
+        kind="held" if claim.kind == HELD else "checking" if claim.kind == CHECKING else "reserved",
         cluster_queue=claim.queue.name,
         user=workload.user or None,
         requests=resources(claim.shape.total),

@@ -1,6 +1,9 @@
 """Cohorts, ClusterQueues and LocalQueues, each with only the numbers that are its own. `rollup` adds the rest."""
 
-from fairlog.engine.queries import FlavorResource, Phase, Queue, State, destination_of, missing_flavors, share
+from itertools import groupby
+from operator import itemgetter
+
+from fairlog.engine.queries import FlavorResource, Phase, Queue, State, destination_of, share
 from fairlog.readmodel.render.amounts import quantity
 from fairlog.readmodel.render.heads import Heads, is_strict
 from fairlog.readmodel.views import Counts, LocalQueueView, QueueView, QuotaView
@@ -56,7 +59,10 @@ def _why_inactive(state: State, queue: Queue) -> str:
         return "deleted; it goes when its work has ended"
     if queue.policy.stop_policy != "None":
         return f"stopped ({queue.policy.stop_policy})"
-    return f"missing flavor {', '.join(missing_flavors(state, queue))}"
+    by_kind = groupby(state.catalog.missing_for(queue.policy), key=itemgetter(0))
+    return "; ".join(
+        f"missing {kind.replace('_', ' ')} {', '.join(name for _, name in some)}" for kind, some in by_kind
+    )
 
 
 def _flavor_resources(queue: Queue) -> list[FlavorResource]:

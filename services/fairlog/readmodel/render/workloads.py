@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from fairlog.engine.queries import Phase, Shape, State, Workload, why_out_of_line
 from fairlog.readmodel.render.amounts import resources
+from fairlog.readmodel.render.checks import awaited_checks
 from fairlog.readmodel.views import WorkloadState, WorkloadView
 from fairlog_schemas.decisions import Ended, Released
 from fairlog_schemas.parts import PodSet
@@ -21,6 +22,7 @@ _WAITS_FOR = {
     "no_cluster_queue": "ClusterQueue {cluster_queue} to be created",
     "namespace_not_selected": "ClusterQueue {cluster_queue} to select namespace {namespace}",
     "access_denied": "permission to submit to ClusterQueue {cluster_queue}",
+    "awaiting_checks": "admission check {checks}",
     "awaiting_dependency": "the workloads that it comes after to end",
     "runtime_too_long": "a max_runtime_s that ClusterQueue {cluster_queue} allows",
     "priority_too_high": "a priority that ClusterQueue {cluster_queue} allows",
@@ -49,6 +51,7 @@ def _view(workload: Workload, state: WorkloadState, waits_for: str | None = None
         queue=workload.queue or None,
         cluster_queue=attempt.queue.name if attempt else route.target if route else None,
         waits_for=waits_for,
+        awaited_checks=awaited_checks(workload),
         reason=None if eviction is None else eviction.reason + (f" by {eviction.by}" if eviction.by else ""),
         priority=workload.priority,
         user=workload.user or None,
@@ -113,4 +116,5 @@ def _waits_for(state: State, workload: Workload) -> str:
         local_queue=f"{workload.namespace}/{workload.queue}",
         cluster_queue=workload.route and workload.route.target,
         namespace=workload.namespace,
+        checks=", ".join(awaited_checks(workload)),
     )

@@ -61,10 +61,20 @@ function lifeCards(context, { workload, uid, state, reasons }, view) {
   ];
 }
 
+function podSet({ name = "main", count: most = 1, min_count: least, requests, topology = {} }, assignments) {
+  const admitted = assignments.find((each) => each.name === name)?.count;
+  const pods = `${admitted ? `${count(admitted)} of ` : least ? `${count(least)} to ` : ""}${count(most)}`;
+  const closeness = [
+    topology.required && `requires one ${topology.required}`,
+    topology.preferred && `prefers one ${topology.preferred}`,
+    ...(topology.slices ?? []).map(({ level, size }) => `slices of ${count(size)} in one ${level}`),
+  ];
+  return h("div", {}, [`${name}: ${pods} × ${resourcesText(requests)}`, ...closeness.filter(Boolean)].join(", "));
+}
+
 function details(context, explained, view) {
   const assignments = explained.assignments ?? [];
   const nodes = [...new Set(assignments.flatMap((each) => Object.keys(each.nodes ?? {})))];
-  const podSet = ({ name = "main", count: pods = 1, requests }) => h("div", {}, `${name}: ${count(pods)} × ${resourcesText(requests)}`);
   return facts([
     ["ClusterQueue", queueLink(context, explained.cluster_queue ?? view.cluster_queue)],
     ["Submitted to", view.queue],
@@ -73,7 +83,8 @@ function details(context, explained, view) {
     ["Groups", chips(view.groups ?? [])],
     ["Priority", view.priority],
     ["Requests", resourcesText(explained.requests ?? view.requests)],
-    ["Pod sets", view.pod_sets?.map(podSet)],
+    ["Pod sets", view.pod_sets?.map((each) => podSet(each, view.assignments ?? []))],
+    ["Awaits checks", chips(Object.keys(view.awaited_checks ?? {}))],
     ["Flavors", chips([...new Set(assignments.flatMap((each) => Object.values(each.flavors ?? {})))])],
     ["Nodes", listed(nodes, (name) => nodeLink(context, name))],
     ["Time limit", view.max_runtime_s && duration(1000 * view.max_runtime_s)],

@@ -47,10 +47,12 @@ function action({ type, target, actor, changes = [] }) {
     folded(changes.map(change), "field"));
 }
 
-function decision(context, { type, workload, name, message, reason, outcome, by, cluster_queue: queue }) {
+function decision(context, { type, workload, name, message, reason, outcome, by, check, checks, cluster_queue: queue }) {
   if (type === "rejected") return h("p", { class: "decision bad" }, `Rejected: ${withLocalTimes(message)}`);
   return h("p", { class: "decision" },
     workload ? workloadLink(context, workload) : h("bdi", {}, name), ` ${outcome ?? (type === "unqueued" ? "left its line" : words(type))}`,
     queue && type !== "released" && [" in ", h("bdi", {}, queue)],
-    reason && `: ${words(reason)}`, by && [" by ", workloadLink(context, by)]);
+    checks && [", and awaits ", h("bdi", {}, checks.join(", "))],
+    reason && `: ${words(reason)}`, by && [" by ", workloadLink(context, by)],
+    check && [" from ", h("bdi", {}, check)], message && [": ", h("bdi", {}, message)]);
 }
