@@ -24,7 +24,7 @@ from fairlog_schemas.events import ConfigEvent
 
 TODAY = "today"
 _LEAST_JOBS = 3
-_OUT_OF_TIME = " The search was cut short, and a larger --budget may do better."
+_OUT_OF_TIME = "The time was up before anything better was found; a larger --budget may do better."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = 
         earlier_jobs=cut,
         later_jobs=jobs - cut,
         ran_out_of_time=found.ran_out_of_time,
-        conclusion=_conclusion(suggestions, wishes) + _OUT_OF_TIME * found.ran_out_of_time,
+        conclusion=_conclusion(suggestions, wishes, found.ran_out_of_time),
         suggestions=suggestions,
         tried=[Point(names.get(id(t)), t.score.measures, found.units.get(id(t), {})) for t in workers.trials],
         later=study.report,
@@ -153,7 +153,9 @@ def _gains_and_losses(measures: Measures, today: Measures) -> str:
     return ", but ".join(filter(None, map(" and ".join, (gains, losses)))) or "the same as today"
 
 
-def _conclusion(suggestions: list[Suggestion], wishes: Wishes) -> str:
+def _conclusion(suggestions: list[Suggestion], wishes: Wishes, ran_out_of_time: bool) -> str:
+    if ran_out_of_time and not suggestions:
+        return _OUT_OF_TIME
     holding = [each.name for each in suggestions if each.holds]
     if (goal_s := wishes.wait_p95_s) is not None:
         goal = f"95% of the jobs wait at most {span(goal_s)}"
