@@ -44,7 +44,7 @@ def _some_pools_are_large(request, monkeypatch):
     """Random histories are small, so for every other seed a pool is large from a few workloads on."""
     if (seed := getattr(request.node, "callspec", None) and request.node.callspec.params.get("seed")) and seed % 2:
         monkeypatch.setattr(large_pools, "LARGEST_SMALL_POOL", seed % 16)
-        monkeypatch.setattr(large_pools, "LONGEST_TOURNAMENT", seed % 5)
+        monkeypatch.setattr(large_pools, "LARGEST_TOURNAMENT", seed % 5 * 8)
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *ONCE_FAILED}))

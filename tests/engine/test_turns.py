@@ -2,7 +2,7 @@
 
 import pytest
 
-from fairlog.engine.rules import turns
+from fairlog.engine.rules import large_pools, turns
 from fairlog.explain.explaining import explain
 from tests.engine.driver import Driver, quota
 from tests.engine.scenarios import START_MS
@@ -80,3 +80,19 @@ def test_a_large_gang_starts_under_an_endless_stream_of_small_work():
         pool.submit(f"later-{second}", max_runtime_s=300)
         pool.tick(second)
     assert "gang" in pool.running
+
+
+@pytest.mark.parametrize(("largest", "first"), [(1000, "modest"), (3, "greedy")])
+def test_a_very_large_pool_with_nested_cohorts_admits_by_present_share(monkeypatch, largest, first):
+    monkeypatch.setattr(large_pools, "LARGEST_TOURNAMENT", largest)
+    pool = Driver(fair_sharing=True)
+    pool.do("cohort.set", "site", parent="root", quotas=quota(10))
+    for name in "ab":
+        pool.queue(name, cohort="site", quotas=quota(0))
+    pool.submit("held", 1, queue="b")
+    pool.submit("leaving", 9, queue="a")
+    pool.submit("greedy", 9, queue="a")
+    pool.submit("modest", 1, queue="b")
+    pool.submit("later", 10, queue="b")
+    pool.do("workload.finished", "leaving")
+    assert pool.running == sorted(["held", first])

@@ -15,7 +15,7 @@ from fairlog.engine.rules import heads, holds, limits, ordering, reservation
 from fairlog.engine.rules.admission import has_its_room
 from fairlog.engine.rules.backfill import Backfill
 from fairlog.engine.rules.blocked import Blocked
-from fairlog.engine.rules.large_pools import is_a_long_burst, is_large
+from fairlog.engine.rules.large_pools import goes_by_present_share, is_large
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.turns import Turns, has_turns
 from fairlog_schemas.decisions import Held, Reserved
@@ -24,12 +24,10 @@ from fairlog_schemas.decisions import Held, Reserved
 class PlainPass:
     def __init__(self, state: State) -> None:
         self.state = state
-        self._admissions_before = 0
 
     def run(self, recorder: Recorder) -> None:
         state = self.state
         turns = Turns(state, self.in_line, self.within_nominal) if is_large(state) and has_turns(state) else None
-        self._admissions_before = state.admissions
         while True:
             self.catch_up()
             # 1. End a reservation that no longer stands. The end of one may be enough for the others.
@@ -74,9 +72,6 @@ class PlainPass:
                 return head
         return None
 
-    def is_in_a_long_burst(self) -> bool:
-        return is_a_long_burst(self.state, self.state.admissions - self._admissions_before)
-
     # The index narrows each of these.
 
     def catch_up(self) -> None:
@@ -94,7 +89,7 @@ class PlainPass:
 
     def best_head(self) -> Nomination | None:
         queues = [queue for queue in self.state.queues.values() if queue.active and queue.waiting]
-        if self.is_in_a_long_burst():
+        if goes_by_present_share(self.state):
             return ordering.by_present_share(self.state, queues, self.head_of)
         return ordering.best_of(self.state, [head for queue in queues if (head := self.head_of(queue)) is not None])
 

@@ -18,6 +18,7 @@ from fairlog.engine.model.vectors import unpack
 from fairlog.engine.rules import ordering
 from fairlog.engine.rules.blocked import RESERVABLE_NODES
 from fairlog.engine.rules.fair_share import admission_key
+from fairlog.engine.rules.large_pools import goes_by_present_share
 from fairlog.engine.rules.nomination import RESERVING_HEIGHT, Nomination
 
 _ANY_HEAD: Final[Key] = (-1,)
@@ -26,10 +27,7 @@ _ANY_HEAD: Final[Key] = (-1,)
 class HeadSelection:
     """For one round of the pass. `ask` gives a queue's head."""
 
-    def __init__(
-        self, state: State, filing: Filing, ask: Callable[[PendingQueue], Nomination | None], is_a_burst: bool
-    ) -> None:
-        self._is_a_burst = is_a_burst
+    def __init__(self, state: State, filing: Filing, ask: Callable[[PendingQueue], Nomination | None]) -> None:
         self._state = state
         self._filing = filing
         self._ask = ask
@@ -42,7 +40,7 @@ class HeadSelection:
             for capacity in capacities.of_wait_list(state, wait_list, nodes)
         ]
         self.passing: dict[BlockedSet, None] | None = None  # all that the wait lists let through, where that is needed
-        if is_a_burst or not filing.wait_lists.has_bounds:
+        if not filing.wait_lists.has_bounds:
             passing: list[BlockedSet] = []
             for wait_list, capacity in self._open_lists:
                 wait_list.index.collect(capacity, passing)
@@ -51,7 +49,7 @@ class HeadSelection:
     def best(self) -> Nomination | None:
         if self.passing is None:
             return self._by_bounds(self._open_lists)
-        if not self._is_a_burst:
+        if not goes_by_present_share(self._state):
             return self._by_tournament(self.passing)
         awake = {each.queue: each for each in [*self._filing.requeued, *[each.pending for each in self.passing]]}
         return ordering.by_present_share(self._state, list(awake), lambda queue: self._head(awake[queue]))

@@ -95,7 +95,7 @@ class IndexedPass(PlainPass):
         signals.doubtful_reservations.clear()  # the pass has found none void, and no hold ready
         signals.eased_trees.clear()
         if len(filing.requeued) > 1 or (filing.signalled and filing.wait_lists.by_wake_key):
-            selection = HeadSelection(self.state, filing, self._ask, self.is_in_a_long_burst())
+            selection = HeadSelection(self.state, filing, self._ask)
             self._passing = selection.passing
             best, self._passing = selection.best(), None
             return best

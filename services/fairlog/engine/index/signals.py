@@ -137,7 +137,7 @@ class Signals:
 
     def _note_depth(self) -> None:
         state, filing = self._state, self._filing
-        has_bounds = not state.catalog.fair_sharing or all(queue.height <= 1 for queue in state.queues.values())
+        has_bounds = not (state.catalog.fair_sharing and state.has_nested_cohorts())
         if has_bounds != filing.wait_lists.has_bounds:
             filing.wait_lists.has_bounds = has_bounds
             for pending in filing.pending.values():

@@ -72,6 +72,7 @@ class State:
         self.quota_version = 0  # counts those that can change a share
         self.node_filters: dict[tuple[bytes, tuple[str, ...]], NodeFilter] = {}
         self._preempting: list[Queue] | None = None
+        self._has_nested_cohorts: bool | None = None
         self.agenda = Agenda()
         self.journal: Journal | None = None
         self.changes = Changes() if track_changes else None
@@ -98,7 +99,7 @@ class State:
     def note_queues_changed(self) -> None:
         self.config_version += 1
         self.quota_version += 1
-        self._preempting = None
+        self._preempting = self._has_nested_cohorts = None
         self.reservation_sums.clear()
 
     def preempting_queues(self) -> list[Queue]:
@@ -106,6 +107,11 @@ class State:
         if self._preempting is None:
             self._preempting = [queue for _, queue in sorted(self.queues.items()) if queue.active and queue.preempts]
         return self._preempting
+
+    def has_nested_cohorts(self) -> bool:
+        if self._has_nested_cohorts is None:
+            self._has_nested_cohorts = any(queue.height > 1 for queue in self.queues.values())
+        return self._has_nested_cohorts
 
     def sums_of_reservations(self, claims: tuple[Claim, ...]) -> ReservationSums | None:
         """None unless they are all reservations whose charges reach the root whole, under no cap."""

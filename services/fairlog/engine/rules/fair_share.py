@@ -41,6 +41,14 @@ def admission_key(overlay: Overlay, level: Queue, charges: Charges) -> int:
     return standing
 
 
+def present_standing(state: State, level: Queue) -> int:
+    """What `admission_key` compares, as it is before any request."""
+    if state.recent_usage is not None and level.parent is not None:
+        return _usage_key(state, level)
+    _bring_up_to_date(state, level)
+    return level.share
+
+
 def _usage_key(state: State, level: Queue) -> int:
     """Where the pool has a half-life, recent usage over weight takes the place of the share."""
     score = usage_order.score(state, level.root, level.id)

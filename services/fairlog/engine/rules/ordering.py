@@ -9,7 +9,7 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import empty_pool, limits
 from fairlog.engine.rules.blocked import CONFIGURATION, TOO_LARGE, Blocked, are_certain
-from fairlog.engine.rules.fair_share import admission_key, share_key
+from fairlog.engine.rules.fair_share import admission_key, present_standing
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.usage_order import place_of
 
@@ -61,9 +61,10 @@ def by_present_share(
     state: State, queues: list[Queue], head_of: Callable[[Queue], Nomination | None]
 ) -> Nomination | None:
     """The head of the first queue that has one, going down the tree to the lowest share, and then by name."""
-    overlay, reserving = Overlay(state, planned_only=True), []
+    reserving: list[Nomination] = []
     paths = {
-        queue: [(share_key(overlay, level), level.id) for level in queue.path[-2::-1] or [queue]] for queue in queues
+        queue: [(present_standing(state, level), level.id) for level in queue.path[-2::-1] or [queue]]
+        for queue in queues
     }
     for queue in sorted(paths, key=paths.__getitem__):
         head = head_of(queue)
