@@ -90,7 +90,8 @@ async def test_a_full_redis_still_answers_and_one_that_evicts_never_answers_in_p
             with pytest.raises(UnavailableError, match="is full; raise its maxmemory"):
                 await stored.store.write(LOG, 0, shown.stamp, replace(shown, stamp="next"), Writes())
 
-            client.config_set("maxmemory", 0, "maxmemory-policy", "allkeys-random")
+            client.config_set("maxmemory", 0)
+            client.config_set("maxmemory-policy", "allkeys-random")
             refusals = 0
             while client.dbsize():
                 client.config_set("maxmemory", client.info("memory")["used_memory"] - 10_000)
