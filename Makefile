@@ -5,6 +5,14 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
+# `make up ENGINE=plain` does not wait for a compiler.
+ENGINE ?= compiled
+BUILD ?= build
+# The stamp is named for all that the compiled copy is made from, so a change, a new file or a deleted one outdates it.
+SOURCE_SUM := $(firstword $(shell find services schemas/fairlog_schemas hatch_build.py \
+	-type f ! -name '*.pyc' -exec cksum {} + 2>/dev/null | LC_ALL=C sort | cksum))
+COMPILED := $(BUILD)/compiled/.source-$(SOURCE_SUM)
+
 .PHONY: help demo up down test check format bench compiled chaos schemas lock setup
 
 help: ## List the targets
@@ -15,7 +23,9 @@ demo: $(VENV)/.runtime ## Schedule a small example cluster, with no server
 
 up: $(VENV)/.runtime ## Start Kafka, Redis and the services; ARGS=--detach returns when they are ready
 	@echo "To have the fairlog command in another shell, run: . $(BIN)/activate" >&2
-	@$(BIN)/fairlog up $(ARGS)
+	@[ "$(ENGINE)" = plain ] || $(MAKE) --silent compiled || echo "The engine was not compiled, so it runs as plain Python." >&2
+	@if [ "$(ENGINE)" != plain ] && [ -e $(COMPILED) ]; then export PYTHONPATH="$(abspath $(BUILD))/compiled"; fi; \
+		$(BIN)/fairlog --version >&2 && exec $(BIN)/fairlog up $(ARGS)
 
 down: $(VENV)/.runtime ## Stop what `make up` started
 	@$(BIN)/fairlog down
@@ -36,10 +46,7 @@ format: setup ## Mend what `make check` can mend
 bench: setup ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
-compiled: setup ## Build a wheel whose engine is compiled with mypyc; PYTHONPATH=build/compiled runs it in place
-	rm -rf build/compiled build/wheel
-	HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 $(BIN)/python -m build --wheel --no-isolation --outdir build/wheel
-	$(BIN)/python -m zipfile --extract build/wheel/*.whl build/compiled
+compiled: $(COMPILED) ## Build a wheel whose engine is compiled with mypyc; PYTHONPATH=build/compiled runs it in place
 
 chaos: setup ## Harm brokers, Redis and services at random, and check that nothing is lost
 	$(BIN)/python -m tests.chaos $(ARGS)
@@ -64,6 +71,18 @@ $(VENV)/.runtime: pyproject.toml requirements/runtime.txt requirements/build.txt
 	@echo "Installing fairlog into $(VENV); later runs skip this..." >&2
 	@$(PIP) install --no-compile --require-hashes -r requirements/runtime.txt -r requirements/build.txt
 	@$(PIP) install --no-deps --no-build-isolation --editable .
+	@touch $@
+
+$(COMPILED): $(VENV)/.runtime
+	@rm -rf $(BUILD)/compiled $(BUILD)/wheel && mkdir -p $(BUILD)
+	@echo '#include <Python.h>' | $(CC) -E -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" - \
+		>/dev/null 2>&1 || { echo "Compiling the engine needs a C compiler, $(CC), and Python's headers." >&2; exit 1; }
+	@echo "Compiling the engine, which takes a few minutes; later runs skip this until the source changes..." >&2
+	@$(PIP) install --no-compile --require-hashes -c requirements/dev.txt mypy setuptools sortedcontainers-stubs
+	@CC="$(CC)" HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 \
+		$(BIN)/python -m hatchling build -t wheel -d $(BUILD)/wheel \
+		>$(BUILD)/compiled.log 2>&1 || { echo "Compiling the engine failed; see $(BUILD)/compiled.log." >&2; exit 1; }
+	@$(BIN)/python -m zipfile --extract $(BUILD)/wheel/*.whl $(BUILD)/compiled
 	@touch $@
 
 $(VENV)/.dev: requirements/dev.txt $(VENV)/.runtime

@@ -1,5 +1,6 @@
 """Compiles the engine and its views with mypyc into the wheel, from the same source. `make compiled` turns it on."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,8 @@ class CompileEngine(BuildHookInterface[Any]):
         found = [path for pattern in COMPILED for path in sorted(folder.glob(f"fairlog/{pattern}"))]
         sources = [path for path in found if path.name not in INTERPRETED]
         arguments = ["--ignore-missing-imports", *(str(path.relative_to(folder)) for path in sources)]
+        # Each module has a small extension of its own, and the other cores build those beside the large one.
+        (folder / "setup.cfg").write_text(f"[build_ext]\nparallel = {os.cpu_count() or 1}\n")
         subprocess.run([sys.executable, "-m", "mypyc", *arguments], cwd=folder, check=True)
         shutil.rmtree(folder / "build")
         build_data["force_include"].update({str(path): str(path.relative_to(folder)) for path in folder.rglob("*.so")})

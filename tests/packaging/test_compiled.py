@@ -2,7 +2,7 @@ import json
 import os
 import subprocess
 import sys
-import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -68,14 +68,37 @@ def run(*arguments, **variables):
     return result
 
 
+def make_up(build_folder, *variables):
+    """What `make up` says before it would start the stack."""
+    command = ["make", "up", "ARGS=--help", f"BUILD={build_folder}", *variables]
+    quickly = os.environ | {"MYPYC_OPT_LEVEL": "0", "PYTHONPATH": ""}
+    result = subprocess.run(command, cwd=ROOT, env=quickly, capture_output=True, text=True)
+    assert (result.returncode, "Usage: fairlog up" in result.stdout) == (0, True), result.stderr
+    return result.stderr
+
+
 @pytest.fixture(scope="module")
 def compiled_path(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    quickly = {"HATCH_BUILD_HOOK_ENABLE_CUSTOM": "true", "MYPYC_OPT_LEVEL": "0", "MYPYC_DEBUG_LEVEL": "0"}
-    run("-m", "hatchling", "build", "-t", "wheel", "-d", folder, **quickly)
-    (wheel,) = folder.glob("*.whl")
-    zipfile.ZipFile(wheel).extractall(folder / "compiled")
+    said = make_up(folder := tmp_path_factory.mktemp("build"))
+    assert "(compiled engine)" in said, said + (folder / "compiled.log").read_text()[-3000:]
     return str(folder / "compiled")
+
+
+@pytest.mark.parametrize(("variable", "says"), [("CC=no-such-compiler", "needs a C compiler"), ("ENGINE=plain", "")])
+def test_make_up_can_do_without_compiling(tmp_path, variable, says):
+    said = make_up(tmp_path, variable)
+    assert (says in said, "(plain engine)" in said, "takes a few minutes" in said) == (True, True, False)
+
+
+def test_make_up_runs_plain_python_if_the_build_fails(tmp_path):
+    said = make_up(tmp_path, "PIP=false")
+    assert ("was not compiled" in said, "(plain engine)" in said) == (True, True)
+
+
+@pytest.mark.timeout(1800)
+def test_make_up_compiles_only_once(compiled_path):
+    said = make_up(Path(compiled_path).parent, "CC=no-such-compiler")
+    assert ("(compiled engine)" in said, "Compiling" in said) == (True, False)
 
 
 @pytest.mark.timeout(1800)
