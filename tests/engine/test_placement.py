@@ -195,3 +195,80 @@ def test_a_contradictory_request_is_refused_with_its_cause(pod_sets, reason, wor
 def test_a_pool_under_rules_1_refuses_what_it_cannot_honour():
     pod_sets = [{"requests": {"cpu": 1}, "topology": {"required": "rack"}}]
     assert Driver(1).rejection("workload.submitted", "x", pod_sets=pod_sets)[0] == "needs_upgrade"
+
+
+def test_a_gang_takes_the_rack_that_its_victim_for_quota_leaves_and_evicts_nobody_else():
+    pool = racked(nodes=1)
+    pool.queue(quotas=quota(5), preemption={"within_queue": "LowerPriority"})
+    pool.do("flavor.set", "f", topology="net")
+    pool.submit("small", 1, on="r1a")
+    pool.submit("big", 4, on="r2a", priority=1)
+    gang(pool, "g", 4, cpu=1, priority=2, topology={"required": "rack"})
+    assert (pool.running, nodes_of(pool, "g")) == (["g", "small"], {"r2a": 4})
+
+
+@pytest.mark.parametrize("resource", ["pods", "lic"])
+def test_running_work_is_charged_once_its_quota_counts_what_it_did_not(resource):
+    pool = Driver(ignored_resources=["lic"])
+    pool.queue(quotas=quota(9))
+    pod_sets = [{"count": 2, "requests": {"cpu": 1, "lic": 1}}]
+    pool.do("workload.submitted", "x", queue="a", pod_sets=pod_sets)
+    pool.queue(quotas=[{"flavor": "f", "resources": {"cpu": {"nominal": 9}, resource: {"nominal": 2}}}])
+    pool.do("pool.set", ignored_resources=[] if resource == "lic" else ["lic"])
+    assert "admitted" not in pool.do("workload.submitted", "y", queue="a", pod_sets=pod_sets)
+    decisions = pool.do("workload.finished", "x")
+    billed = {name: n for held in decisions["released"]["spans"][0]["resources"].values() for name, n in held.items()}
+    assert (billed[resource], billed["lic"], pool.running) == (2, 2, ["y"])
+
+
+def racked_and_checked():
+    pool = racked(nodes=1)
+    pool.do("admission_check.set", "c", timeout_s=100)
+    pool.queue(admission_checks=[{"name": "c"}])
+    return pool
+
+
+def test_room_on_a_node_that_shrinks_is_sought_again_before_the_checks_pass():
+    pool = racked_and_checked()
+    gang(pool, "g", 1)
+    decisions = pool.do("node.set", "r1a", capacity={"cpu": 1}, labels={"rack": "r1", "host": "r1a"})
+    assert decisions["quota_reserved"]["pod_sets"][0]["nodes"] == {"r2a": 1}
+
+
+def test_a_move_keeps_to_the_nodes_that_a_check_has_selected():
+    pool = racked_and_checked()
+    gang(pool, "g", 1)
+    pool.do("workload.checked", "g", check="c", state="ready", node_selector={"rack": "r1"})
+    assert pool.do("workload.displaced", "g", nodes=["r1a"])["evicted"]["reason"] == "displaced"
+
+
+def test_a_check_that_nobody_could_hear_of_in_an_outage_has_its_whole_timeout_afterwards():
+    pool = racked_and_checked()
+    pool.submit("x", late=True)
+    assert pool.tick(500, late_from=pool.pool.seq) == pool.tick(600) == {}
+    assert pool.tick(601)["quota_released"]["reason"] == "timeout"
+
+
+def test_after_a_stock_out_it_would_rather_preempt_on_the_next_flavor():
+    pool = Driver(eviction_grace_s=0)
+    pool.do("admission_check.set", "c")
+    checks = [{"name": "c", "flavors": ["g"]}]
+    pool.queue(quotas=quota(1) + quota(1, "g"), admission_checks=checks, preemption={"within_queue": "LowerPriority"})
+    pool.submit("low")
+    pool.submit("high", priority=1)
+    pool.do("workload.checked", "high", check="c", state="retry")
+    pool.tick(10)
+    assert pool.running == ["high"]
+
+
+def test_a_leader_and_a_reservation_keep_off_scarce_nodes_too():
+    pool = racked(racks=1, nodes=1, scarce_resources=["gpu"])
+    pool.queue()
+    pool.do("node.set", "gpus", capacity={"cpu": 4, "gpu": 1}, labels={"rack": "r1", "host": "gpus"})
+    request = {"topology": {"required": "rack", "group": "all"}}
+    pod_sets = [{"name": name, "requests": {key: 1}, **request} for name, key in (("lead", "cpu"), ("work", "gpu"))]
+    pool.do("workload.submitted", "g", queue="a", pod_sets=pod_sets)
+    assert nodes_of(pool, "g") == {"r1a": 1}
+    pool.submit("x", on="gpus")
+    pool.submit("whole", 4)
+    assert pool.tick(61)["reserved"]["nodes"] == ["r1a"]

@@ -307,3 +307,15 @@ def test_the_recount_objects_to_a_decision_against_them(policy, fields, objectio
     admitted = Admitted(**same, cluster_queue="a", pod_sets=(Assignment("main", {}, {"n": 1}),))
     with pytest.raises(BreachError, match=objection):
         Books().follow(batch, [admitted, Evicted(**same, reason="preempted")], START_MS)
+
+
+def test_whoever_has_used_least_takes_over_the_reservation():
+    pool = Driver(nodes=True, usage_half_life_s=86_400)
+    pool.queue(order_by_usage="user")
+    pool.nodes(n=1)
+    for name in ("h0", "h1"):
+        pool.submit(name, user="heavy")
+    pool.submit("light", user="light")
+    pool.tick(3600)
+    pool.do("workload.finished", "h0")
+    assert pool.running == ["light"]

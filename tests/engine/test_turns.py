@@ -4,7 +4,7 @@ import pytest
 
 from fairlog.engine.rules import large_pools, turns
 from fairlog.explain.explaining import explain
-from tests.engine.driver import Driver, quota
+from tests.engine.driver import Driver, quota, time_at
 from tests.engine.scenarios import START_MS
 
 POLICY = {"reclaim": "Any", "within_queue": "LowerPriority"}
@@ -96,3 +96,25 @@ def test_a_very_large_pool_with_nested_cohorts_admits_by_present_share(monkeypat
     pool.submit("later", 10, queue="b")
     pool.do("workload.finished", "leaving")
     assert pool.running == sorted(["held", first])
+
+
+def test_a_request_that_a_window_bars_does_not_use_up_the_turn_of_a_shorter_one():
+    pool = Driver(nodes=True, eviction_grace_s=0)
+    pool.nodes(n=1)
+    pool.queue("owners", cohort="site", quotas=quota(1), preemption=POLICY)
+    pool.queue("guests", cohort="site", quotas=quota(0))
+    for number in range(110):
+        pool.submit(f"guest-{number}", queue="guests", max_runtime_s=500)
+    pool.do("window.set", "w", nodes=["n"], until=time_at(9000), **{"from": time_at(1000)})
+    events = [
+        {
+            "type": "workload.submitted",
+            "name": name,
+            "queue": "owners",
+            "max_runtime_s": seconds,
+            "pod_sets": [{"requests": {"cpu": 1}}],
+        }
+        for name, seconds in (("long", 5000), ("short", 60))
+    ]
+    pool.do("batch", events=events)
+    assert pool.running == ["short"]

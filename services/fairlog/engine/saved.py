@@ -14,6 +14,7 @@ class SavedChecks(Struct, array_like=True):
 
     order: int
     since_ms: int
+    late: bool
     checks: tuple[str, ...]
     awaited: dict[str, int]
     node_selector: dict[str, str]

@@ -56,12 +56,11 @@ class Books:
     def follow(self, event: ev.AnyEvent, decisions: Iterable[dc.AnyDecision], time_ms: int, rules: int = 1) -> None:
         """For an event that was accepted. After a BreachError the books are of no more use."""
         self._times.now_ms = time_ms
-        setup = self._setup
-        before, setup.counts_pods = (setup.counts_pods, setup.ignored), rules > 1
+        if self._setup.counts_pods != (rules > 1):
+            self._setup.counts_pods = rules > 1
+            self._recharge(self._by_uid.values(), self._setup.ignored)
         for each in event.events if isinstance(event, ev.Batch) else (event,):
             self._event(each)
-        for workload in self._by_uid.values() if before != (setup.counts_pods, setup.ignored) else ():
-            self._charge(workload)
         for decision in decisions:
             if isinstance(decision, dc.WorkloadDecision):
                 self._decision(decision)
@@ -95,8 +94,30 @@ class Books:
             elif isinstance(event, ev.WorkloadChecked) and event.state == "ready" and reported.checking:
                 reported.checking.awaited.discard(event.check)
         else:
+            ignored = self._setup.ignored
             self._setup.apply(event)
             self._times.configure(event)
+            if ignored != self._setup.ignored or (isinstance(event, ev.ClusterQueueSet) and self._lists_pods(event)):
+                self._recharge(self._by_uid.values(), ignored)
+
+    def _lists_pods(self, event: ev.ClusterQueueSet) -> bool:
+        return self._setup.counts_pods and any(PODS in each.resources for each in event.quotas or ())
+
+    def _recharge(self, workloads: Iterable[_Workload], was_ignored: tuple[str, ...]) -> None:
+        """What needed no quota takes a flavor once it does: the first that its pod set has, or else the first."""
+        for workload in workloads:
+            attempt = workload.attempt
+            for name, spec in workload.pods.items() if attempt else ():
+                assert attempt is not None
+                given, asked = attempt.assignments[name], [key for key, each in spec.requests.items() if each.milli]
+                new = [key for key in asked if key.startswith(was_ignored)] + [PODS] * (PODS not in asked)
+                cells, flavors = self._setup.quotas.get(("cluster_queue", attempt.queue), {}), dict(given.flavors)
+                for resource in (each for each in new if not each.startswith(self._setup.ignored)):
+                    listed = [flavor for flavor, other in cells if other == resource]
+                    for flavor in [each for each in listed if each in given.flavors.values()] + listed:
+                        flavors.setdefault(resource, flavor)
+                attempt.assignments[name] = replace(given, flavors=flavors)
+            self._charge(workload)
 
     def _live_dependencies(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted) -> dict[int, bool]:
         after: dict[int, bool] = {}
@@ -209,9 +230,11 @@ class Books:
         charge = self._charges[workload.uid]
         last = decision.spans[-1].resources if decision.spans else {}
         billed = {(flavor, name): amount.milli for flavor, each in last.items() for name, amount in each.items()}
-        # A pod counts as `pods` only for as long as some queue names that.
-        is_asked = any(PODS in spec.requests for spec in workload.pods.values())
-        held = {cell: amount for cell, amount in charge.cells.items() if cell[1] != PODS or is_asked or cell in billed}
+        held = {cell: amount for cell, amount in charge.cells.items() if cell[0]}
+        for resource, amount in charge.resources.items():
+            add_to(held, {(dc.NO_FLAVOR, resource): amount - sum(n for c, n in held.items() if c[1] == resource)}, 1)
+        if not any(cell[1] == PODS for cell in billed) and not any(PODS in s.requests for s in workload.pods.values()):
+            held = {cell: amount for cell, amount in held.items() if cell[1] != PODS}  # while nothing names it
         if (billed, decision.cluster_queue, decision.user or "") != (held, charge.queue[1], charge.user):
             raise BreachError(f"it bills attempt {decision.attempt} of {workload.key} for other than what it held")
         workload.attempt = None

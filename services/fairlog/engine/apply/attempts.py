@@ -4,7 +4,7 @@ from fairlog.engine.apply.books import book
 from fairlog.engine.apply.recent_usage import count_span
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import RUNNING, Attempt, Workload
-from fairlog_schemas.decisions import Assignment, Span
+from fairlog_schemas.decisions import NO_FLAVOR, Assignment, Span
 from fairlog_schemas.quantity import Quantity, Resources
 from fairlog_schemas.times import format_time
 
@@ -31,6 +31,10 @@ def spans_until_now(state: State, attempt: Attempt) -> tuple[Span, ...]:
     resources: dict[str, Resources] = {}
     for (flavor, resource), amount in attempt.charges.items():
         resources.setdefault(flavor, {})[resource] = Quantity.from_milli(amount)
+    for resource, amount in attempt.shape.total.items() if attempt.shape.metering.may_leave_uncharged else ():
+        with_flavors = sum([each for key, each in attempt.charges.items() if key[0] and key[1] == resource])
+        if amount > with_flavors:  # what needs no quota is billed all the same
+            resources.setdefault(NO_FLAVOR, {})[resource] = Quantity.from_milli(amount - with_flavors)
     start_ms = state.time_ms if attempt.late else attempt.span_start_ms
     span = Span(start=format_time(start_ms), end=format_time(state.time_ms), group=attempt.group, resources=resources)
     return (*attempt.spans, span)

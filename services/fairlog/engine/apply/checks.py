@@ -12,10 +12,16 @@ def begin_checks(state: State, workload: Workload, decision: QuotaReserved) -> N
     claim = Checking(CHECKING, workload, state.queues["cluster_queue", decision.cluster_queue], decision.pod_sets)
     state.admissions += 1
     timeouts = {name: state.catalog.admission_checks[name].timeout_s for name in decision.checks}
-    claim.begin(state.admissions, state.time_ms, {name: state.time_ms + s * 1000 for name, s in timeouts.items()})
+    due_ms = {name: state.time_ms + seconds * 1000 for name, seconds in timeouts.items()}
+    claim.begin(state.admissions, state.time_ms, state.late, due_ms)
     claim.charge_to(decision.group)
     workload.claim, workload.shape = claim, claim.shape
     book(state, claim, 1)
+
+
+def restart_timeouts(state: State, claim: Checking) -> None:
+    claim.awaited = {name: due_ms + state.time_ms - claim.since_ms for name, due_ms in claim.awaited.items()}
+    claim.since_ms, claim.late = state.time_ms, False
 
 
 def note_answer(state: State, claim: Checking, event: WorkloadChecked) -> None:

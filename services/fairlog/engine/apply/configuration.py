@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fairlog.engine.apply.books import rebooked
 from fairlog.engine.apply.budgets import sync_budget
 from fairlog.engine.apply.lines import note_change, note_emptiness, review_routes
-from fairlog.engine.apply.metering import sync_metering
+from fairlog.engine.apply.metering import recharge, sync_metering
 from fairlog.engine.apply.recent_usage import sync_half_life
 from fairlog.engine.apply.windows import cover, sync_window
 from fairlog.engine.model.allowances import Allowances, ceiling
@@ -47,7 +47,13 @@ def apply_config(state: State, event: ev.ConfigEvent) -> None:
             sync_window(state, event.name)
         case ev.TopologySet() | ev.TopologyDeleted() | ev.AdmissionCheckSet() | ev.AdmissionCheckDeleted():
             _sync_all_queues(state)
+    _review_claims(state, event)
+
+
+def _review_claims(state: State, event: ev.ConfigEvent) -> None:
     sync_metering(state)
+    if isinstance(event, ev.ClusterQueueSet) and state.metering.counts_pods_in_queues:
+        recharge(state, state.claims[state.queues[queue_id(event)]].own, state.metering)
     if state.checking and not isinstance(event, ev.NodeSet | ev.NodeDeleted | ev.NodeCordoned | ev.NodeUncordoned):
         _review(state, state.checking)
 

@@ -3,7 +3,7 @@
 from fairlog.engine.apply.attempts import begin_span, new_attempt, restart_clock
 from fairlog.engine.apply.books import book, rebooked
 from fairlog.engine.apply.budgets import begin_periods
-from fairlog.engine.apply.checks import note_answer
+from fairlog.engine.apply.checks import note_answer, restart_timeouts
 from fairlog.engine.apply.configuration import apply_config
 from fairlog.engine.apply.dependencies import depend
 from fairlog.engine.apply.lines import advance, join_route, leave_route, note_change, set_timers
@@ -180,6 +180,9 @@ def _forgive_lateness(state: State, late_from: int) -> None:
     state.late_from = None
     for workload in state.by_uid.values():
         attempt = workload.attempt
+        if isinstance(workload.claim, Checking) and workload.claim.late:
+            restart_timeouts(state, workload.claim)
+            note_change(state, workload)
         if attempt is None:
             continue
         if attempt.admitted_seq >= late_from or attempt.late:

@@ -12,8 +12,10 @@ def sync_window(state: State, name: str) -> None:
         window = state.windows[name] = Window(spec)
         window.is_open = before is not None and before.is_open and window.from_ms <= state.time_ms
         state.windows = dict(sorted(state.windows.items()))
+    after = state.windows.get(name)
     for node in state.cluster.nodes.values():
-        cover(state, node)
+        if before in node.windows or (after is not None and node.spec is not None and after.covers(node.spec)):
+            cover(state, node)
     state.journal = None  # windows change seldom, so the index is built anew
     if state.changes is not None:
         state.changes.windows.add(name)

@@ -143,6 +143,8 @@ class Filing:
             members.lead_by(members.first)
             if queue.strategy != "BestEffortFIFO":
                 self.requeue(members.pending)
+            if state.claims[queue].reservation is not None:  # others may now be ahead of its holder
+                self.signal((why.RESERVATION_ENDED, queue))
 
     def _give_owner(self, members: EquivalenceClass, owner: UsageKey | None) -> None:
         if owner == members.owner:

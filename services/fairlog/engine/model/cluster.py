@@ -168,6 +168,10 @@ class Cluster:
             search.listed = sorted([(self._key(node, view), node) for node in fitting], reverse=True)
         return search
 
+    def shuns_scarce_nodes(self, pods: Pods) -> bool:
+        scarce = self.counting.scarce
+        return bool(scarce) and not any(name in pods.each for name in scarce)
+
     def could_hold(self, wanted: NodeFilter, pods: Pods) -> bool:
         """Whether any node would hold one such pod if it were empty."""
         answer = self._could_hold.get((wanted, pods))

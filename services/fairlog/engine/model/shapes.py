@@ -161,6 +161,7 @@ class Metering:
         self.counts_pods_in_queues = pods_in_queues
         self.counts_pods_on_nodes = pods_on_nodes
         self.counts_pods = pods_in_queues or pods_on_nodes
+        self.may_leave_uncharged = pods_in_queues or bool(ignored)
         self._ignored = ignored
         self.by_key: Callable[[bytes, int], Shape] = lru_cache(maxsize=4096)(partial(Shape, self))
         self._last: tuple[Sequence[PodSet], Shape] | None = None

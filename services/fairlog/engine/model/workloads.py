@@ -214,9 +214,10 @@ class Claim:
 class Checking(Claim):
     """Room that is kept while admission checks are answered."""
 
-    def begin(self, order: int, time_ms: int, due_ms: dict[str, int]) -> None:
+    def begin(self, order: int, time_ms: int, late: bool, due_ms: dict[str, int]) -> None:
         self.order = order
         self.since_ms = time_ms
+        self.late = late  # reserved in a backlog, so nobody could answer from `since_ms` on
         self.checks = tuple(due_ms)
         self.awaited = due_ms  # those that are not yet ready, each with the last moment for its answer
         self.node_selector: dict[str, str] = {}  # these two are what the answers add to its pods

@@ -136,17 +136,18 @@ def _nominate(
     if not over_a_cap and leftover is not None and not caps.passes(leftover, workload, queue):
         return [Blocked(BACKFILL, (USAGE_CHANGED, queue.root), workload.shape.total)]
     fits = not over_a_cap and plan.make(pod_sets)
-    if fits and not (preempts and queue.weighs_preempting):
+    if fits and not (preempts and (queue.weighs_preempting or workload.failed_flavors)):
         return _fitting(plan)
     blockers = over_a_cap or plan.blocked or [Blocked(UNCLEAR)]
     if not preempts:
         return blockers
 
-    plan = plan_for(state, workload, queue, displaces)
-    plan.preempts, plan.contested, plan.keeps_reasons = True, contested, False
-    if not plan.make(pod_sets):
-        return blockers
-    return _fitting(plan) if plan.fits and not over_a_cap else _preempting(plan) or blockers
+    bolder, found = plan_for(state, workload, queue, displaces), None
+    bolder.preempts, bolder.contested, bolder.keeps_reasons = True, contested, False
+    if bolder.make(pod_sets):
+        found = _fitting(bolder) if bolder.fits and not over_a_cap else _preempting(bolder)
+    # As in Kueue, a queue that stops at preempting does not go back to a flavor that fits.
+    return found or (_fitting(plan) if fits and not queue.stops_at_preempting else blockers)
 
 
 def _fitting(plan: Plan) -> Nomination:

@@ -26,7 +26,7 @@ def release_of(state: State, claim: Checking) -> QuotaReleased | None:
         release = replace(release, reason=refusal.state, check=refusal.check, message=refusal.message)
     elif overdue:
         release = replace(release, reason="timeout", check=overdue[0])
-    elif is_still_allowed(state, claim) and claim.checks == checks_for(claim.queue, claim.assignments):
+    elif _still_stands(state, claim):
         return None
     if release.check is None or workload.outcome is not None:
         return release
@@ -40,6 +40,17 @@ def admitted_pod_sets(claim: Checking) -> tuple[Assignment, ...]:
     """With what the answers add."""
     return tuple(
         [replace(each, node_selector=claim.node_selector, tolerations=claim.tolerations) for each in claim.assignments]
+    )
+
+
+def _still_stands(state: State, claim: Checking) -> bool:
+    """Like admitted work, it keeps its quota though that is cut."""
+    nodes = state.cluster.nodes
+    is_overfull = any(nodes[name].free.get(each, 0) < 0 for name, amounts in claim.on_nodes.items() for each in amounts)
+    return (
+        not is_overfull
+        and is_still_allowed(state, claim)
+        and claim.checks == checks_for(claim.queue, claim.assignments)
     )
 
 

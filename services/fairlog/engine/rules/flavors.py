@@ -149,10 +149,11 @@ class Plan:
             flavors, last_resorts = [f for f in flavors if f not in failed], [f for f in failed if f in flavors]
         if not (self.preempts and self.queue.weighs_preempting):  # then any flavor that fits beats all that do not
             choice = self._scan(pods, chosen, groups, flavors, False)
-            for flavor in last_resorts:
-                choice = choice or self._grade(pods, (*chosen, flavor), groups, False)
         if choice is None and self.preempts:
-            choice = self._scan(pods, chosen, groups, flavors + last_resorts, True)
+            choice = self._scan(pods, chosen, groups, flavors, True)
+        for flavor in last_resorts:
+            if choice is None or choice.grade == STUCK:
+                choice = self._grade(pods, (*chosen, flavor), groups, self.preempts) or choice
         if choice is not None and self.blocked:
             self.blocked = []
         return choice

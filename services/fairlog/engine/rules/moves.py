@@ -6,6 +6,7 @@ Nobody is evicted for them, and they take no node that is reserved.
 from msgspec.structs import replace
 
 from fairlog.engine.model.domains import DomainTree, Path, Slices
+from fairlog.engine.model.labels import has_all
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Pods, members_of
@@ -19,8 +20,17 @@ from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 
 def elsewhere(state: State, attempt: Attempt, lost: frozenset[str]) -> tuple[Assignment, ...] | None:
     """All its assignments, with the pods that are not on the `lost` nodes where they were."""
+    units = attempt.shape.units
+    return _in_order(state, attempt, lost, units) or (
+        _in_order(state, attempt, lost, units[::-1]) if units[1:] else None
+    )
+
+
+def _in_order(
+    state: State, attempt: Attempt, lost: frozenset[str], units: tuple[Pods, ...]
+) -> tuple[Assignment, ...] | None:
     mover, assignments = _Mover(state, attempt, lost), {each.name: each for each in attempt.assignments}
-    for unit in attempt.shape.units:
+    for unit in units:
         own = [assignments[pods.name] for pods in members_of(unit)]
         if not any(name in lost for each in own for name in each.nodes):
             continue
@@ -39,6 +49,11 @@ class _Mover:
         self._state = state
         self._overlay = Overlay(state)
         self._overlay.on_nodes = {state.cluster.nodes[name]: {} for name in sorted(lost) if name in state.cluster.nodes}
+        if selector := attempt.assignments[0].node_selector:  # of its admission checks
+            others = [
+                n for n in state.cluster.nodes.values() if n.spec and not has_all(n.spec.labels, selector.items())
+            ]
+            self._overlay.on_nodes.update({node: {} for node in others})
         self._placer = NodePlacer(self._overlay, attempt.workload, backfills=False)
 
     def complete(self, unit: Pods, flavors: tuple[str, ...], sites: Sites) -> bool:

@@ -112,7 +112,9 @@ class NodePlacer(Placer):
     def find_a_domain(self, unit: Pods, wanted: NodeFilter) -> Sites | None:
         """Like single pods, it goes on scarce nodes, and then on reserved ones, only if it must."""
         state = self._overlay.state
-        filters = [wanted.by_scarcity()[0], wanted] if _shuns_scarce_nodes(state, unit) else [wanted]
+        filters = (
+            [wanted.by_scarcity()[0], wanted] if state.cluster.shuns_scarce_nodes(members_of(unit)[0]) else [wanted]
+        )
         placers = [DomainPlacer(state, unit, each, self.open_capacity) for each in filters]
         if self._displaces:
             placers.append(DomainPlacer(state, unit, wanted, self.usable_capacity))
@@ -133,7 +135,7 @@ class NodePlacer(Placer):
 
     def fill(self, site: Site, pods: Pods, wanted: NodeFilter, left: int) -> int:
         """Place up to `left` pods, on scarce and then reserved nodes last, and return how many found no node."""
-        if _shuns_scarce_nodes(self._overlay.state, pods):
+        if self._overlay.state.cluster.shuns_scarce_nodes(pods):
             for each in wanted.by_scarcity():
                 left = left and self._fill(site, pods, left, _Candidates(self, pods.each, each, True))
         else:
@@ -222,8 +224,3 @@ class _Candidates:
             elif self._are_open is not True and placer.is_usable(node):
                 return node
         return None
-
-
-def _shuns_scarce_nodes(state: State, unit: Pods) -> bool:
-    scarce = state.cluster.counting.scarce
-    return bool(scarce) and not any(name in unit.total for name in scarce)

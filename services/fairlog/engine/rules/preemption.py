@@ -6,7 +6,7 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.rules import classic_preemption, fair_preemption
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.victims import Request, VictimSearch
-from fairlog.engine.rules.victims_by_domain import SearchByDomain
+from fairlog.engine.rules.victims_by_domain import cheapest_search
 from fairlog.engine.rules.victims_by_node import Policy, SearchByNode
 from fairlog.engine.rules.victims_in_order import SearchInOrder
 
@@ -19,8 +19,7 @@ def find_victims(overlay: Overlay, request: Request) -> VictimSearch | None:
     state = overlay.state
     policy, bounded = _FAIR if state.catalog.fair_sharing else _CLASSIC, is_large(state)
     if any(pods.level for pods, _ in request.pod_sets):
-        by_domain = SearchByDomain(overlay, request, policy, bounded=bounded, sparingly=False)
-        return by_domain if by_domain.run() else None
+        return cheapest_search(overlay, request, policy, bounded=bounded)
     if not (bounded and request.pod_sets):
         in_order = SearchInOrder(overlay, request)
         if in_order.short and policy.take_victims(in_order):

@@ -102,14 +102,15 @@ class ReservationPlacer(Placer):
     def _candidates(self, pods: Pods, wanted: NodeFilter) -> Iterator[Node]:
         yield from [node for node in self._left if node.passes(wanted)]
         contested = []
-        search = self._state.cluster.search(wanted, pods.each, RESERVABLE)
-        while (node := search.next()) is not None:
-            if node in self._left or not self._may_reserve(node):
-                continue
-            if self._is_contested(node):
-                contested.append(node)
-            else:
-                yield node
+        for each in wanted.by_scarcity() if self._state.cluster.shuns_scarce_nodes(pods) else [wanted]:
+            search = self._state.cluster.search(each, pods.each, RESERVABLE)
+            while (node := search.next()) is not None:
+                if node in self._left or not self._may_reserve(node):
+                    continue
+                if self._is_contested(node):
+                    contested.append(node)
+                else:
+                    yield node
         yield from contested
 
     def _capacity(self, node: Node) -> Amounts:

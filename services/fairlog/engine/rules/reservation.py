@@ -15,6 +15,7 @@ from fairlog.engine.rules.claims import is_still_allowed
 from fairlog.engine.rules.empty_pool import choosing_order
 from fairlog.engine.rules.flavors import Plan
 from fairlog.engine.rules.nomination import RESERVING_HEIGHT, Nomination
+from fairlog.engine.rules.ordering import is_ahead
 from fairlog.engine.rules.reservable_nodes import ReservationPlacer
 
 
@@ -25,7 +26,7 @@ def may_reserve(state: State, workload: Workload) -> bool:
 def nominate(state: State, workload: Workload, queue: Queue) -> Nomination | list[Blocked]:
     """A ClusterQueue has one reservation, which only a better workload takes over."""
     own = state.claims[queue].reservation
-    if own is not None and own.workload.rank < workload.rank:
+    if own is not None and is_ahead(state, own.workload, workload, queue):
         return [Blocked(RESERVATION_TAKEN, (RESERVATION_ENDED, queue))]
     found = _nominate(state, workload, queue, False)
     return _nominate(state, workload, queue, True) if state.reservations and isinstance(found, list) else found

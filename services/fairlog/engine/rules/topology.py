@@ -144,9 +144,12 @@ class DomainPlacer:
             return {self.main.name: site}
         self._take(self.main, site)
         near = common_path([self.state.cluster.nodes[name].path(tree.levels) for name in site])
-        for length in range(len(near), len(path) - 1, -1):
-            if (sites := self._place_others(near[:length])) is not None:
-                return {self.main.name: site} | sites
+        shuns = self.state.cluster.shuns_scarce_nodes
+        sparing = [(pods, wanted.by_scarcity()[0] if shuns(pods) else wanted) for pods, wanted in self._others]
+        for others in [self._others] if sparing == self._others else [sparing, self._others]:
+            for length in range(len(near), len(path) - 1, -1):
+                if (sites := self._place_others(others, near[:length])) is not None:
+                    return {self.main.name: site} | sites
         for sites in self._ways_to_place_others_first(path):
             with corrected(tree, {node: self._room(node, self.main, self.wanted) for node in self._taken}):
                 if domain.usable >= self.main.count:
@@ -158,7 +161,7 @@ class DomainPlacer:
         self._taken = {}
         leader, wanted = self._others[0]
         if len(self._others) > 1 or leader.count > 1:
-            sites = self._place_others(path)
+            sites = self._place_others(self._others, path)
             yield from [] if sites is None else [sites]
             return
         for node in self.state.cluster.topologies.nodes_in(wanted.levels, path):
@@ -167,9 +170,9 @@ class DomainPlacer:
                 self._take(leader, {node.name: 1})
                 yield {leader.name: {node.name: 1}}
 
-    def _place_others(self, path: Path) -> Sites | None:
+    def _place_others(self, others: list[tuple[Pods, NodeFilter]], path: Path) -> Sites | None:
         before, sites = dict(self._taken), {}
-        for pods, wanted in self._others:
+        for pods, wanted in others:
             tree = DomainTree(self.wanted.levels, slices_of(pods, self.wanted.levels))
             for node in self.state.cluster.topologies.nodes_in(tree.levels, path):
                 tree.set(node, self._room(node, pods, wanted))

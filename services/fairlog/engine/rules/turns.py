@@ -135,7 +135,7 @@ class Turns:
             line = [first] if first is not None and is_its_turn else []
         passed_over: set[object] = set()
         for workload in line:
-            request = (queue, workload.shape.key, workload.priority, workload.avoid_nodes, workload.claim)
+            request = _request_of(state, workload, queue)
             if request in passed_over or not admission.may_preempt(workload, queue):
                 continue
             passed_over.add(request)
@@ -159,6 +159,20 @@ class Turns:
     def _new_work(self, queue: Queue) -> Iterable[Workload]:
         waiting = (each for each in self._new[queue] if each.queued_in is queue and not each.is_preempting)
         return (each for each in waiting if not limits.check(self._state, each, queue))
+
+
+def _request_of(state: State, workload: Workload, queue: Queue) -> object:
+    """Equal where a search for one would go as that for the other."""
+    by_windows = bool(state.windows) and (workload.user, workload.groups, workload.max_runtime_s)
+    return (
+        queue,
+        workload.shape.key,
+        workload.priority,
+        workload.avoid_nodes,
+        workload.claim,
+        workload.failed_flavors,
+        by_windows,
+    )
 
 
 def _queues_of_this_tick(state: State, rounds: int) -> list[Queue]:

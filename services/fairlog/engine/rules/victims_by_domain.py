@@ -1,7 +1,8 @@
 """The search that clears one domain for a gang: the one whose victims have the lowest priorities, then the fewest.
 
 It goes through the likely victims in the policy's order, and notes what room each would leave. The policy is then run
-in each domain that would have enough, on the work there alone. Victims for quota and caps are taken last.
+in each domain that would have enough, on the work there alone. Victims for quota and caps are taken last, or first
+if that costs no more: they may leave a domain free.
 """
 
 from __future__ import annotations
@@ -13,14 +14,29 @@ from fairlog.engine.model.accounts import Account
 from fairlog.engine.model.domains import DomainTree, Path
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.nodes import Node, pods_that_fit
+from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import Amounts, Pods, add_amounts, members_of
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Claim
 from fairlog.engine.rules.topology import DomainPlacer, Sites
-from fairlog.engine.rules.victims import candidate_order
-from fairlog.engine.rules.victims_by_node import Clearing, SearchByNode
+from fairlog.engine.rules.victims import Request, VictimSearch, candidate_order
+from fairlog.engine.rules.victims_by_node import Clearing, Policy, SearchByNode
 
 MOST_DOMAINS: Final = 8  # in a large pool, a search compares only the first that could be cleared
+
+
+def cheapest_search(base: Overlay, request: Request, policy: Policy, *, bounded: bool) -> VictimSearch | None:
+    quota_first, quota_last = [
+        SearchByDomain(base, request, policy, bounded=bounded, sparingly=False) for _ in range(2)
+    ]
+    found = [quota_first] if not quota_first.is_enough() and quota_first.take_for_quota() and quota_first.run() else []
+    found += [quota_last] if quota_last.run() else []
+    return min(found, key=lambda search: _cost(search.taken), default=None)
+
+
+def _cost(victims: Iterable[Claim]) -> tuple[list[int], int, list[int]]:
+    priorities = sorted([claim.priority for claim in victims], reverse=True)
+    return priorities[:1], len(priorities), priorities
 
 
 class SearchByDomain(SearchByNode):
@@ -71,8 +87,7 @@ class _Trial:
     def __init__(
         self, path: Path, victims: dict[Claim, str], sites: Sites, unborrowed: list[Account], last_resorts: set[Queue]
     ) -> None:
-        priorities = sorted([claim.priority for claim in victims], reverse=True)
-        self.cost = (priorities[:1], len(priorities), priorities, path)
+        self.cost = (_cost(victims), path)
         self.victims = victims
         self.sites = sites
         self.unborrowed = unborrowed

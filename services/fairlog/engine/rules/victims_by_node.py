@@ -83,13 +83,22 @@ class SearchByNode(VictimSearch):
         for pods, wanted in self.request.pod_sets:
             if not self._place(pods, wanted):
                 return False
-        if not self.is_enough():
-            self.wanted = self.short = self.short_of_quota() if self.passes_caps() else list(self.request.charges)
-            if not self._policy.take_victims(self):
-                return False
-        self.taken, self._victims = self._victims | self.taken, {}
+        if not self.take_for_quota():
+            return False
+        self.taken, self._victims = self._victims, {}
         self.spare()
         return bool(self.taken)
+
+    def take_for_quota(self) -> bool:
+        """And for caps."""
+        if self.is_enough():
+            return True
+        self.wanted = self.short = self.short_of_quota() if self.passes_caps() else list(self.request.charges)
+        if not self._policy.take_victims(self):
+            return False
+        self._victims.update(self.taken)
+        self.taken = {}
+        return True
 
     def is_enough(self) -> bool:
         if self._clearing is None:
