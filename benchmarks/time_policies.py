@@ -4,13 +4,13 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 
-from benchmarks.busy_events import BusyCluster
+from benchmarks.busy_events import START_MS, BusyCluster
 from benchmarks.results import Options, Row, compared
 from benchmarks.rig import Event, Rig, queues, quotas
 from fairlog_schemas.decisions import Ended, Released
 from fairlog_schemas.times import format_time, parse_time
 
-_START_MS = 1_767_571_200_000
+_WARM_UP_MS = 1_800_000
 _STEP_MS = 1000
 
 
@@ -23,7 +23,7 @@ def _seconds_per_event(options: Options, *, is_on: bool) -> float:
     """One full queue. Each second one workload arrives and one finishes, and ticks come when they are due."""
     rig, chance = Rig(), random.Random(1)
     users, accounts, room = options.scaled(10_000), options.scaled(1000), options.scaled(1000)
-    rig.send({"type": "pool.set", "usage_half_life_s": 604_800 if is_on else None, "time": format_time(_START_MS)})
+    rig.send({"type": "pool.set", "usage_half_life_s": 604_800 if is_on else None, "time": format_time(START_MS)})
     rig.send_all(queues(1, quotas=quotas(cpu=room), order_by_usage="user" if is_on else None))
     for index in range(accounts if is_on else 0):
         budget: Event = {"name": f"b{index}", "account": f"g{index}", "hours": {"cpu": 10_000}, "period": "month"}
@@ -49,11 +49,13 @@ def protection(options: Options) -> Iterator[Row]:
 
 
 def _losses(options: Options, min_runtime_s: int | None) -> dict[str, float]:
-    """On the busy cluster, once it is full. A preempted attempt loses all that it has done."""
+    """On the busy cluster, from half an hour after it is full. A preempted attempt loses all that it has done."""
     rig, cluster, totals = Rig(), BusyCluster(max(20, options.scaled(60))), Counter[str]()
     rig.send_all([*cluster.configuration(min_runtime_s=min_runtime_s), *cluster.filling(options.scaled(150))])
-    for event in cluster.steady_state(options.scaled(150)):
+    for event in cluster.steady_state(options.scaled(300)):
         for decision in rig.send_in_its_time(event):
+            if rig.pool.time_ms < START_MS + _WARM_UP_MS:  # the filling's preemptions may only have been put off
+                continue
             totals["ends"] += isinstance(decision, Ended)
             if isinstance(decision, Released) and decision.reason == "preempted":
                 (span,) = decision.spans

@@ -85,8 +85,8 @@ def adoption(
         flavors={name: flavor for name, flavor in _flavors(queue, labels, pool).items() if name in wanted.requests},
         nodes=dict(Counter(islice(cycle(bound), count))) if pool.has_nodes else {},
     )
-    fields: Json = asdict(submitted) | {"pod_sets": (running,)}
-    return ev.WorkloadAdopted(**fields, cluster_queue=queue.name)
+    fields: Json = {name: getattr(submitted, name) for name in ev.WorkloadArrival.__struct_fields__}
+    return ev.WorkloadAdopted(**fields, pod_sets=(running,), cluster_queue=queue.name)
 
 
 @lru_cache(maxsize=1024)
