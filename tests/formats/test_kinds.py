@@ -192,10 +192,10 @@ def test_a_label_on_what_runs_no_pods_is_nothing_and_one_deep_in_another_kind_is
 
 def test_every_problem_of_every_file_is_named_on_a_line_of_its_own(tmp_path):
     first, second = tmp_path / "1.yaml", tmp_path / "2.yaml"
-    spec = "{namespaceSelector: {}, admissionChecks: [a], concurrentAdmissionPolicy: {a: b}, stopPolicy: Stop}"
-    first.write_text(manifest("ResourceFlavor", "{topologyName: t}") + manifest("ClusterQueue", spec))
+    spec = "{namespaceSelector: {}, admissionCheck: [a], concurrentAdmissionPolicy: {a: b}, stopPolicy: Stop}"
+    first.write_text(manifest("ResourceFlavor", "{topology: t}") + manifest("ClusterQueue", spec))
     second.write_text(job("nodeNam: n1") + manifest("ResourceFlavor"))
-    expected = ["topologyName", "admissionChecks", "concurrentAdmissionPolicy", "stopPolicy", "nodeNam"]
+    expected = ["topology", "admissionCheck", "concurrentAdmissionPolicy", "stopPolicy", "nodeNam"]
     for command in (["replay"], ["get", "queues", "--from"]):
         result = run(*command, first, second, status=2)
         assert [line.split(": ")[3].rpartition(".")[2] for line in result.stderr.splitlines()] == expected

@@ -103,11 +103,6 @@ def test_a_generated_name_repeats_in_replay_and_is_new_when_live(read):
         (job("schedulingGates: [{name: g}]"), "schedulingGates: fairlog does not support"),
         (job("topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]"), "topologySpreadConstraints: fairlog"),
         (job("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"), "between pods"),
-        (job(name="name: j, annotations: {kueue.x-k8s.io/job-min-parallelism: '5'}"), "partial admission"),
-        (
-            job().replace("{spec:", "{metadata: {annotations: {kueue.x-k8s.io/podset-required-topology: r}}, spec:"),
-            "topology",
-        ),
         (job(containers="[{resouces: {}}]"), 'containers[0].resouces: no such field; did you mean "resources"?'),
         (job(containers="[{resources: {requests: {memory: 4GB}}}]"), 'requests.memory: "4GB" is not a quantity'),
         (job(spec="scheduling: {schedulingConstraints: {topology: [{key: rack}]}}"), "topology-aware scheduling"),
@@ -154,7 +149,7 @@ def test_a_node_offers_what_is_allocatable(read):
     assert read(json.dumps({"apiVersion": "v1", "kind": "NodeList", "items": [node]}), "nodes.json")[1] == {
         "type": "node.set",
         "name": "n1",
-        "capacity": {"cpu": "3920m"},
+        "capacity": {"cpu": "3920m", "pods": 110},
         "labels": {"zone": "a"},
         "taints": [{"key": "k", "effect": "NoSchedule"}],
         "schedulable": False,

@@ -171,13 +171,9 @@ def test_a_list_gives_configuration_then_running_work_then_waiting_work_by_age(r
 @pytest.mark.parametrize(
     ("kind", "spec", "message"),
     [
-        ("ClusterQueue", "{admissionChecks: [a]}", "spec.admissionChecks: fairlog does not support admission checks"),
-        ("ClusterQueue", "{admissionChecksStrategy: {admissionChecks: [{name: a}]}}", "admissionChecksStrategy"),
         ("ClusterQueue", "{admissionScope: {admissionMode: UsageBased}}", "admissionScope"),
         ("ClusterQueue", "{concurrentAdmissionPolicy: {migration: {}}}", "concurrent admission"),
-        ("ClusterQueue", "{flavorFungibility: {preference: PreemptionOverBorrowing}}", "preference"),
         ("ClusterQueue", "{queueingStrategy: StrictFifo}", "queueingStrategy"),
-        ("ClusterQueue", f"{{resourceGroups: [{GROUP.replace('cpu', 'pods')}]}}", 'a quota on "pods"'),
         ("ClusterQueue", f"{{resourceGroups: [{GROUP}, {GROUP}]}}", 'resource "cpu" is given twice'),
         ("ClusterQueue", f"{{resourceGroups: [{GROUP}, {GROUP.replace('cpu', 'gpu')}]}}", 'flavor "f" is given twice'),
         (
@@ -185,16 +181,7 @@ def test_a_list_gives_configuration_then_running_work_then_waiting_work_by_age(r
             f"{{resourceGroups: [{GROUP.replace('[cpu]', '[cpu, gpu]')}]}}",
             "each of the coveredResources",
         ),
-        ("ResourceFlavor", "{topologyName: t}", "spec.topologyName: fairlog does not support"),
         ("LocalQueue", "{clusterQueue: c, fairSharing: {weight: 2}}", "spec.fairSharing: fairlog does not support"),
-        ("Workload", f"{{queueName: q, podSets: [{{count: 4, minCount: 2, {PODS}}}]}}", "partial admission"),
-        (
-            "Workload",
-            f"{{queueName: q, podSets: [{{topologyRequest: {{required: r}}, {PODS}}}]}}",
-            "topologyRequest.required",
-        ),
-        ("Topology", "{}", "topology-aware scheduling"),
-        ("AdmissionCheck", "{}", "admission checks"),
         ("ClusterQue", "{}", 'did you mean "ClusterQueue"?'),
     ],
     ids=lambda value: value[:30],

@@ -85,8 +85,8 @@ def test_queues_are_found_in_helm_values(tmp_path, written):
 @pytest.mark.parametrize(
     "cap", ["resources:\n              max: {vcore: 12, pods: 2}", "limits: [{users: [kim], maxresources: {pods: 2}}]"]
 )
-def test_a_cap_on_pods_binds_and_says_how(tmp_path, cap):
+def test_a_cap_on_pods_binds(tmp_path, cap):
     folder, path = INPUTS / "yunikorn-pods-cap", tmp_path / "queues.yaml"
     path.write_text((folder / "queues.yaml").read_text().partition("resources:")[0] + cap)
     assert decided("admitted", path, folder / "work.jsonl") == ["default/j0", "default/j1"]
-    assert "pods: fairlog does not count pods, so this allows 2 workloads" in run("replay", path).stderr
+    assert run("replay", path).stderr == ""

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from msgspec.structs import replace
-
 from fairlog.configuration.current import read_current
+from fairlog.configuration.older_rules import as_under_rules_1, differs_under_rules_1, losses_under_rules_1
 from fairlog.configuration.plan import Plan, Step, make_plan, workloads_named
 from fairlog.configuration.report import rejection_line, verdict_lines
 from fairlog.configuration.signing import local_user, signed
@@ -27,15 +26,12 @@ async def make_plans(reader: Reader, pools: dict[str, list[Statement]], *, prune
     plans = []
     for pool, written in pools.items():
         configuration, live = await read_current(reader, pool, workloads_named(written))
-        older = [each for each in written if each.under_rules_1]
+        older = [each for each in written if differs_under_rules_1(each)]
         is_old = bool(older) and any((each.name, each.rules) == (pool, 1) for each in (await reader.pools()).items)
-        statements = [
-            replace(each, record=each.under_rules_1) if is_old and each.under_rules_1 else each for each in written
-        ]
+        statements = [*map(as_under_rules_1, written)] if is_old else written
         plans.append(make_plan(statements, configuration, live, prune=prune, now_ms=now_ms))
         for each in older if is_old else ():
-            effect = "preemption.delay is ignored and nothing below a fence preempts"
-            plans[-1].warnings.append(f"{each.place}: under rules 1, {effect}; run `fairlog upgrade`")
+            plans[-1].warnings += losses_under_rules_1(each)
     return plans
 
 

@@ -12,12 +12,12 @@ from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs, trainer, work
 from fairlog.formats.kubernetes.kinds import KINDS, Kind, group_of, kind_of
 from fairlog.formats.kubernetes.metadata import metadata, name_of, namespace_of, reference
-from fairlog.formats.kueue import queues, workloads
+from fairlog.formats.kueue import checks, configuration, queues, workloads
 from fairlog.formats.problems import Problems
-from fairlog.formats.statements import Statement, translated
+from fairlog.formats.statements import Statement, record_of, translated
 from fairlog.formats.yunikorn.wrappers import helm_values_in, read_config_map, read_helm_values
 from fairlog_schemas.diagnosis import show, suggest
-from fairlog_schemas.events import AnyEvent, PoolSet, QueueSet
+from fairlog_schemas.events import AnyEvent, NodeSet, PoolSet, QueueSet
 from fairlog_schemas.quantity import Quantity
 
 NameAfter = Callable[[str], str]
@@ -25,6 +25,8 @@ NODES_ON = {"nodes": True}
 
 _KUEUE = ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1")
 _CONFIGURATION: dict[str, tuple[tuple[str, ...], Callable[[Fields], AnyEvent]]] = {
+    "Topology": ((*_KUEUE, "kueue.x-k8s.io/v1alpha1"), queues.topology_set),
+    "AdmissionCheck": (_KUEUE, checks.admission_check_set),
     "ResourceFlavor": (_KUEUE, queues.flavor_set),
     "Cohort": (_KUEUE, queues.cohort_set),
     "ClusterQueue": (_KUEUE, queues.cluster_queue_set),
@@ -35,7 +37,7 @@ _CONFIGURATION: dict[str, tuple[tuple[str, ...], Callable[[Fields], AnyEvent]]] 
     "Node": (("v1",), cluster.node_set),
 }
 _VERSIONS = {kind: versions for kind, (versions, _) in _CONFIGURATION.items()}
-_VERSIONS |= {"Workload": _KUEUE, "Job": ("batch/v1",), "ConfigMap": ("v1",)}
+_VERSIONS |= {"Workload": _KUEUE, "Job": ("batch/v1",), "ConfigMap": ("v1",), "ProvisioningRequestConfig": _KUEUE}
 _GROUPS_WITHOUT_PODS = (
     "",
     "policy",
@@ -47,12 +49,8 @@ _GROUPS_WITHOUT_PODS = (
 _NOT_IN_KUEUE = (*BOUNDS, "min_runtime_s", "preemption_fence", "order_by_usage")
 _HELM_RELEASES = ("HelmRelease", "Application")
 _UNSUPPORTED = {
-    "AdmissionCheck": "admission checks; remove it",
-    "ProvisioningRequestConfig": "admission checks; remove it",
-    "Topology": "topology-aware scheduling; remove it",
     "MultiKueueCluster": "MultiKueue; remove it",
     "MultiKueueConfig": "MultiKueue; remove it",
-    "Configuration": "Kueue's Configuration; give the pool's settings in a pool.set event",
     "LimitRange": "default requests from a LimitRange; remove it, and write the requests in each Job",
 }
 
@@ -107,14 +105,11 @@ class ManifestReader:
         elif name == "ConfigMap":
             yield from read_config_map(manifest, self._pool)
         elif name in _CONFIGURATION:
-            if name == "Node":
-                yield translated(PoolSet(nodes=True), self._pool, manifest, NODES_ON)
-            event = _CONFIGURATION[name][1](manifest)
-            has_weight = isinstance(event, QueueSet) and event.weight != Quantity(1)
-            yield replace(translated(event, self._pool, manifest), has_weight=has_weight, keeps=_NOT_IN_KUEUE)
-        elif name == "Configuration" and "admissionFairSharing" in manifest:
-            settings = queues.admission_fair_sharing(manifest)
-            yield translated(PoolSet(**settings), self._pool, manifest, settings)
+            yield from self._read_object(manifest, _CONFIGURATION[name][1](manifest))
+        elif name == "Configuration" and "kueue." in group_of(manifest):
+            yield from self._read_settings(manifest)
+        elif name == "ProvisioningRequestConfig":
+            manifest.warn("", "skipped: fairlog makes no ProvisioningRequests; whatever answers the check must do so")
         elif kind := self._kind_of(manifest):
             yield from self._read_job(manifest, kind, needs_a_queue=name == "Job" and not is_exported)
         elif name != "Workload":
@@ -123,6 +118,21 @@ class ManifestReader:
             manifest.warn("", "skipped: it has finished")
         else:
             yield translated(workloads.workload_event(manifest, self._workload_name(manifest)), self._pool, manifest)
+
+    def _read_object(self, manifest: Fields, event: AnyEvent) -> Iterator[Statement]:
+        statement = translated(event, self._pool, manifest)
+        if isinstance(event, NodeSet):
+            yield translated(PoolSet(nodes=True), self._pool, manifest, NODES_ON)
+            statement = replace(statement, under_rules_1=record_of(cluster.without_pods(event), self._pool))
+        has_weight = isinstance(event, QueueSet) and event.weight != Quantity(1)
+        yield replace(statement, has_weight=has_weight, keeps=_NOT_IN_KUEUE)
+
+    def _read_settings(self, manifest: Fields) -> Iterator[Statement]:
+        manifest.choice("apiVersion", *configuration.VERSIONS)
+        if settings := configuration.pool_settings(manifest):
+            yield translated(PoolSet(**settings), self._pool, manifest, settings)
+        else:
+            manifest.warn("", "skipped: it says nothing about scheduling")
 
     def _read_job(self, manifest: Fields, kind: Kind, *, needs_a_queue: bool) -> Iterator[Statement]:
         if not needs_a_queue and not work.is_queued(manifest, kind):

@@ -133,6 +133,9 @@ def _trouble(facts: Facts, job: Job, attempt: Attempt, patience_s: float | None)
         return f"its parallelism was raised above the {admitted.count} that were admitted"
     if patience_s is not None and patience_s <= 0:
         return _UNFIT
+    for pod in facts.pods if admitted.nodes and not attempt.adopted else ():
+        if pod.node and pod.node not in admitted.nodes:  # Kubernetes cannot move a pod
+            return f"its pods were moved off node {pod.node}"
     for pod in (*facts.stranded, *(pod for pod in facts.pods if not pod.is_bound)):
         node = facts.nodes.get(pod.node or "") if pod.node in admitted.nodes else None
         if node and (node.ready != "True" or not node.event.schedulable):

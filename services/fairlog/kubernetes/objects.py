@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fairlog.errors import InputError
 from fairlog.formats.fields import Fields
-from fairlog.formats.kubernetes.cluster import node_set
+from fairlog.formats.kubernetes.cluster import node_set, without_pods
 from fairlog.formats.kubernetes.jobs import QUEUE_LABELS
 from fairlog.formats.kubernetes.requests import pod_requests
 from fairlog.formats.kubernetes.selectors import REQUIRED
@@ -174,7 +174,7 @@ def read_pod(pod: Json) -> Pod:
 
 def read_node(node: Json) -> Node | None:
     try:
-        event = node_set(Fields(node, strict=False))
+        event = without_pods(node_set(Fields(node, strict=False)))  # `occupied` does not count others' pods
     except InputError as error:
         logger.warning("leaving out a node", node=node["metadata"]["name"], cause=str(error))
         return None

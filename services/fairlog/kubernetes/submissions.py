@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from fairlog.errors import InputError
 from fairlog.formats.fields import Fields
-from fairlog.formats.kubernetes.jobs import PRIORITY_LABEL, job_submitted
+from fairlog.formats.kubernetes.jobs import LEAST_PODS, PRIORITY_LABEL, job_submitted
 from fairlog.kubernetes.api import Json
 from fairlog.kubernetes.marks import EXECUTOR, Origin
 from fairlog.kubernetes.objects import Job, Node, Pod, required_terms
@@ -19,7 +19,7 @@ from fairlog.kubernetes.pool import PoolCopy
 from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import Rejected
-from fairlog_schemas.parts import RunningPodSet
+from fairlog_schemas.parts import RunningPodSet, TopologyRequest
 from fairlog_schemas.records import read_record
 
 _USER = "fairlog.io/user"
@@ -44,7 +44,10 @@ def submission(job: Job, defaults: Defaults, *, is_placed: bool, shadow: bool) -
     names: Json = {"labels": job.labels, "annotations": wishes}
     if not job.is_suspended or shadow:  # what Kueue grants and fairlog would refuse must still be counted
         template, names = template | {"metadata": None}, names | {"annotations": None}
+    elif wishes.get(LEAST_PODS, "0") != "0":
+        raise InputError(f"the bridge does no partial admission, as it never changes parallelism; remove {LEAST_PODS}")
     plain = _read_nameless(json.encode({"metadata": names, "spec": job.spec | {"template": template}}))
+    _check_topology(plain.pod_sets[0].topology, is_placed=is_placed)
     priority_class = job.labels.get(PRIORITY_LABEL) or None
     event = replace(
         plain,
@@ -93,6 +96,15 @@ def adoption(
 def _read_nameless(manifest: bytes) -> ev.WorkloadSubmitted:
     """A Job is read at each look, and many Jobs are alike."""
     return job_submitted(Fields(json.decode(manifest), strict=False), "nameless")
+
+
+def _check_topology(request: TopologyRequest | None, *, is_placed: bool) -> None:
+    if request and not is_placed:
+        cure = "give the pool nodes: true, or remove the kueue.x-k8s.io/podset-* annotations"
+        raise InputError(f"only a pool with nodes can keep pods close together; {cure}")
+    if request and request.slices:
+        cure = "remove the kueue.x-k8s.io/podset-slice-* annotations, and ask for a level"
+        raise InputError(f"the bridge does not give out nodes by completion index, which slices need; {cure}")
 
 
 def _flavors(queue: ev.ClusterQueueSet, labels: dict[str, str], pool: PoolCopy) -> dict[str, str]:

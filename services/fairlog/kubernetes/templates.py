@@ -24,9 +24,11 @@ def original_fields(job: Job) -> Json:
 def steering(job: Job, admitted: Pods, flavors: Sequence[FlavorSet]) -> Json:
     """A template cannot say how many pods go to each of several nodes, so those are gated and sent one by one."""
     changes: Json = {}
-    if labels := {key: value for flavor in flavors for key, value in flavor.node_labels.items()}:
+    owners: list[FlavorSet | Pods] = [*flavors, admitted]
+    labels = {key: value for flavor in flavors for key, value in flavor.node_labels.items()} | admitted.node_selector
+    if labels:
         changes["nodeSelector"] = labels
-    if tolerations := dict.fromkeys(each for flavor in flavors for each in flavor.tolerations):
+    if tolerations := dict.fromkeys(each for owner in owners for each in owner.tolerations):
         changes["tolerations"] = [*job.pod_spec.get("tolerations", ()), *map(to_builtins, tolerations)]
     if len(admitted.nodes) == 1:
         changes |= _pinning(job.pod_spec, *admitted.nodes)

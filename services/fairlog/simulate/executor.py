@@ -1,4 +1,4 @@
-"""A model of an executor: it starts what is admitted, finishes it in its time, and releases what is evicted."""
+"""A model of an executor: it answers checks, starts what is admitted, ends it in time, and releases what is evicted."""
 
 from collections.abc import Callable
 from heapq import heappop, heappush
@@ -12,7 +12,14 @@ from fairlog_schemas.parts import Outcome, RemainingPods
 
 # The order of reports that are due at one moment. All work that meets its time limit then is freed together, since
 # backfilling has counted on that.
-_START, _RESIZE, _AT_LIMIT, _END, _RELEASE = range(5)
+_ANSWER, _START, _RESIZE, _AT_LIMIT, _END, _RELEASE = range(6)
+
+
+class Answer(Struct, frozen=True, gc=False):
+    """What admission checks say, and how long after room was reserved. None is never."""
+
+    after_ms: int | None = 0
+    state: Literal["ready", "rejected"] = "ready"
 
 
 class Course(Struct, frozen=True, gc=False):
@@ -27,9 +34,10 @@ class Course(Struct, frozen=True, gc=False):
     avoid_nodes: tuple[str, ...] = ()
     resizes: tuple[tuple[int, tuple[RemainingPods, ...]], ...] = ()
     stop_ms: int | None = None
+    answer: Answer = Answer()
 
 
-_Due = tuple[int, int, int, int, int]  # the time, the step, the uid, the attempt, and which resize
+_Due = tuple[int, int, int, int, int]  # the time, the step, the uid, the attempt or reservation, and which resize
 
 
 class Executor:
@@ -39,6 +47,12 @@ class Executor:
         self._live = live
         self._course_of = course_of
         self._due: list[_Due] = []
+
+    def reserved(self, uid: int, now_ms: int) -> None:
+        live = self._live.get(uid)
+        if live and live.checks and (course := self._course_of(live)) and course.answer.after_ms is not None:
+            due_ms = max(now_ms, live.reserved_ms + course.answer.after_ms)
+            heappush(self._due, (due_ms, _ANSWER, uid, live.reservations, 0))
 
     def admitted(self, uid: int, now_ms: int) -> None:
         live = self._live.get(uid)
@@ -60,13 +74,15 @@ class Executor:
 
     def next_ms(self) -> int | None:
         due = self._due
-        while due and self._still_running(due[0]) is None:
+        while due and self._subject_of(due[0]) is None:
             heappop(due)
         return due[0][0] if due else None
 
     def take(self) -> ev.AnyEvent | None:
         """The report that is due at `next_ms`, if it still has anything to say."""
         first = heappop(self._due)
+        if first[1] == _ANSWER:
+            return self._answers(first)
         if first[1] != _AT_LIMIT:
             return self._report(first)
         together = {first: None}
@@ -78,12 +94,23 @@ class Executor:
     def _plan(self, live: Live, time_ms: int, step: int, resize: int = 0) -> None:
         heappush(self._due, (time_ms, step, live.uid, live.attempt, resize))
 
-    def _still_running(self, due: _Due) -> Live | None:
+    def _subject_of(self, due: _Due) -> Live | None:
+        """None if its attempt or its reservation is over."""
         live = self._live.get(due[2])
+        if due[1] == _ANSWER:
+            return live if live is not None and live.reservations == due[3] and live.checks else None
         return live if live is not None and live.attempt == due[3] and live.holding is not None else None
 
+    def _answers(self, due: _Due) -> ev.Batch | None:
+        if (live := self._subject_of(due)) is None or (course := self._course_of(live)) is None:
+            return None
+        namespace, name, state = live.arrival.namespace, live.arrival.name, course.answer.state
+        checks = live.checks if state == "ready" else live.checks[:1]
+        answers = (ev.WorkloadChecked(namespace=namespace, name=name, check=check, state=state) for check in checks)
+        return ev.Batch(events=tuple(answers))
+
     def _report(self, due: _Due) -> ev.SingleEvent | None:
-        if (live := self._still_running(due)) is None or (course := self._course_of(live)) is None:
+        if (live := self._subject_of(due)) is None or (course := self._course_of(live)) is None:
             return None
         _, step, _, _, resize = due
         namespace, name = live.arrival.namespace, live.arrival.name
@@ -104,7 +131,7 @@ def _remaining(live: Live, recorded: tuple[RemainingPods, ...]) -> tuple[Remaini
     wanted = {pods.name: pods.count for pods in recorded}
     remaining = []
     for pods, assignment in zip(live.arrival.pod_sets, live.assignments, strict=True):
-        count = left = min(pods.count, wanted.get(pods.name, pods.count))
+        count = left = min(assignment.count or pods.count, wanted.get(pods.name, pods.count))
         nodes = {}
         for node, there in assignment.nodes.items():
             nodes[node] = min(there, left)

@@ -76,9 +76,9 @@ class Fit:
                 yield ev.FlavorSet(name=_MACHINE)
                 yield ev.ClusterQueueSet(name=_ONLY_QUEUE, quotas=(quota,))
                 return
-            if any(flavor.node_labels for flavor in given.flavors.values()):
+            if any(flavor.node_labels or flavor.topology for flavor in given.flavors.values()):
                 raise InputError(f"{policy.name} has flavors that select nodes; add the nodes, and no --capacity")
-            yield replace(given.settings, nodes=True)
+            yield replace(given.settings, nodes=True, topology=None)  # one node has no levels
             yield ev.NodeSet(name=_MACHINE, capacity=size)
         if not has_queues:
             yield ev.ClusterQueueSet(name=_ONLY_QUEUE)

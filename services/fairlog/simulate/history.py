@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
 from fairlog.formats.traces.jobs import Omissions
-from fairlog.simulate.executor import Course
+from fairlog.simulate.executor import Answer, Course
 from fairlog.simulate.live import FAILURES
 from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.recorder import Recorder
@@ -23,13 +23,14 @@ from fairlog_schemas.parts import RemainingPods
 from fairlog_schemas.records import read_record
 from fairlog_schemas.times import parse_time
 
+_TURNING = (dc.Admitted, dc.Evicted, dc.Released, dc.Ended, dc.QuotaReserved, dc.QuotaReleased)
 Turns = dict[int, tuple[str, ...]]  # by job: how an entry moved it through its life
 
 
 class Step(Struct, frozen=True, gc=False):
-    """An entry. `reports` are the places of its events that answer an admission; the rest would be sent anyway.
+    """An entry. `reports` are the places of its events that answer an admission or a check.
 
-    `timer_ms` is when a tick was due before it.
+    The rest would be sent anyway. `timer_ms` is when a tick was due before it.
     """
 
     time_ms: int
@@ -51,6 +52,7 @@ class PastJob(Struct, gc=False):
     groups: tuple[str, ...]
     courses: tuple[Course, ...] = ()
     stop_ms: int | None = None
+    answer: Answer | None = None  # the last that settled its checks, if it had any
 
 
 @dataclass(slots=True)
@@ -86,9 +88,13 @@ class History(NamedTuple):
 def turns_of(decisions: Sequence[dc.AnyDecision], *, by_uid: bool = False) -> Turns:
     turns: Turns = {}
     for decision in decisions:
-        if isinstance(decision, dc.Admitted | dc.Evicted | dc.Released | dc.Ended):
+        if isinstance(decision, _TURNING):
             job = decision.uid - 1 if by_uid else job_named(decision.workload)
             turn = decision.reason if isinstance(decision, dc.Evicted) else type(decision).__name__
+            if isinstance(decision, dc.QuotaReserved):
+                turn += f" {decision.checks}"
+            elif isinstance(decision, dc.Admitted):
+                turn += "".join(f" {each.count}" for each in decision.pod_sets if each.count)
             turns[job] = (*turns.get(job, ()), turn)
     return turns
 
@@ -104,6 +110,7 @@ class HistoryReader:
     _live: dict[str, int] = field(default_factory=dict)
     _latest: dict[str, int] = field(default_factory=dict)  # the last job of each name, which `after` means
     _running: dict[int, _Running] = field(default_factory=dict)
+    _reserved_ms: dict[int, int] = field(default_factory=dict)
     _stops_ms: list[int] = field(default_factory=list)
     _left_out: Omissions = field(default_factory=Omissions)
 
@@ -170,7 +177,9 @@ class HistoryReader:
         running = self._running.get(job)
         if running is not None:
             _note(running, event, now_ms)
-        is_report = running is not None and not isinstance(event, ev.WorkloadUpdated)
+        is_report = isinstance(event, ev.WorkloadChecked) or (
+            running is not None and not isinstance(event, ev.WorkloadUpdated | ev.WorkloadDisplaced)
+        )
         report: Any = replace(event, name=name_of_job(job), uid=None, attempt=None)
         return report, is_report
 
@@ -181,6 +190,7 @@ class HistoryReader:
                 continue
             number = decision.uid - 1
             job = self._jobs[number]
+            self._follow_checks(job, decision)
             if isinstance(decision, dc.Queued | dc.Admitted):
                 job.queue = job.queue or decision.cluster_queue
             if isinstance(decision, dc.Admitted):
@@ -201,6 +211,17 @@ class HistoryReader:
                     job.courses += (last.course(now_ms - last.admitted_ms, decision.outcome),)
                 if self._live.get(job.name) == number:
                     del self._live[job.name]
+
+    def _follow_checks(self, job: PastJob, decision: dc.WorkloadDecision) -> None:
+        now_ms = self.pool.time_ms
+        if isinstance(decision, dc.QuotaReserved):
+            self._reserved_ms[decision.uid], job.answer = now_ms, job.answer or Answer(None)
+        elif isinstance(decision, dc.Admitted | dc.QuotaReleased) and decision.uid in self._reserved_ms:
+            after_ms = now_ms - self._reserved_ms.pop(decision.uid)
+            if isinstance(decision, dc.Admitted):
+                job.answer = Answer(after_ms)
+            elif decision.reason == "rejected":
+                job.answer = Answer(after_ms, "rejected")
 
 
 def _note(running: _Running, event: ev.WorkloadEvent, now_ms: int) -> None:

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import NO_FLAVOR, Assignment
 from fairlog_schemas.parts import RemainingPods
+from fairlog_schemas.quantity import Quantity
 
 FAILURES = ("lost", "start_timeout")  # the reasons for a release that count towards `max_attempts`
+_ONE_POD = {"pods": Quantity(1)}
 
 
 class Holding(NamedTuple):
@@ -36,12 +38,16 @@ class Live(Struct, gc=False):
     held_since_ms: int = 0
     has_started: bool = False
     grace_end_ms: int | None = None
+    checks: tuple[str, ...] = ()  # those for which room is kept
+    reservations: int = 0
+    reserved_ms: int = 0
 
-    def holding_in(self, queue: str) -> Holding:
+    def holding_in(self, queue: str, *, counts_pods: bool) -> Holding:
         cells = []
         for pods, assignment in zip(self.arrival.pod_sets, self.assignments, strict=True):
-            for name, amount in pods.requests.items():
-                cells.append((assignment.flavors.get(name, NO_FLAVOR), name, amount.milli * pods.count))
+            count = assignment.count or pods.count
+            for name, amount in (_ONE_POD | pods.requests if counts_pods else pods.requests).items():
+                cells.append((assignment.flavors.get(name, NO_FLAVOR), name, amount.milli * count))
         return Holding(queue, tuple(cells))
 
     def update(self, event: ev.WorkloadUpdated) -> None:
@@ -49,10 +55,14 @@ class Live(Struct, gc=False):
         self.arrival = replace(self.arrival, queue=queue, pod_sets=pod_sets)
 
     def resize(self, remaining: tuple[RemainingPods, ...]) -> None:
-        """A pod set with no pods left is dropped."""
+        """A pod set with no pods left is dropped. A later attempt does not ask for the pods that are done."""
         left = {pods.name: pods for pods in remaining}
-        resized = (replace(pods, count=left.get(pods.name, pods).count) for pods in self.arrival.pod_sets)
-        kept = {pods.name: pods for pods in resized if pods.count}
-        self.arrival = replace(self.arrival, pod_sets=tuple(kept.values()))
-        placed = (each for each in self.assignments if each.name in kept)
-        self.assignments = tuple(replace(each, nodes=left.get(each.name, each).nodes) for each in placed)
+        pod_sets, assignments = [], []
+        for pods, each in zip(self.arrival.pod_sets, self.assignments, strict=True):
+            had = each.count or pods.count
+            now = left.get(pods.name) or RemainingPods(count=had, nodes=each.nodes)
+            if now.count:
+                least = pods.min_count and min(pods.min_count, now.count)
+                pod_sets.append(replace(pods, count=pods.count - had + now.count, min_count=least))
+                assignments.append(replace(each, nodes=now.nodes, count=each.count and now.count))
+        self.arrival, self.assignments = replace(self.arrival, pod_sets=tuple(pod_sets)), tuple(assignments)

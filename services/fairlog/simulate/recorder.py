@@ -6,7 +6,7 @@ from math import nan
 from fairlog.engine.pool import Pool
 from fairlog.simulate.live import FAILURES, Holding, Live
 from fairlog.simulate.outcomes import Outcomes
-from fairlog.simulate.setup import Setup, configuration_of
+from fairlog.simulate.setup import Setup, configuration_of, counts_pods
 from fairlog.simulate.stranded import stranded_among
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
@@ -59,6 +59,13 @@ class Recorder:
                 self._end(self.live.pop(decision.uid), now_ms)
             elif type(decision) is dc.Evicted:
                 self.live[decision.uid].grace_end_ms = now_ms + self._pool.eviction_grace_s * 1000
+            elif type(decision) is dc.Moved:
+                self.live[decision.uid].assignments = decision.pod_sets
+            elif type(decision) is dc.QuotaReserved:
+                live = self.live[decision.uid]
+                live.checks, live.reservations, live.reserved_ms = decision.checks, live.reservations + 1, now_ms
+            elif type(decision) is dc.QuotaReleased:
+                self.live[decision.uid].checks = ()
         if self._waiting != waiting:
             self.outcomes.waiting.set(now_ms, self._waiting)
 
@@ -101,14 +108,17 @@ class Recorder:
             live.update(event)
         elif type(event) is ev.WorkloadResized:
             live.resize(event.pod_sets)
-            self._hold(live, live.holding and live.holding_in(live.holding.queue), now_ms)
+            self._hold(live, live.holding and self._holding(live, live.holding.queue), now_ms)
 
     def _admit(self, live: Live, admission: dc.Admitted, now_ms: int) -> None:
         self._waiting -= 1
         live.waited_ms += now_ms - live.since_ms
         live.since_ms, live.attempt, live.assignments = now_ms, admission.attempt, admission.pod_sets
-        live.has_started, live.grace_end_ms = admission.adopted, None
-        live.holding, live.held_since_ms = live.holding_in(admission.cluster_queue), now_ms
+        live.has_started, live.grace_end_ms, live.checks = admission.adopted, None, ()
+        live.holding, live.held_since_ms = self._holding(live, admission.cluster_queue), now_ms
+
+    def _holding(self, live: Live, queue: str) -> Holding:
+        return live.holding_in(queue, counts_pods=counts_pods(self._pool))
 
     def _release(self, live: Live, release: dc.Released, decisions: Sequence[dc.AnyDecision], now_ms: int) -> None:
         self._waiting += 1

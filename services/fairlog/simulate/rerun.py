@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fairlog.configuration.objects import Key, key_of, object_of, objects_of
 from fairlog.formats.traces.jobs import Omissions
-from fairlog.simulate.executor import Course
+from fairlog.simulate.executor import Answer, Course
 from fairlog.simulate.history import History, Step, Turns, turns_of
 from fairlog.simulate.live import Live
 from fairlog.simulate.outcomes import Outcomes
@@ -128,6 +128,7 @@ class Rerun:
             self._modelled.add(job)
             namespace = self._history.jobs[job].name.partition("/")[0]
             if live := self._recorder.named.get((namespace, name_of_job(job))):
+                self._virtual.executor.reserved(live.uid, self._virtual.pool.time_ms)
                 self._virtual.executor.admitted(live.uid, self._virtual.pool.time_ms)
                 self._virtual.executor.evicted(live.uid, self._virtual.pool.time_ms)
 
@@ -141,4 +142,5 @@ class Rerun:
             course = job.courses[live.failures]
         elif job.courses and job.courses[-1].ending != "lost":
             course = job.courses[-1]
-        return replace(course, stop_ms=self._history.stop_ms if job.stop_ms is None else job.stop_ms)
+        stop_ms = self._history.stop_ms if job.stop_ms is None else job.stop_ms
+        return replace(course, stop_ms=stop_ms, answer=job.answer or Answer())

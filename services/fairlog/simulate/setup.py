@@ -14,8 +14,12 @@ AnyQueue = ev.CohortSet | ev.ClusterQueueSet
 
 
 def configuration_of(pool: Pool) -> list[ev.ConfigEvent]:
-    """The events that would make it again. Nothing else in this package looks inside a pool."""
+    """The events that would make it again. No other file of this package looks inside a pool."""
     return pool.state.catalog.events()
+
+
+def counts_pods(pool: Pool) -> bool:
+    return pool.state.metering.counts_pods
 
 
 def milli(resources: Resources) -> Counter[str]:

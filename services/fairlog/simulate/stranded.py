@@ -15,7 +15,7 @@ from fairlog.formats.traces.jobs import Omission
 from fairlog.simulate.live import Live
 from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
-from fairlog_schemas.decisions import Admitted
+from fairlog_schemas.decisions import Admitted, QuotaReserved
 from fairlog_schemas.parts import PodSet
 from fairlog_schemas.records import Record
 
@@ -65,7 +65,7 @@ def stranded_among(waiting: Iterable[Live], configuration: list[ev.ConfigEvent],
 
     def starts(event: ev.SingleEvent) -> bool:
         entry, _ = empty.decide(Record(empty.name, b"{}", event), 0)
-        return any(isinstance(decision, Admitted) for decision in entry.decisions)
+        return any(isinstance(decision, Admitted | QuotaReserved) for decision in entry.decisions)
 
     jobs, verdicts = [], dict[bytes, bool]()
     for live in waiting:

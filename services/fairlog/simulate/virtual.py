@@ -49,6 +49,8 @@ class VirtualPool:
                 self.executor.admitted(decision.uid, self.pool.time_ms)
             elif type(decision) is dc.Evicted:
                 self.executor.evicted(decision.uid, self.pool.time_ms)
+            elif type(decision) is dc.QuotaReserved:
+                self.executor.reserved(decision.uid, self.pool.time_ms)
         if self._watch is not None:
             self._watch(entry, line)
         return entry

@@ -1,5 +1,7 @@
 """Nodes, Namespaces and priority classes."""
 
+from msgspec.structs import replace
+
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.metadata import labels_in, metadata, name_of, spec_of
 from fairlog.formats.kubernetes.selectors import taints
@@ -21,12 +23,16 @@ def node_set(node: Fields) -> NodeSet:
         status.warn("allocatable", "missing, so no pod fits on this node")
     return NodeSet(
         name=name_of(node),
-        # No workload asks for `pods`, so it would only water down how full the node looks.
-        capacity={name: amount for name, amount in room.items() if amount.milli and name != "pods"},
+        capacity={name: amount for name, amount in room.items() if amount.milli},
         labels=labels_in(metadata(node), "labels"),
         taints=taints(spec, "taints"),
         schedulable=not spec.flag("unschedulable"),
     )
+
+
+def without_pods(node: NodeSet) -> NodeSet:
+    """Where pods are not counted, room for them would only water down how full the node looks."""
+    return replace(node, capacity={name: amount for name, amount in node.capacity.items() if name != "pods"})
 
 
 def namespace_set(namespace: Fields) -> NamespaceSet:

@@ -1,5 +1,7 @@
 """A batch Job that carries a queue label, as a workload. Other kinds are labelled and marked in the same way."""
 
+from msgspec.structs import replace
+
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.metadata import (
     metadata,
@@ -10,10 +12,14 @@ from fairlog.formats.kubernetes.metadata import (
 )
 from fairlog.formats.kubernetes.parts import Part
 from fairlog.formats.kubernetes.pods import pod_set
+from fairlog.formats.kubernetes.topology import warn_of_misplaced
 from fairlog_schemas.events import WorkloadSubmitted
+from fairlog_schemas.parts import PodSet
 
 QUEUE_LABELS = ("fairlog.io/queue", "kueue.x-k8s.io/queue-name")  # the first wins
 PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
+MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
+LEAST_PODS = "kueue.x-k8s.io/job-min-parallelism"
 _TIME_LIMIT_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
 _JOB_KEYS = (
     *("parallelism", "completions", "template", "activeDeadlineSeconds", "suspend", "managedBy", "completionMode"),
@@ -21,7 +27,6 @@ _JOB_KEYS = (
     *("manualSelector", "ttlSecondsAfterFinished", "podReplacementPolicy", "scheduling"),
 )
 _UNSUPPORTED_MARKS = {
-    "kueue.x-k8s.io/job-min-parallelism": "partial admission",
     "kueue.x-k8s.io/elastic-job": "elastic jobs",
     "kueue.x-k8s.io/prebuilt-workload-name": "prebuilt workloads",
     "kueue.x-k8s.io/admission-gated-by": "admission gates",
@@ -48,7 +53,8 @@ def job_part(spec: Fields) -> Part:
     spec.only(*_JOB_KEYS)
     if spec.strict:  # in a live cluster, Kubernetes sees to these itself
         scheduling = spec.child("scheduling")
-        scheduling.child("schedulingConstraints").refuse("topology", "topology-aware scheduling")
+        cure = "give its pods the annotation kueue.x-k8s.io/podset-required-topology"
+        scheduling.child("schedulingConstraints").refuse("topology", "Kubernetes' own topology-aware scheduling", cure)
         scheduling.refuse("resourceClaims", "dynamic resource allocation", "request an extended resource instead")
     return Part("main", spec.child("template"), _pods_at_once(spec))
 
@@ -56,10 +62,12 @@ def job_part(spec: Fields) -> Part:
 def submitted(manifest: Fields, name: str, labels: Fields, parts: list[Part]) -> WorkloadSubmitted:
     spec = manifest.only("apiVersion", "kind", "metadata", "spec", "status").child("spec")
     refuse_unsupported_marks(manifest)
+    if manifest.text("kind") != "Pod":
+        warn_of_misplaced(metadata(manifest).child("annotations"))
     policy = next(
         (each for each in (spec.child("runPolicy"), spec.child("jobTemplate").child("spec")) if each.values), spec
     )
-    if policy.text("managedBy") == "kueue.x-k8s.io/multikueue":
+    if policy.text("managedBy") == MULTI_KUEUE:
         policy.refuse("managedBy", "MultiKueue")
     time_limits_s = (labels.number(_TIME_LIMIT_LABEL, least=1), policy.number("activeDeadlineSeconds", least=1))
     classes = [(labels, PRIORITY_LABEL), (policy.child("schedulingPolicy"), "priorityClass")]
@@ -70,7 +78,7 @@ def submitted(manifest: Fields, name: str, labels: Fields, parts: list[Part]) ->
         queue=reference(labels, next((label for label in QUEUE_LABELS if label in labels), QUEUE_LABELS[-1])),
         priority_class=next(filter(None, (optional_reference(*place) for place in classes)), None),
         max_runtime_s=min(filter(None, time_limits_s), default=None),
-        pod_sets=tuple(pod_set(part.template, part.pods, part.name) for part in parts),
+        pod_sets=tuple(_flexible(pod_set(part.template, part.pods, part.name), manifest) for part in parts),
     )
 
 
@@ -79,6 +87,19 @@ def refuse_unsupported_marks(manifest: Fields) -> None:
         for key, feature in _UNSUPPORTED_MARKS.items():
             if marks.text(key) not in ("false", "0"):
                 marks.refuse(key, feature)
+
+
+def _flexible(pods: PodSet, manifest: Fields) -> PodSet:
+    """A CronJob's Jobs get the annotations of its template."""
+    owner = manifest.child("spec").child("jobTemplate") if manifest.text("kind") == "CronJob" else manifest
+    annotations = metadata(owner).child("annotations")
+    if not (least := annotations.number(LEAST_PODS, least=0)):
+        return pods
+    if manifest.text("kind") not in ("Job", "CronJob"):
+        annotations.refuse(LEAST_PODS, "partial admission of this kind", "remove it, or write a Workload with minCount")
+    elif least > (parallelism := owner.child("spec").number("parallelism") or 1):
+        raise annotations.error(LEAST_PODS, f"{least} is above parallelism, {parallelism}; lower it")
+    return replace(pods, min_count=least if least < pods.count else None)
 
 
 def _pods_at_once(spec: Fields) -> int:

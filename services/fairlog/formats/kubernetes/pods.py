@@ -1,9 +1,10 @@
 """A pod template as a pod set."""
 
 from fairlog.formats.fields import Fields
-from fairlog.formats.kubernetes.metadata import labels_in, metadata
+from fairlog.formats.kubernetes.metadata import labels_in
 from fairlog.formats.kubernetes.requests import pod_requests
 from fairlog.formats.kubernetes.selectors import PREFERRED, REQUIRED, node_affinity, tolerations
+from fairlog.formats.kubernetes.topology import annotated_request
 from fairlog_schemas.parts import PodSet
 
 _POD_KEYS = (
@@ -16,14 +17,13 @@ _POD_KEYS = (
     *("preemptionPolicy", "setHostnameAsFQDN", "hostUsers", "hostnameOverride", "workloadRef", "schedulingGroup"),
     "evictionResponders",
 )
-_TOPOLOGY_ANNOTATIONS = "kueue.x-k8s.io/podset-"
 
 
 def pod_set(template: Fields, count: int, name: str = "main") -> PodSet:
     spec = template.only("metadata", "spec").child("spec").only(*_POD_KEYS)
     if not spec.children("containers"):
         raise spec.error("containers", "missing; add at least one")
-    _refuse_what_is_unsupported(template, spec)
+    _refuse_what_is_unsupported(spec)
     return PodSet(
         name=name,
         count=count,
@@ -31,14 +31,11 @@ def pod_set(template: Fields, count: int, name: str = "main") -> PodSet:
         node_selector=labels_in(spec, "nodeSelector"),
         node_affinity=node_affinity(spec.child("affinity").child("nodeAffinity")),
         tolerations=tolerations(spec),
+        topology=annotated_request(template),
     )
 
 
-def _refuse_what_is_unsupported(template: Fields, spec: Fields) -> None:
-    annotations = metadata(template).child("annotations")
-    for key in annotations:
-        if key.startswith(_TOPOLOGY_ANNOTATIONS):
-            annotations.refuse(key, "topology-aware scheduling")
+def _refuse_what_is_unsupported(spec: Fields) -> None:
     spec.refuse("nodeName", "pods that are bound already", "select the node by its label kubernetes.io/hostname")
     spec.refuse("resourceClaims", "dynamic resource allocation", "request an extended resource instead")
     spec.refuse("schedulingGates", "scheduling gates")

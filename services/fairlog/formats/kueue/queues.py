@@ -1,4 +1,4 @@
-"""ResourceFlavors, Cohorts, ClusterQueues and LocalQueues."""
+"""Topologies, ResourceFlavors, Cohorts, ClusterQueues and LocalQueues."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.cluster import NAMESPACE_NAME_LABEL
 from fairlog.formats.kubernetes.metadata import labels_in, name_of, namespace_of, optional_reference, reference, spec_of
 from fairlog.formats.kubernetes.selectors import label_selector, taints, tolerations
+from fairlog.formats.kueue.checks import check_uses
 from fairlog.formats.kueue.quotas import quotas
-from fairlog.formats.scalars import as_seconds
-from fairlog_schemas.events import ClusterQueueSet, CohortSet, FlavorSet, LocalQueueSet
+from fairlog_schemas.events import ClusterQueueSet, CohortSet, FlavorSet, LocalQueueSet, TopologySet
 from fairlog_schemas.parts import LabelSelector, Preemption, Requirement
 from fairlog_schemas.quantity import Quantity
 
@@ -25,14 +25,23 @@ _NO_NAMESPACE = LabelSelector(
 )
 
 
+def topology_set(manifest: Fields) -> TopologySet:
+    spec = spec_of(manifest, "levels")
+    levels = tuple(level.only("nodeLabel").required("nodeLabel") for level in spec.children("levels"))
+    if not levels:
+        raise spec.error("levels", "missing; add at least one")
+    spec.distinct("levels", levels, "label")
+    return TopologySet(name=name_of(manifest), levels=levels)
+
+
 def flavor_set(manifest: Fields) -> FlavorSet:
     spec = spec_of(manifest, "nodeLabels", "nodeTaints", "tolerations", "topologyName")
-    spec.refuse("topologyName", "topology-aware scheduling")
     return FlavorSet(
         name=name_of(manifest),
         node_labels=labels_in(spec, "nodeLabels"),
         node_taints=taints(spec, "nodeTaints"),
         tolerations=tolerations(spec),
+        topology=optional_reference(spec, "topologyName"),
     )
 
 
@@ -45,8 +54,9 @@ def cohort_set(manifest: Fields) -> CohortSet:
 def cluster_queue_set(manifest: Fields) -> ClusterQueueSet:
     cohort_key = "cohort" if manifest.text("apiVersion").endswith("/v1beta1") else "cohortName"
     spec = spec_of(manifest, cohort_key, *_CLUSTER_QUEUE_KEYS)
-    _refuse_what_is_unsupported(spec)
-    search = spec.child("flavorFungibility")
+    spec.refuse("concurrentAdmissionPolicy", "concurrent admission")
+    search = spec.child("flavorFungibility").only("whenCanBorrow", "whenCanPreempt", "preference")
+    preference = search.choice("preference", "BorrowingOverPreemption", "PreemptionOverBorrowing")
     scope = spec.child("admissionScope").only("admissionMode")
     mode = scope.choice("admissionMode", "NoAdmissionFairSharing", "UsageBasedAdmissionFairSharing")
     return ClusterQueueSet(
@@ -61,6 +71,8 @@ def cluster_queue_set(manifest: Fields) -> ClusterQueueSet:
         stop_policy=spec.choice("stopPolicy", *_STOP_POLICIES),
         weight=_weight(spec),
         order_by_usage=None if mode == "NoAdmissionFairSharing" else "local_queue",
+        preference=None if preference == "BorrowingOverPreemption" else preference,  # rules 1 take only the default
+        admission_checks=check_uses(spec),
     )
 
 
@@ -74,28 +86,6 @@ def local_queue_set(manifest: Fields) -> LocalQueueSet:
         cluster_queue=reference(spec, "clusterQueue"),
         stop_policy=spec.choice("stopPolicy", *_STOP_POLICIES),
     )
-
-
-def admission_fair_sharing(configuration: Fields) -> dict[str, Any]:
-    """The pool's settings that a Configuration gives with `admissionFairSharing`."""
-    sharing = configuration.child("admissionFairSharing")
-    sharing.only("usageHalfLifeTime", "usageSamplingInterval", "resourceWeights")
-    if not (half_life_s := as_seconds(sharing.required("usageHalfLifeTime"))):
-        raise sharing.error("usageHalfLifeTime", "it is no length of time; write one above zero, such as 168h")
-    if "resourceWeights" in sharing:
-        sharing.warn("resourceWeights", "ignored: usage is the greatest part that is held of any one resource")
-    if others := sorted({*configuration} - {"apiVersion", "kind", "metadata", "admissionFairSharing"}):
-        configuration.warn(others[0], "only admissionFairSharing is read; give other settings in a pool.set event")
-    return {"usage_half_life_s": half_life_s}
-
-
-def _refuse_what_is_unsupported(spec: Fields) -> None:
-    spec.refuse("admissionChecks", "admission checks")
-    spec.child("admissionChecksStrategy").only("admissionChecks").refuse("admissionChecks", "admission checks")
-    spec.refuse("concurrentAdmissionPolicy", "concurrent admission")
-    search = spec.child("flavorFungibility").only("whenCanBorrow", "whenCanPreempt", "preference")
-    if search.text("preference") != "BorrowingOverPreemption":
-        search.refuse("preference", "any preference but BorrowingOverPreemption")
 
 
 def _flavor_search(search: Fields, key: str, *choices: str) -> Any:

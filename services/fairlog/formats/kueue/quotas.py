@@ -20,8 +20,6 @@ def _covered(group: Fields) -> tuple[str, ...]:
     covered = group.texts("coveredResources")
     if not covered or not group.children("flavors"):
         raise group.error("flavors" if covered else "coveredResources", "missing; add at least one")
-    if "pods" in covered:
-        group.refuse("coveredResources", 'a quota on "pods"', "remove that resource")
     return covered
 
 

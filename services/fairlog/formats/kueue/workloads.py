@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.jobs import refuse_unsupported_marks
@@ -15,6 +15,7 @@ from fairlog.formats.kubernetes.metadata import (
     spec_of,
 )
 from fairlog.formats.kubernetes.pods import pod_set
+from fairlog.formats.kubernetes.topology import written_request
 from fairlog_schemas.events import Batch, WorkloadAdopted, WorkloadSubmitted, WorkloadUpdated
 from fairlog_schemas.parts import PodSet, RunningPodSet
 
@@ -22,7 +23,6 @@ _WORKLOAD_KEYS = (
     *("podSets", "queueName", "priority", "priorityClassRef", "priorityClassName", "priorityClassSource", "active"),
     *("maximumExecutionTimeSeconds", "preemptionGates"),
 )
-_TOPOLOGY_HINTS = ("podIndexLabel", "subGroupIndexLabel", "subGroupCount")  # Kueue adds these to every Job's Workload
 
 
 def workload_has_ended(workload: Fields) -> bool:
@@ -80,10 +80,10 @@ def _pod_sets(workload: Fields, assignments: dict[str, Fields]) -> tuple[PodSet,
     pod_sets = []
     for each in workload.child("spec").children("podSets"):
         name, count = each.text("name") or "main", _count(each, 1)
-        _refuse_what_is_unsupported(each, count)
+        each.only("name", "count", "template", "minCount", "topologyRequest")
         admitted = _count(assignments[name], count) if name in assignments else count
         if (left := min(admitted, count - done.get(name, 0))) > 0:
-            pod_sets.append(pod_set(each.child("template"), left, name))
+            pod_sets.append(_pods_left(each, name, left, is_running=is_admitted(workload)))
     if not pod_sets:
         raise workload.child("spec").error("podSets", "there is no pod left to run; add one, or remove the Workload")
     return tuple(pod_sets)
@@ -94,14 +94,16 @@ def _count(fields: Fields, default: int) -> int:
     return default if count is None else count
 
 
-def _refuse_what_is_unsupported(pods: Fields, count: int) -> None:
-    pods.only("name", "count", "template", "minCount", "topologyRequest")
-    if pods.number("minCount") != count:
-        pods.refuse("minCount", "partial admission")
-    topology = pods.child("topologyRequest")
-    for key in topology:
-        if key not in _TOPOLOGY_HINTS:
-            topology.refuse(key, "topology-aware scheduling")
+def _pods_left(written: Fields, name: str, left: int, *, is_running: bool) -> PodSet:
+    """Work that runs has the size that it was given. Kueue schedules by `topologyRequest`, if that says anything."""
+    pods, count = pod_set(written.child("template"), left, name), _count(written, 1)
+    request = written_request(written.child("topologyRequest")) or pods.topology
+    if request and request.slices and left < count and left % request.slices[0].size:
+        written.warn("topologyRequest", f"its slices are ignored, as the {left} pods that are left make no whole ones")
+        request = replace(request, slices=()) if request.required or request.preferred else None
+    if (least := written.number("minCount", least=0)) and least > count:
+        raise written.error("minCount", f"{least} is above count, {count}; lower it")
+    return replace(pods, topology=request, min_count=least if least and least < left and not is_running else None)
 
 
 def _running(pods: PodSet, assignment: Fields | None) -> RunningPodSet:

@@ -34,10 +34,7 @@ def _collect(
                 _check_against_ancestors(entry, limit, name, above.get((key, name)) or above.get((key, "*"), ()))
                 here[key, name] = (*above.get((key, name), ()), (queue.path, limit))
     found[queue.path] = tuple(
-        replace(
-            limit, max_workloads=most_workloads(entry.child("maxresources"), limit.max_resources, limit.max_workloads)
-        )
-        for entry, limit in entries
+        replace(limit, max_workloads=most_workloads(limit.max_resources, limit.max_workloads)) for _, limit in entries
     )
     below = above | here if here else above
     for child in queue.children:

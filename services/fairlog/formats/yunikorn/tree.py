@@ -68,10 +68,8 @@ def read_bounds(fields: Fields) -> Bounds:
     guaranteed, most = (unless_all_zero(resources(amounts, key)) for key in ("guaranteed", "max"))
     if fault := excess(guaranteed, most):
         raise amounts.error("guaranteed", f"{fault} of its max; lower it, or raise the max")
-    if "pods" in guaranteed:
-        amounts.child("guaranteed").warn("pods", "fairlog does not count pods, so this guarantees nothing")
     applications = fields.number("maxapplications", least=0) or 0
-    return Bounds(guaranteed, most, applications, most_workloads(amounts.child("max"), most, applications))
+    return Bounds(guaranteed, most, applications, most_workloads(most, applications))
 
 
 def _read_queue(fields: Fields, parent: Queue | None, partition: str) -> Queue:

@@ -25,16 +25,11 @@ def resources(fields: Fields, key: str) -> Resources:
     return {"cpu" if name == "vcore" else name: _quantity(amounts, name) for name in amounts}
 
 
-def most_workloads(fields: Fields, amounts: Resources, applications: int | None) -> int | None:
-    """Each workload has a pod, so a cap on `pods` caps them too."""
+def most_workloads(amounts: Resources, applications: int | None) -> int | None:
+    """Each workload has a pod, so a cap on `pods` caps them too. Under rules 1, nothing else enforces it."""
     if "pods" not in amounts:
         return applications or None
     pods = amounts["pods"].milli // 1000
-    fields.warn(
-        "pods",
-        f"fairlog does not count pods, so this allows {pods} workloads, whatever their size; to cap their pods, "
-        "have each request pods: 1 and give the nodes that resource",
-    )
     return min(pods, applications or pods)
 
 

@@ -16,7 +16,7 @@ from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
 from fairlog_schemas.quantity import Quantity
 
-_COMMON = ("cpu", "memory", "ephemeral-storage")
+_COMMON = ("cpu", "memory", "ephemeral-storage", "pods")
 
 
 class Kind(NamedTuple):

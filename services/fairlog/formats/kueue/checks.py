@@ -1,0 +1,27 @@
+"""AdmissionChecks, and the lists of them in ClusterQueues."""
+
+from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.jobs import MULTI_KUEUE
+from fairlog.formats.kubernetes.metadata import name_of, reference, spec_of
+from fairlog_schemas.events import AdmissionCheckSet
+from fairlog_schemas.parts import CheckUse
+
+
+def admission_check_set(manifest: Fields) -> AdmissionCheckSet:
+    spec = spec_of(manifest, "controllerName", "parameters", "retryDelayMinutes")
+    if spec.required("controllerName") == MULTI_KUEUE:
+        spec.refuse("controllerName", "MultiKueue", "remove this check")
+    spec.warn("controllerName", "fairlog runs no controller, so work waits until `fairlog check` or a program answers")
+    return AdmissionCheckSet(name=name_of(manifest))
+
+
+def check_uses(spec: Fields) -> tuple[CheckUse, ...]:
+    rules = spec.child("admissionChecksStrategy").only("admissionChecks").children("admissionChecks")
+    names = spec.texts("admissionChecks")
+    if rules and names:
+        raise spec.error("admissionChecks", "admissionChecksStrategy is given too; keep one of the two")
+    by_flavor = (
+        CheckUse(name=reference(rule.only("name", "onFlavors"), "name"), flavors=rule.texts("onFlavors"))
+        for rule in rules
+    )
+    return (*(CheckUse(name=name) for name in names), *by_flavor)
