@@ -10,7 +10,7 @@ from tests.support import eventually
 def test_time_alone_drains_a_budget_ends_a_protection_and_opens_and_closes_a_window(fairlog, spawn, tmp_path):
     def apply(*events):
         (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, events)))
-        fairlog("apply", tmp_path / "in.jsonl", "--comment", "ticket 7")
+        fairlog("apply", tmp_path / "in.jsonl", "--comment", "ticket 7", check=True)
 
     def work(name, resource, **fields):
         pod_sets = [{"requests": {resource: 1}}]
@@ -26,6 +26,7 @@ def test_time_alone_drains_a_budget_ends_a_protection_and_opens_and_closes_a_win
 
     spawn("scheduler")
     spawn("projector")
+    eventually(lambda: fairlog("get", "pools").returncode == 0, interval_s=0.5)
     apply(
         {"type": "pool.set", "nodes": True, "eviction_grace_s": 0, "usage_half_life_s": 3600},
         {"type": "cluster_queue.set", "name": "q", "min_runtime_s": 2, "preemption": {"within_queue": "LowerPriority"}},
@@ -48,8 +49,8 @@ def test_time_alone_drains_a_budget_ends_a_protection_and_opens_and_closes_a_win
     (tmp_path / "in.jsonl").write_text(
         "\n".join(map(json.dumps, [window, {"type": "batch", "events": young}, work("high", "b", priority=1)]))
     )
-    fairlog("publish", tmp_path / "in.jsonl")
+    fairlog("publish", tmp_path / "in.jsonl", check=True)
     eventually(lambda: {"default/high", "default/bystander"} <= {each["workload"] for each in decisions("admitted")})
     assert ": ticket 7" in fairlog("history", "config").stdout
     assert "set max_priority" in fairlog("status").stdout
-    fairlog("verify")
+    fairlog("verify", check=True)
