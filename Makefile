@@ -79,7 +79,7 @@ $(COMPILED): $(VENV)/.runtime
 		>/dev/null 2>&1 || { echo "Compiling the engine needs a C compiler, $(CC), and Python's headers." >&2; exit 1; }
 	@echo "Compiling the engine, which takes a few minutes; later runs skip this until the source changes..." >&2
 	@$(PIP) install --no-compile --require-hashes -c requirements/dev.txt mypy setuptools sortedcontainers-stubs
-	@CC="$(CC)" HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 \
+	@CC="$(CC)" HATCH_BUILD_HOOK_ENABLE_CUSTOM=true \
 		$(BIN)/python -m hatchling build -t wheel -d $(BUILD)/wheel \
 		>$(BUILD)/compiled.log 2>&1 || { echo "Compiling the engine failed; see $(BUILD)/compiled.log." >&2; exit 1; }
 	@$(BIN)/python -m zipfile --extract $(BUILD)/wheel/*.whl $(BUILD)/compiled

@@ -2,13 +2,16 @@
 
 import os
 import shutil
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from mypyc.build import mypycify
+from setuptools import setup
+from setuptools.command.build_ext import build_ext
 
 INTERPRETED = {"__init__.py", "saved.py", "threads.py"}
 COMPILED = (
@@ -21,6 +24,20 @@ COMPILED = (
 )
 
 
+class _OnAllCores(build_ext):
+    """setuptools runs extensions side by side, but not one extension's files, and nearly all the code is in one."""
+
+    def build_extensions(self) -> None:
+        compile_in_turn, self.parallel = self.compiler.compile, os.cpu_count()
+
+        def compile_at_once(sources: list[str], **options: Any) -> list[str]:
+            return [each for (each,) in threads.map(lambda source: compile_in_turn([source], **options), sources)]
+
+        self.compiler.compile = compile_at_once
+        with ThreadPoolExecutor(self.parallel) as threads:
+            super().build_extensions()
+
+
 class CompileEngine(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = TemporaryDirectory()
@@ -29,10 +46,11 @@ class CompileEngine(BuildHookInterface[Any]):
             shutil.copytree(Path(self.root, package), folder / Path(package).name)
         found = [path for pattern in COMPILED for path in sorted(folder.glob(f"fairlog/{pattern}"))]
         sources = [path for path in found if path.name not in INTERPRETED]
-        arguments = ["--ignore-missing-imports", *(str(path.relative_to(folder)) for path in sources)]
-        # Each module has a small extension of its own, and the other cores build those beside the large one.
-        (folder / "setup.cfg").write_text(f"[build_ext]\nparallel = {os.cpu_count() or 1}\n")
-        subprocess.run([sys.executable, "-m", "mypyc", *arguments], cwd=folder, check=True)
+        with chdir(folder):
+            arguments = ["--ignore-missing-imports", *(str(path.relative_to(folder)) for path in sources)]
+            level = os.environ.get("MYPYC_OPT_LEVEL", "3")
+            extensions = mypycify(arguments, multi_file=True, opt_level=level, debug_level="0")
+            setup(ext_modules=extensions, cmdclass={"build_ext": _OnAllCores}, script_args=["build_ext", "--inplace"])
         shutil.rmtree(folder / "build")
         build_data["force_include"].update({str(path): str(path.relative_to(folder)) for path in folder.rglob("*.so")})
         build_data["pure_python"], build_data["infer_tag"] = False, True

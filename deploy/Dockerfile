@@ -11,7 +11,7 @@ RUN python -m venv /opt/build \
 COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY schemas schemas
 COPY services services
-RUN HATCH_BUILD_HOOK_ENABLE_CUSTOM=true MYPYC_DEBUG_LEVEL=0 /opt/build/bin/python -m hatchling build -t wheel \
+RUN HATCH_BUILD_HOOK_ENABLE_CUSTOM=true /opt/build/bin/python -m hatchling build -t wheel \
  && /opt/fairlog/bin/pip install --no-cache-dir --no-deps dist/*.whl
 
 FROM python:3.13-slim
