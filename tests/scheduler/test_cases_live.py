@@ -14,7 +14,7 @@ def outcomes(ledger):
 
 
 def test_the_acceptance_cases_are_decided_live_as_replay_decides_them(fairlog, spawn, tmp_path):
-    cases = [case for (case,), *_ in CASES if not any("at" in step for step in case["steps"])]
+    cases = [case for (case, _), *_ in CASES if not any("at" in step for step in case["steps"])]
     events = [
         {"id": f"step-{index}", **step["event"], "pool": f"case-{number}"}
         for number, case in enumerate(cases)
