@@ -4,6 +4,7 @@ import importlib
 import json
 import ssl
 from collections import defaultdict
+from contextlib import suppress
 
 import click
 import httpx
@@ -31,6 +32,7 @@ EVENTS = [
         "quotas": [{"flavor": "spot", "resources": {"cpu": {"nominal": 4}}}],
     },
     {"type": "local_queue.set", "name": "main", "cluster_queue": "research"},
+    {"type": "budget.set", "name": "grant", "cluster_queue": "research", "hours": {"cpu": 100}},
     {"type": "workload.submitted", "name": "train", "queue": "main", "pod_sets": [{"requests": {"cpu": 1}}]},
 ]
 
@@ -177,10 +179,11 @@ def test_the_services_pass_their_probes_export_what_is_watched_and_stop_in_time(
     answer = made["api"].request("/v1/events", "POST", json=EVENTS, headers={"Authorization": f"Bearer {TOKEN}"})
     assert [item["status"] for item in answer.json()["items"]] == [200] * len(EVENTS), answer.text
 
-    def all_that_is_watched_is_exported():
+    def watched_but_not_exported():
         labels = exported_labels(each.request("/metrics").text for each in made.values()) | FROM_KUBE_STATE_METRICS
-        assert not {query: names for query, read in queries() if (names := unknown_names(query, read, labels))}
-        return True
+        return {query: names for query, read in queries() if (names := unknown_names(query, read, labels))}
 
-    eventually(all_that_is_watched_is_exported, timeout_s=20, interval_s=1)
+    with suppress(AssertionError):  # the next line says what is missing
+        eventually(lambda: not watched_but_not_exported(), timeout_s=20, interval_s=1)
+    assert watched_but_not_exported() == {}
     assert [child.stop(grace_s=25) for child in children] == [0] * len(children)
