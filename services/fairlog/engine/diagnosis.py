@@ -14,7 +14,7 @@ from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import admission, caps, empty_pool, limits, ordering, reservation
 from fairlog.engine.rules.backfill import Backfill
 from fairlog.engine.rules.blocked import BUDGET, LIMIT, Blocked
-from fairlog.engine.rules.flavors import Plan
+from fairlog.engine.rules.flavors import Plan, plan_to_start
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.placement import NodePlacer
 from fairlog.engine.rules.reservable_nodes import ReservationPlacer
@@ -114,8 +114,7 @@ class Diagnosis:
         state, workload = self.state, self.workload
         if not self.emptied:
             return admission.plan_for(state, workload, self.queue, self._displaces)
-        overlay = Overlay(state, empty=True)
-        return Plan(overlay, workload, self.queue, NodePlacer(overlay, workload) if state.catalog.has_nodes else None)
+        return plan_to_start(Overlay(state, empty=True), workload, self.queue)
 
 
 def could_ever_start(state: State, workload: Workload, queue: Queue) -> bool:

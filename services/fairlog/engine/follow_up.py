@@ -69,13 +69,17 @@ def _follow_up_claim(recorder: Recorder, claim: Claim) -> None:
     state, workload = recorder.state, claim.workload
     queue = routing.queue_for(state, workload) if workload.wants_to_start else None
     is_as_it_was = queue is claim.queue and workload.shape.key == claim.shape.key
-    if not isinstance(claim, Checking) or not (is_as_it_was or workload.uid in state.agenda.refusals):
-        if not is_as_it_was:
-            recorder.give_up(claim)
-    elif (release := checks.release_of(state, claim)) is not None:
+    if isinstance(claim, Checking) and (is_as_it_was or workload.uid in state.agenda.refusals):
+        _follow_up_checks(recorder, claim)
+    elif not is_as_it_was:
+        recorder.give_up(claim)
+
+
+def _follow_up_checks(recorder: Recorder, claim: Checking) -> None:
+    if (release := checks.release_of(recorder.state, claim)) is not None:
         recorder.record(release)
     elif not claim.awaited:
-        recorder.admit(workload, claim.queue, checks.admitted_pod_sets(claim), claim.group)
+        recorder.admit(claim.workload, claim.queue, checks.admitted_pod_sets(claim), claim.group)
 
 
 def _follow_up_attempt(recorder: Recorder, attempt: Attempt) -> None:

@@ -9,14 +9,13 @@ from fairlog.engine.apply.attempts import spans_until_now
 from fairlog.engine.deadlines import next_deadline_ms
 from fairlog.engine.diagnosis import Diagnosis, NearestDomain, could_ever_start
 from fairlog.engine.model.allowances import EVERYONE, Owner
-from fairlog.engine.model.bounds import bounds_of
-from fairlog.engine.model.budgets import HOUR_MS, Budget
-from fairlog.engine.model.catalog import Catalog, limited_queue_id, parent_name, queue_id
+from fairlog.engine.model.budgets import HOUR_MS
+from fairlog.engine.model.catalog import Catalog, limited_queue_id, queue_id
 from fairlog.engine.model.journal import Changes
 from fairlog.engine.model.labels import flavor_mismatch, selects, tolerates
-from fairlog.engine.model.lifecycle import FAILED_ATTEMPTS, Phase
+from fairlog.engine.model.lifecycle import Phase
 from fairlog.engine.model.node_filters import NodeFilter
-from fairlog.engine.model.nodes import UNCOUNTED_PODS, Node, pods_that_fit
+from fairlog.engine.model.nodes import Node, pods_that_fit
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.periods import period_at
 from fairlog.engine.model.recent_usage import UsageKey
@@ -61,16 +60,16 @@ from fairlog.engine.validation.additions import names_an_addition
 __all__ = [  # noqa: RUF022 - by subject
     # The state, to be read only.
     "State", "Changes", "Catalog", "Queue", "QueueId", "RouteKey", "Owner", "EVERYONE", "Node", "NodeFilter",
-    "Workload", "Phase", "Rank", "Shape", "Pods", "Claim", "Attempt", "EVICTING", "HELD", "RUNNING", "FAILED_ATTEMPTS",
-    "Amounts", "FlavorResource", "WORKLOADS", "Budget", "HOUR_MS", "Window", "UsageKey",
-    "Checking", "CHECKING", "PODS", "UNCOUNTED_PODS",
+    "Workload", "Phase", "Rank", "Shape", "Pods", "Claim", "Attempt", "EVICTING", "HELD", "RUNNING",
+    "Amounts", "FlavorResource", "WORKLOADS", "HOUR_MS", "Window", "UsageKey",
+    "Checking", "CHECKING", "PODS",
     # Sums and matches.
-    "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "parent_name", "queue_id",
-    "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "bounds_of", "period_at",
+    "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "queue_id",
+    "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "period_at",
     "billed_account", "count_step", "members_of", "can_honour", "NearestDomain",
     # What the rules say.
     "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
-    "is_at_a_limit", "is_bound_by_a_limit", "missing_flavors", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
+    "is_at_a_limit", "is_bound_by_a_limit", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
     "is_large", "beyond_bounds", "usage_order", "windows", "names_an_addition", "next_deadline_ms",
 ]
 # fmt: on
@@ -84,8 +83,3 @@ def share(state: State, queue: Queue, search: VictimSearch | None = None) -> Fra
 def is_at_a_limit(state: State, workload: Workload, queue: Queue) -> bool:
     """Such a workload is out of line. A preemptor is charged to its owners already."""
     return not workload.is_preempting and bool(limits.check(state, workload, queue))
-
-
-def missing_flavors(state: State, queue: Queue) -> list[str]:
-    listed = dict.fromkeys(quota.flavor for quota in queue.policy.quotas or ())
-    return [name for name in listed if name not in state.catalog.flavors]

@@ -1,6 +1,6 @@
 """The beginning of an attempt, and the spans by which it is billed."""
 
-from fairlog.engine.apply.books import book
+from fairlog.engine.apply.books import rebooked
 from fairlog.engine.apply.recent_usage import count_span
 from fairlog.engine.model.state import State
 from fairlog.engine.model.workloads import RUNNING, Attempt, Workload
@@ -21,10 +21,9 @@ def new_attempt(state: State, workload: Workload, cluster_queue: str, assignment
 
 def restart_clock(state: State, attempt: Attempt) -> None:
     """Its executor heard of it only now, so its deadlines and its bill count from here."""
-    book(state, attempt, -1)
-    attempt.admitted_ms = attempt.span_start_ms = state.time_ms
-    attempt.late, attempt.spans = False, ()
-    book(state, attempt, 1)
+    with rebooked(state, [attempt]):
+        attempt.admitted_ms = attempt.span_start_ms = state.time_ms
+        attempt.late, attempt.spans = False, ()
 
 
 def spans_until_now(state: State, attempt: Attempt) -> tuple[Span, ...]:

@@ -11,7 +11,7 @@ from fairlog.engine.model.workloads import EVICTING, HELD, RESERVED, Claim, Work
 from fairlog.engine.rules import caps, quota
 from fairlog.engine.rules.blocked import BACKFILL, UNCLEAR, USAGE_CHANGED, Blocked
 from fairlog.engine.rules.empty_pool import choosing_order
-from fairlog.engine.rules.flavors import Plan
+from fairlog.engine.rules.flavors import Plan, plan_to_start
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.nomination import Nomination
 from fairlog.engine.rules.partial_admission import greatest, supposing
@@ -101,10 +101,7 @@ def overlay_for(state: State, workload: Workload, queue: Queue, displaces: bool)
 
 
 def plan_for(state: State, workload: Workload, queue: Queue, displaces: bool) -> Plan:
-    overlay = overlay_for(state, workload, queue, displaces)
-    plan = Plan(overlay, workload, queue, NodePlacer(overlay, workload, displaces) if state.catalog.has_nodes else None)
-    plan.displaces = displaces
-    return plan
+    return plan_to_start(overlay_for(state, workload, queue, displaces), workload, queue, displaces)
 
 
 def displaced_reservations(overlay: Overlay, plan: Plan, ending: list[Claim]) -> list[Claim]:

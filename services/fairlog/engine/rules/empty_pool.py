@@ -16,8 +16,7 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import caps
 from fairlog.engine.rules.blocked import Blocked, are_certain
-from fairlog.engine.rules.flavors import Plan
-from fairlog.engine.rules.placement import NodePlacer
+from fairlog.engine.rules.flavors import plan_to_start
 
 MOST_OTHER_ORDERS: Final = 24  # all the orders of four pod sets
 _MOST_CACHED: Final = 256
@@ -38,7 +37,7 @@ def could_ever_fit(state: State, workload: Workload, queue: Queue) -> bool:
 def check(state: State, workload: Workload, queue: Queue, pod_sets: tuple[Pods, ...]) -> list[Blocked]:
     """What would block the pod sets, in that order, if nothing ran."""
     overlay = Overlay(state, empty=True)
-    plan = Plan(overlay, workload, queue, NodePlacer(overlay, workload) if state.catalog.has_nodes else None)
+    plan = plan_to_start(overlay, workload, queue)
     return caps.check(overlay, workload, queue) or ([] if plan.make(pod_sets) else plan.blocked)
 
 

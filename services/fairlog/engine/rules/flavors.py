@@ -18,7 +18,7 @@ from fairlog.engine.rules import quota
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.flavor_groups import node_filters, resource_groups
 from fairlog.engine.rules.large_pools import is_large
-from fairlog.engine.rules.placement import Placer
+from fairlog.engine.rules.placement import NodePlacer, Placer
 from fairlog.engine.rules.preemption import find_victims
 from fairlog.engine.rules.topology import Sites, is_placed_exhaustively
 from fairlog.engine.rules.victims import Request, VictimSearch
@@ -312,6 +312,14 @@ class Plan:
     def _block(self, blocked: Blocked, pods: Pods, resources: tuple[str, ...], flavor: str | None) -> None:
         blocked.pods, blocked.resources, blocked.flavor = pods, resources, flavor
         self.blocked.append(blocked)
+
+
+def plan_to_start(overlay: Overlay, workload: Workload, queue: Queue, displaces: bool = False) -> Plan:
+    """On nodes too, if the pool has them."""
+    placer = NodePlacer(overlay, workload, displaces) if overlay.state.catalog.has_nodes else None
+    plan = Plan(overlay, workload, queue, placer)
+    plan.displaces = displaces
+    return plan
 
 
 def _add(charges: Charges, pods: Pods, group: ResourceGroup, flavor: str) -> None:

@@ -5,7 +5,7 @@ Nobody is evicted for them, and they take no node that is reserved.
 
 from msgspec.structs import replace
 
-from fairlog.engine.model.domains import DomainTree, Path, Slices
+from fairlog.engine.model.domains import Path, Slices
 from fairlog.engine.model.labels import has_all
 from fairlog.engine.model.node_filters import NodeFilter
 from fairlog.engine.model.overlay import Overlay
@@ -91,10 +91,8 @@ class _Mover:
         return left == 0 or (left > 0 and any(self._add(pods, wanted, site, path, left, slices) for path in domains))
 
     def _add(self, pods: Pods, wanted: NodeFilter, site: Site, path: Path, count: int, slices: Slices) -> bool:
-        tree = DomainTree(wanted.levels, slices or ((len(wanted.levels) + 1, 1),))
-        placer = DomainPlacer(self._state, pods, wanted, self._placer.open_capacity)
-        for node in self._state.cluster.topologies.nodes_in(wanted.levels, path):
-            tree.set(node, placer.room_on(node))
+        room = DomainPlacer(self._state, pods, wanted, self._placer.open_capacity).room_on
+        tree = topology.count_room(self._state, wanted.levels, slices or ((len(wanted.levels) + 1, 1),), path, room)
         if tree.root.usable >= count:
             self._take(pods, site, topology.spread(tree, tree.root, count))
         return tree.root.usable >= count

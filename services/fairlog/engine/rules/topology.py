@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from fairlog.engine.model.domains import Domain, DomainTree, Path, Slices
 from fairlog.engine.model.node_filters import Levels, NodeFilter
@@ -73,6 +74,14 @@ def depths_to_try(pods: Pods, levels: Levels) -> list[int]:
     return [depth] if pods.needs_its_level else list(range(depth, -1, -1))
 
 
+def count_room(state: State, levels: Levels, slices: Slices, path: Path, room: Callable[[Node], int]) -> DomainTree:
+    """A new tree, with the room in that domain alone."""
+    tree = DomainTree(levels, slices)
+    for node in state.cluster.topologies.nodes_in(levels, path):
+        tree.set(node, room(node))
+    return tree
+
+
 def spread(tree: DomainTree, domain: Domain, count: int) -> Site:
     """Down to the first slice's level all chosen domains share their children. Below it, each keeps its own pods."""
     shares, first_depth = {domain: count}, tree.slices[0][0]
@@ -117,11 +126,8 @@ class DomainPlacer:
         return pods_that_fit(self._free(node), self.main.each) if node.passes(self.wanted) else 0
 
     def tree_of(self, path: Path) -> DomainTree:
-        """A new one, with the room in that domain alone."""
-        tree = DomainTree(self.wanted.levels, slices_of(self.main, self.wanted.levels))
-        for node in self.state.cluster.topologies.nodes_in(tree.levels, path):
-            tree.set(node, self.room_on(node))
-        return tree
+        levels = self.wanted.levels
+        return count_room(self.state, levels, slices_of(self.main, levels), path, self.room_on)
 
     def place(self, tree: DomainTree) -> Sites | None:
         """`tree` has the room for the main pod set."""
@@ -173,9 +179,8 @@ class DomainPlacer:
     def _place_others(self, others: list[tuple[Pods, NodeFilter]], path: Path) -> Sites | None:
         before, sites = dict(self._taken), {}
         for pods, wanted in others:
-            tree = DomainTree(self.wanted.levels, slices_of(pods, self.wanted.levels))
-            for node in self.state.cluster.topologies.nodes_in(tree.levels, path):
-                tree.set(node, self._room(node, pods, wanted))
+            room = partial(self._room, pods=pods, wanted=wanted)
+            tree = count_room(self.state, self.wanted.levels, slices_of(pods, self.wanted.levels), path, room)
             if tree.root.usable < pods.count:
                 self._taken = before
                 return None

@@ -19,10 +19,9 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules import admission, limits, ordering, quota
 from fairlog.engine.rules.empty_pool import choosing_order
-from fairlog.engine.rules.flavors import Plan
+from fairlog.engine.rules.flavors import plan_to_start
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.nomination import Nomination
-from fairlog.engine.rules.placement import NodePlacer
 
 FAILURES_AMONG_NEW_WORK: Final = 4
 FAILURES_WITHIN_NOMINAL: Final = 8
@@ -71,7 +70,7 @@ def is_within_nominal(state: State, workload: Workload, queue: Queue) -> bool:
     A resource of which the queue has no quota at all is left aside, as long as it has some of another.
     """
     overlay = _UnusedNominal(state, workload)
-    plan = Plan(overlay, workload, queue, NodePlacer(overlay, workload) if state.catalog.has_nodes else None)
+    plan = plan_to_start(overlay, workload, queue)
     plan.keeps_reasons = False
     if not plan.make(choosing_order(state, workload, queue)):
         return False

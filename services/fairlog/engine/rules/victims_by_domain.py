@@ -46,11 +46,13 @@ class SearchByDomain(SearchByNode):
         if not pods.level:
             return super()._place(pods, wanted)
         sites = self.placer.find(pods, wanted) or self._clear_a_domain(pods, wanted)
-        for member in members_of(pods) if sites else ():
+        if not sites:
+            return False
+        for member in members_of(pods):
             self._sites[member.name] = {}
-            for name, count in sites[member.name].items() if sites else ():
+            for name, count in sites[member.name].items():
                 self._put(self._sites[member.name], member, self.overlay.state.cluster.nodes[name], count)
-        return bool(sites)
+        return True
 
     def _clear_a_domain(self, unit: Pods, wanted: NodeFilter) -> Sites | None:
         placer = DomainPlacer(self.overlay.state, unit, wanted, self.placer.usable_capacity)
