@@ -56,6 +56,8 @@ class PoolSet(Event, frozen=True, kw_only=True, tag="pool.set"):
 
     `topology` serves queues without quotas. A pod that asks for none of the `scarce_resources` takes a node that has
     one only if no other fits. Resources whose names begin with one of `ignored_resources` need no quota.
+    `max_eviction_grace_s` bounds a workload's own grace, and is an hour if absent. The last two are for executors:
+    how long started work may be unready, and the resource that the devices of each Kubernetes DeviceClass count as.
     """
 
     nodes: bool = False
@@ -69,6 +71,9 @@ class PoolSet(Event, frozen=True, kw_only=True, tag="pool.set"):
     topology: Text | None = None
     scarce_resources: tuple[Text, ...] = ()
     ignored_resources: tuple[Text, ...] = ()
+    max_eviction_grace_s: Seconds | None = None
+    recovery_timeout_s: Seconds | None = None
+    device_classes: dict[Text, Text] = {}
 
 
 class PoolDeleted(Event, frozen=True, kw_only=True, tag="pool.deleted"):
@@ -332,7 +337,7 @@ class WorkloadEvent(Event, frozen=True, kw_only=True):
 
 
 class WorkloadArrival(WorkloadEvent, frozen=True, kw_only=True):
-    """The fields that submitted and adopted work share."""
+    """The fields that submitted and adopted work share. `eviction_grace_s` asks for more time to stop."""
 
     queue: Annotated[str, Meta(max_length=4096)] | None = None
     user: Annotated[str, Meta(max_length=1024)] | None = None
@@ -344,6 +349,7 @@ class WorkloadArrival(WorkloadEvent, frozen=True, kw_only=True):
     priority_class: Text | None = None
     max_runtime_s: PositiveSeconds | None = None
     max_attempts: Ordinal = 5
+    eviction_grace_s: Seconds | None = None
     executor: Text | None = None
     payload: Raw = NO_PAYLOAD
 

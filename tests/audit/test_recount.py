@@ -171,3 +171,13 @@ def test_an_admission_must_pass_its_checks_and_their_quota_is_taken():
         decided([*checks, *queue(quotas=quotas(4), admission_checks=[{"name": "c"}]), job("a", 2), job("b", 2)])
     )
     assert "had 1 left" in breach(parsed(decided(guarded)) + roomy[-1:])
+
+
+def test_a_release_within_a_workloads_own_grace_is_caught_unless_it_has_stopped(tmp_path):
+    def ledger(grace_s, *more):
+        pool = [{"type": "pool.set", "eviction_grace_s": 0}, *queue()]
+        return parsed(decided([*pool, job("a", 1, eviction_grace_s=grace_s), *more]))
+
+    cancel, released = ({"type": f"workload.{what}", "name": "a"} for what in ("cancelled", "released"))
+    assert verified(tmp_path, rechained(ledger(600, cancel, released))).result == "verified"
+    assert "before its grace is over" in breach(ledger(600) + ledger(0, cancel)[-1:])

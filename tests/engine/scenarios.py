@@ -356,7 +356,8 @@ class _TimePolicies:
                 ]
                 return event | {"limits": more}
             case "workload.submitted":
-                return event | self.submission_fields(event)
+                grace = {"eviction_grace_s": 250} if self.scenario.names % 5 == 0 else {}
+                return event | self.submission_fields(event) | grace
             case "workload.updated":
                 return event | ({"max_runtime_s": self.pick(30, 300, 2000)} if self.chance(0.4) else {})
         return event

@@ -273,3 +273,27 @@ def test_a_preemptor_backfills_as_soon_as_a_reservation_is_put_off():
     pool.submit("urgent", 2, priority=2)
     assert pool.reserved == {"large": "default/wide"}
     assert "preemptor" in pool.running
+
+
+@pytest.mark.parametrize(
+    ("settings", "asked_s", "kept_s"),
+    [
+        ({}, 600, 600),
+        ({}, 5, 30),
+        ({}, 10 * HOUR, HOUR),
+        ({"max_eviction_grace_s": 100}, 600, 100),
+        ({"max_eviction_grace_s": 0}, 600, 30),
+        ({"eviction_grace_s": 0}, 600, 600),
+    ],
+)
+def test_a_victim_keeps_its_room_for_its_own_grace_within_the_pools_bounds(settings, asked_s, kept_s):
+    pool = one_queue(**settings)
+    pool.submit("victim", 4, eviction_grace_s=asked_s)
+    assert "released" not in pool.submit("owner", 4, priority=1)
+    assert pool.tick(kept_s - 1) == {}
+    assert pool.tick(kept_s)["admitted"]["workload"] == "default/owner"
+
+
+def test_a_grace_of_ones_own_needs_rules_2():
+    asked = {"queue": "a", "pod_sets": [{}], "eviction_grace_s": 0}
+    assert Driver(rules=1).rejection("workload.submitted", "x", **asked)[0] == "needs_upgrade"

@@ -40,6 +40,7 @@ class Submission:
     priority: int | None
     priority_class: str | None
     max_runtime: str | None
+    grace: str | None
     user: str | None
     groups: tuple[str, ...]
     account: str | None
@@ -94,6 +95,7 @@ def _submitted_event(given: Submission, login: str | None) -> WorkloadSubmitted:
         priority=given.priority or 0,
         priority_class=given.priority_class,
         max_runtime_s=None if given.max_runtime is None else read_seconds("--max-runtime", given.max_runtime),
+        eviction_grace_s=None if given.grace is None else read_seconds("--grace", given.grace),
         executor=DEFAULT_EXECUTOR if given.command and given.executor is None else given.executor,
         payload=_payload(given, {}),
         pod_sets=(_pod_set(given),),

@@ -60,6 +60,7 @@ class _EndsWithCommand(PastCommand):
 @click.option("--priority", type=int, help="Higher goes first.  [default: 0]")
 @click.option("--priority-class", metavar="NAME", help="A named priority.")
 @click.option("--max-runtime", metavar="TIME", help="Stop it and fail it after this long, such as 90s, 2h or 1d12h.")
+@click.option("--grace", metavar="TIME", help="How long it needs to stop, if that is longer than the pool's grace.")
 @click.option("-u", "--user", help="Whose work it is.  [default: your login name]")
 @click.option("--group", "groups", multiple=True, help="A group of that user's. Repeat it for several.")
 @click.option("--account", metavar="GROUP", help="The one of that user's groups that is billed.")

@@ -149,5 +149,6 @@ def _eviction(pool: Pool, attempt: queries.Attempt) -> Eviction | None:
     if attempt.eviction is None:
         return None
     is_late = pool.late_from is not None and attempt.evicted_seq >= pool.late_from  # its grace has yet to begin
-    deadline_s = time.time() + pool.eviction_grace_s if is_late else attempt.grace_end_ms / 1000
+    grace_s = queries.grace_s(pool.state.catalog.settings, attempt.workload.eviction_grace_s)
+    deadline_s = time.time() + grace_s if is_late else attempt.grace_end_ms / 1000
     return Eviction(reason=attempt.eviction.reason, by=attempt.eviction.by, deadline_s=deadline_s)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from fairlog.client.attempts import Attempt
 from fairlog.client.following import described, pool_as_it_moves
 from fairlog.engine import queries
-from fairlog.engine.pool import Pool
+from fairlog.engine.pool import RULES, Pool
 from fairlog.log.connection import Kafka
 from fairlog.log.topics import open_log, read_log
 from fairlog.service.patience import Patience
@@ -31,6 +31,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     pod_sets: tuple[PodSet, ...]
     attempt: Attempt | None
     ended: Ended | None
+    priority: int = 0
+    suspended_by: str | None = None  # the actor, if that was not its own user
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -45,6 +47,7 @@ class Change(Struct, frozen=True, kw_only=True):
     configuration: tuple[ConfigEvent, ...]
     workloads: tuple[Workload, ...]
     why_waiting: Callable[[str], tuple[str, str] | None]
+    rules: int = RULES
 
 
 async def watch_pool(settings: Settings, patience: Patience, pool_name: str) -> AsyncGenerator[Change, None]:
@@ -73,6 +76,7 @@ def _change(
         configuration=tuple(configuration),
         workloads=tuple(_seen(pool, each, endings.get(each.uid)) for each in sorted(touched, key=lambda one: one.uid)),
         why_waiting=lambda name: _why_waiting(pool, name),
+        rules=pool.state.rules.version,
     )
 
 
@@ -88,6 +92,8 @@ def _seen(pool: Pool, workload: queries.Workload, ended: Ended | None) -> Worklo
         pod_sets=workload.shape.specs,
         attempt=None if workload.attempt is None else described(pool, workload.attempt),
         ended=ended,
+        priority=workload.priority,
+        suspended_by=workload.suspended_by,
     )
 
 

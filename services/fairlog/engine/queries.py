@@ -45,6 +45,7 @@ from fairlog.engine.model.workloads import (
     Rank,
     Workload,
     billed_account,
+    grace_s,
 )
 from fairlog.engine.rules import blocked, fair_share, limits, turns, usage_order, windows
 from fairlog.engine.rules.blocked import Blocked
@@ -66,7 +67,7 @@ __all__ = [  # noqa: RUF022 - by subject
     # Sums and matches.
     "add_amounts", "pods_that_fit", "spans_until_now", "share", "limited_queue_id", "queue_id",
     "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "period_at",
-    "billed_account", "count_step", "members_of", "can_honour", "NearestDomain",
+    "billed_account", "count_step", "members_of", "can_honour", "NearestDomain", "grace_s",
     # What the rules say.
     "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
     "is_at_a_limit", "is_bound_by_a_limit", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",

@@ -89,7 +89,7 @@ class Recorder:
             executor=workload.executor,
         )
         self.record_from_rules_2(with_cooldown(self.state, eviction), eviction)
-        if self.state.catalog.settings.eviction_grace_s == 0:
+        if attempt.grace_end_ms == self.state.time_ms:
             self.release(attempt)
 
     def release(self, attempt: Attempt) -> None:

@@ -158,6 +158,7 @@ def _dump_workload(workload: Workload, shapes: dict[bytes, int]) -> SavedWorkloa
             priority=workload.priority,
             max_runtime_s=workload.max_runtime_s,
             max_attempts=workload.max_attempts,
+            eviction_grace_s=workload.eviction_grace_s,
             executor=workload.executor,
             payload=workload.payload,
         ),

@@ -203,7 +203,8 @@ class HistoryReader:
                     job.courses += (running.course(now_ms - running.admitted_ms, "lost"),)
                 else:
                     released[number] = running
-                if decision.reason == "preempted" and running.evicted_ms is not None and self.pool.eviction_grace_s:
+                had_grace = self.pool.eviction_grace_s or now_ms != running.evicted_ms
+                if decision.reason == "preempted" and running.evicted_ms is not None and had_grace:
                     job.stop_ms = now_ms - running.evicted_ms
                     self._stops_ms.append(job.stop_ms)
             elif isinstance(decision, dc.Ended):

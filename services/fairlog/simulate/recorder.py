@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from math import nan
 
 from fairlog.engine.pool import Pool
+from fairlog.engine.queries import grace_s
 from fairlog.simulate.live import FAILURES, Holding, Live
 from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.setup import Setup, configuration_of, counts_pods
@@ -58,7 +59,8 @@ class Recorder:
             elif type(decision) is dc.Ended:
                 self._end(self.live.pop(decision.uid), now_ms)
             elif type(decision) is dc.Evicted:
-                self.live[decision.uid].grace_end_ms = now_ms + self._pool.eviction_grace_s * 1000
+                live, settings = self.live[decision.uid], self._pool.state.catalog.settings
+                live.grace_end_ms = now_ms + grace_s(settings, live.arrival.eviction_grace_s) * 1000
             elif type(decision) is dc.Moved:
                 self.live[decision.uid].assignments = decision.pod_sets
             elif type(decision) is dc.QuotaReserved:

@@ -237,6 +237,8 @@ class Books:
             held = {cell: amount for cell, amount in held.items() if cell[1] != PODS}  # while nothing names it
         if (billed, decision.cluster_queue, decision.user or "") != (held, charge.queue[1], charge.user):
             raise BreachError(f"it bills attempt {decision.attempt} of {workload.key} for other than what it held")
+        if self._times.is_in_its_grace(workload.uid):
+            raise BreachError(f"it releases {workload.key}, which has not stopped, before its grace is over")
         workload.attempt = None
         self._charge(workload)
 

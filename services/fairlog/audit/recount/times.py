@@ -1,4 +1,4 @@
-"""The policies over time: budgets, windows, minimum run times, dependencies and the greatest run time."""
+"""The policies over time: budgets, windows, minimum run times, graces, dependencies and the greatest run time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,6 +22,8 @@ class _Work:
     after: dict[int, bool] = field(default_factory=dict)
     start_ms: int | None = None
     is_started: bool = False
+    has_stopped: bool = False
+    kept_until_ms: int = 0  # by its grace, unless its executor says that it has stopped
     payers: list[Level] = field(default_factory=list)
 
 
@@ -39,6 +41,7 @@ class Times:
         self._setup = setup
         self.now_ms = 0
         self._tick_ms = -1
+        self._settings = ev.PoolSet()
         self._work: dict[int, _Work] = {}
         self._failed: set[int] = set()  # uids that came after one that did not succeed
         self._dependents: dict[int, list[int]] = {}
@@ -58,11 +61,17 @@ class Times:
                 work.runtime_s, work.is_given = event.max_runtime_s, False
         elif isinstance(event, ev.WorkloadStarted) and not work.is_started:
             work.start_ms, work.is_started = self.now_ms, True
+        elif isinstance(event, ev.WorkloadReleased | ev.WorkloadLost | ev.WorkloadFinished):
+            work.has_stopped = True
 
     def configure(self, event: ev.Event) -> None:
         match event:
             case ev.ClockTicked():
                 self._tick_ms = self.now_ms
+                for work in self._work.values() if event.late_from else ():  # their graces begin again
+                    work.kept_until_ms = min(work.kept_until_ms, self._grace_end_ms(work))
+            case ev.PoolSet() | ev.PoolDeleted():
+                self._settings = event if isinstance(event, ev.PoolSet) else ev.PoolSet()
             case ev.WindowSet():
                 self._windows[event.name] = event
             case ev.WindowDeleted():
@@ -80,8 +89,13 @@ class Times:
                 work = self._work[decision.uid]
                 work.start_ms, work.is_started = self.now_ms, decision.adopted
                 work.payers = self._payers(work, ("cluster_queue", decision.cluster_queue), decision.group)
+            case dc.Evicted():
+                work = self._work[decision.uid]
+                work.kept_until_ms = self._grace_end_ms(work)
             case dc.Released():
-                self._bill(self._work[decision.uid], decision)
+                work = self._work[decision.uid]
+                work.has_stopped, work.kept_until_ms = False, 0
+                self._bill(work, decision)
             case dc.Ended():
                 del self._work[decision.uid]
                 self._failed.discard(decision.uid)
@@ -115,6 +129,14 @@ class Times:
         least_s = self._inherited(queue, "min_runtime_s")
         if least_s and self._tick_ms < (self._work[uid].start_ms or 0) + least_s * 1000:
             yield f"no tick has found it {least_s} s old"
+
+    def is_in_its_grace(self, uid: int) -> bool:
+        return not self._work[uid].has_stopped and self.now_ms < self._work[uid].kept_until_ms
+
+    def _grace_end_ms(self, work: _Work) -> int:
+        bound_s = self._settings.max_eviction_grace_s
+        own_ms = min((work.arrival.eviction_grace_s or 0) * 1000, _HOUR_MS if bound_s is None else bound_s * 1000)
+        return self.now_ms + max(own_ms, self._settings.eviction_grace_s * 1000)
 
     def _inherited(self, queue: Level, name: str) -> int | None:
         values = (getattr(self._setup.queues.get(level), name, None) for level in self._setup.path(queue))

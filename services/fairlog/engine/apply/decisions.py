@@ -20,6 +20,7 @@ from fairlog.engine.model.workloads import (
     Attempt,
     Claim,
     Workload,
+    grace_s,
 )
 from fairlog_schemas import decisions as dc
 from fairlog_schemas.events import WindowDeleted
@@ -161,7 +162,7 @@ def _evict(state: State, attempt: Attempt, decision: dc.Evicted) -> None:
     advance(workload, "evicted")
     with rebooked(state, [attempt]):
         attempt.kind, attempt.eviction, attempt.evicted_seq = EVICTING, decision, state.seq
-        attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000
+        attempt.grace_end_ms = state.time_ms + grace_s(state.catalog.settings, workload.eviction_grace_s) * 1000
     workload.last_eviction = (state.time_ms, decision)
     if decision.reason == "preempted":
         _note_preemption(state, workload, decision.cooldown_until)

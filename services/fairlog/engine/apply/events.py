@@ -15,7 +15,7 @@ from fairlog.engine.model.reported import adopted_pods, remaining_pods
 from fairlog.engine.model.shapes import Shape
 from fairlog.engine.model.state import State
 from fairlog.engine.model.versions import Rules
-from fairlog.engine.model.workloads import Attempt, Checking, Claim, Workload
+from fairlog.engine.model.workloads import Attempt, Checking, Claim, Workload, grace_s
 from fairlog_schemas import events as ev
 
 
@@ -193,5 +193,5 @@ def _forgive_lateness(state: State, late_from: int) -> None:
                     attempt.span_start_ms = max(attempt.span_start_ms, attempt.started_ms)
         if attempt.evicted_seq >= late_from:
             with rebooked(state, [attempt]):
-                attempt.grace_end_ms = state.time_ms + state.catalog.settings.eviction_grace_s * 1000
+                attempt.grace_end_ms = state.time_ms + grace_s(state.catalog.settings, workload.eviction_grace_s) * 1000
         note_change(state, workload)

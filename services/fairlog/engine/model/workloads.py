@@ -12,7 +12,7 @@ from fairlog.engine.model.shapes import Amounts, Charges, Shape
 from fairlog.engine.model.tallies import Application
 from fairlog.engine.model.tree import Queue
 from fairlog_schemas.decisions import Assignment, Evicted, Span
-from fairlog_schemas.events import NO_PAYLOAD, WorkloadArrival
+from fairlog_schemas.events import NO_PAYLOAD, PoolSet, WorkloadArrival
 from fairlog_schemas.parts import Outcome, Toleration
 
 Rank = tuple[int, int]  # lower goes first
@@ -23,6 +23,7 @@ HELD: Final = "held"
 RESERVED: Final = "reserved"
 CHECKING: Final = "checking"
 REMEMBERED_PREEMPTIONS: Final = 5
+_LONGEST_OWN_GRACE_S: Final = 3600  # unless the pool says otherwise
 _NOT_ADMITTED: Final = 1 << 60
 _NO_TAGS: Final[dict[str, str]] = {}
 _NO_NODES: Final[frozenset[str]] = frozenset()
@@ -34,6 +35,12 @@ def billed_account(named: str | None, charged_group: str | None, groups: tuple[s
     if charged_group is not None and charged_group != EVERYONE:
         return charged_group
     return groups[0] if groups else None
+
+
+def grace_s(settings: PoolSet, asked_s: int | None) -> int:
+    """How long an evicted attempt keeps its room. What a workload asks for can only lengthen the pool's grace."""
+    longest_s = _LONGEST_OWN_GRACE_S if settings.max_eviction_grace_s is None else settings.max_eviction_grace_s
+    return max(settings.eviction_grace_s, min(asked_s or 0, longest_s))
 
 
 class Workload:
@@ -50,6 +57,7 @@ class Workload:
         "check_failures",
         "claim",
         "cooldown_end_ms",
+        "eviction_grace_s",
         "executor",
         "failed_flavors",
         "failures",
@@ -91,6 +99,7 @@ class Workload:
         self.priority = priority
         self.max_runtime_s = event.max_runtime_s
         self.max_attempts = event.max_attempts
+        self.eviction_grace_s = event.eviction_grace_s
         self.executor = event.executor
         self.payload = event.payload.copy() if len(event.payload) else NO_PAYLOAD
         self.shape = shape  # that of its attempt or its claim, if it has one

@@ -29,13 +29,14 @@ ADDED: Final[dict[int, dict[str, str]]] = {
         "admission_check.deleted": "type",
         "workload.checked": "type",
         "workload.displaced": "type",
-        "pool.set": "max_waiting usage_half_life_s topology scarce_resources ignored_resources",
+        "pool.set": "max_waiting usage_half_life_s topology scarce_resources ignored_resources"
+        " max_eviction_grace_s recovery_timeout_s device_classes",
         "flavor.set": "topology autoscaled",
         "cohort.set": f"{_QUEUE_FIELDS} preemption_fence",
         "cluster_queue.set": f"{_QUEUE_FIELDS} order_by_usage preference admission_checks",
         "limits.set": "limits.max_priority limits.max_waiting",
-        "workload.submitted": f"account after {_POD_SET_FIELDS}",
-        "workload.adopted": f"account {_POD_SET_FIELDS}",
+        "workload.submitted": f"account after eviction_grace_s {_POD_SET_FIELDS}",
+        "workload.adopted": f"account eviction_grace_s {_POD_SET_FIELDS}",
         "workload.updated": f"max_runtime_s {_POD_SET_FIELDS}",
     },
 }
