@@ -12,17 +12,23 @@ from fairlog.service.health import Health, Outage
 
 T = TypeVar("T")
 _EXPIRED = (410, 504)  # the version is too old, or, after etcd was restored, too new
+_BETWEEN_LOOKS_FOR_A_DEFINITION_S = 10
 logger = structlog.get_logger()
 
 
 class Cache(Generic[T]):
-    """`read` keeps what matters of an object, or nothing. `on_change(old, new)` hears only of changes to that."""
+    """`read` keeps what matters of an object, or nothing. `on_change(old, new)` hears only of changes to that.
+
+    The definition of an `optional` kind may be installed or removed at any time. While it is absent, the copy is empty.
+    """
 
     def __init__(
         self,
         path: str,
         read: Callable[[Json], T | None],
         on_change: Callable[[T | None, T | None], None],
+        *,
+        optional: bool = False,
         **selectors: str,
     ) -> None:
         self.items: dict[str, T] = {}  # by name, or namespace/name
@@ -31,6 +37,7 @@ class Cache(Generic[T]):
         self._resource = path.rpartition("/")[2]
         self._read = read
         self._on_change = on_change
+        self._is_optional = optional
         self._selectors = selectors
         self._version: str | None = None
 
@@ -42,6 +49,13 @@ class Cache(Generic[T]):
             except ApiError as error:
                 if error.status in _EXPIRED:
                     self._version = None
+                if self._is_optional and error.status == 404:
+                    self._replace([], None)
+                    outage.over()
+                    await asyncio.sleep(_BETWEEN_LOOKS_FOR_A_DEFINITION_S)
+                    continue
+                if self._is_optional and error.status == 403:
+                    self.is_filled.set()  # a role that lacks one kind must not stop the others
                 await outage.wait(error)
 
     async def _list(self, api: Api) -> str:
@@ -49,14 +63,17 @@ class Cache(Generic[T]):
         async for page in api.pages(self._path, **self._selectors):
             version: str = page["metadata"]["resourceVersion"]
             found += [(each["metadata"]["creationTimestamp"], _key(each), self._item(each)) for each in page["items"]]
+        metrics.LISTS.labels(self._resource).inc()
+        self._replace(found, version)
+        return version
+
+    def _replace(self, found: list[tuple[str, str, T | None]], version: str | None) -> None:
         for key in self.items.keys() - {key for _, key, _ in found}:
             self._put(key, None)
         for _, key, item in sorted(found, key=lambda each: each[:2]):  # so that Jobs line up as they were made
             self._put(key, item)
-        metrics.LISTS.labels(self._resource).inc()
         self._version = version
         self.is_filled.set()
-        return version
 
     async def _watch(self, api: Api, version: str, outage: Outage) -> None:
         async with api.watch(self._path, version, **self._selectors) as events:
