@@ -1,0 +1,38 @@
+"""A pool of GPUs, in which the worked examples of the rules pages are played."""
+
+from itertools import count
+
+from fairlog.engine.rules import admission
+from tests.engine.driver import Driver
+
+
+def gpus(nominal, flavor="a100", **limits):
+    return [{"flavor": flavor, "resources": {"gpu": {"nominal": nominal, **limits}}}]
+
+
+class Example(Driver):
+    def gpu_nodes(self, labels=None, **sizes):
+        for name, size in sizes.items():
+            self.do("node.set", name, capacity={"gpu": size}, labels=labels or {})
+
+    def job(self, name, gpu, pods=1, queue="a", topology=None, **fields):
+        pod_set = {"count": pods, "requests": {"gpu": gpu}, "topology": topology}
+        return self.do("workload.submitted", name, queue=queue, pod_sets=[pod_set], **fields)
+
+    def nodes_of(self, name):
+        """Empty while it waits."""
+        admitted = self.admissions.get(f"default/{name}")
+        return list(admitted["pod_sets"][0]["nodes"]) if admitted else []
+
+    def most_for(self, queue):
+        """The most GPUs with which a job would start now."""
+        for size in count(1):
+            started = "admitted" in self.job("probe", size, queue=queue)
+            self.do("workload.finished", "probe")
+            if not started:
+                return size - 1
+
+    def height_of(self, name):
+        state = self.pool.state
+        waiting = state.workloads[f"default/{name}"]
+        return admission.nominate(state, waiting, waiting.queued_in).height
