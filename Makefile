@@ -13,7 +13,10 @@ SOURCE_SUM := $(firstword $(shell find services schemas/fairlog_schemas hatch_bu
 	-type f ! -name '*.pyc' -exec cksum {} + 2>/dev/null | LC_ALL=C sort | cksum))
 COMPILED := $(BUILD)/compiled/.source-$(SOURCE_SUM)
 
-.PHONY: help demo up down test check format bench compiled chaos schemas lock setup
+# The folders whose tests are cheap, apart from their live tests and their property tests.
+QUICK := audit cli configuration demo docs engine explain formats kubernetes log readmodel scheduler schemas
+
+.PHONY: help demo up down quick test check format bench compiled chaos schemas lock setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -29,6 +32,9 @@ up: $(VENV)/.runtime ## Start Kafka, Redis and the services; ARGS=--detach retur
 
 down: $(VENV)/.runtime ## Stop what `make up` started
 	@$(BIN)/fairlog down
+
+quick: setup ## Run the tests that take two minutes, and need no server
+	$(BIN)/python -m pytest -m 'not live' --ignore-glob='*_properties.py' $(addprefix tests/,$(QUICK)) $(ARGS)
 
 test: setup ## Run every test; ARGS='-m "not live"' leaves out those that need a server
 	$(BIN)/python -m pytest $(ARGS)

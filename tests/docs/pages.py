@@ -32,6 +32,10 @@ class Command:
         match = _EXIT_STATUS.search(self.text)
         return int(match[1]) if match else 0
 
+    @property
+    def keeps_running(self):
+        return self.text.endswith("# keeps running\n")
+
 
 def read_steps(page):
     steps = []

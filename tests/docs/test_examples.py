@@ -1,12 +1,14 @@
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
+from fairlog.stack.child import Child
 from fairlog.stack.home import Home
 from fairlog.stack.members import SERVICES, Service
 from fairlog.stack.ports import free_port
@@ -70,6 +72,7 @@ class Terminal:
         self.env = environment(settings)
         self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
         self.exports = ""
+        self.left_running = []
 
     def follow(self, step):
         match step:
@@ -81,6 +84,8 @@ class Terminal:
                 assert result.returncode == 0, f"{step.text}\n{result.stdout}"
             case Command() if step.text.startswith("export "):
                 self.exports += step.text
+            case Command() if step.keeps_running:
+                self.launch(step)
             case Command() if ONLY_LOOKS.match(step.text):
                 eventually(lambda: self.check(step), timeout_s=20, interval_s=0.5)  # the view may lag
             case Command():
@@ -92,6 +97,16 @@ class Terminal:
         assert result.returncode == command.exit_status, report
         assert matches(command.shown, result.stdout), report
         return True
+
+    def launch(self, command):
+        script = f"cd {shlex.quote(str(self.folder))}\n{self.exports}exec {command.text}"
+        log_path = self.folder.parent / f"terminal-{len(self.left_running)}.log"
+        self.left_running.append(Child(command.text, ["bash", "-c", script], log_path, self.env))
+        self.left_running[-1].launch()
+
+    def close(self):
+        for child in self.left_running:
+            child.stop()
 
     def run(self, *command):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -115,9 +130,9 @@ def test_the_examples_do_what_the_page_shows(page, request, tmp_path):
     folder.mkdir()
     if (ROOT / "examples").exists():
         shutil.copytree(ROOT / "examples", folder / "examples")
-    terminal = Terminal(folder, request.getfixturevalue(needs(page)))
-    for step in read_steps(page.read_text()):
-        terminal.follow(step)
+    with closing(Terminal(folder, request.getfixturevalue(needs(page)))) as terminal:
+        for step in read_steps(page.read_text()):
+            terminal.follow(step)
 
 
 @pytest.mark.parametrize("command", [Command("echo yes\n", "no\n"), Command("false | cat\n")])
@@ -126,7 +141,7 @@ def test_a_wrong_example_fails(command, tmp_path):
         Terminal(tmp_path, {}).follow(command)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "tests/cases/README.md"], ids=name_of)
 def test_links_lead_to_files_and_headings_that_exist(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
