@@ -1,7 +1,5 @@
 """A pool of GPUs, in which the worked examples of the rules pages are played."""
 
-from itertools import count
-
 from fairlog.engine.rules import admission
 from tests.engine.driver import Driver
 
@@ -25,12 +23,12 @@ class Example(Driver):
         return list(admitted["pod_sets"][0]["nodes"]) if admitted else []
 
     def most_for(self, queue):
-        """The most GPUs with which a job would start now."""
-        for size in count(1):
-            started = "admitted" in self.job("probe", size, queue=queue)
+        """The most GPUs with which a job would start now. One that is too large is left waiting."""
+        most = 0
+        while "admitted" in self.job("probe", most + 1, queue=queue):
             self.do("workload.finished", "probe")
-            if not started:
-                return size - 1
+            most += 1
+        return most
 
     def height_of(self, name):
         state = self.pool.state
