@@ -419,13 +419,17 @@ class WorkloadDisplaced(WorkloadReport, frozen=True, kw_only=True, tag="workload
 
 
 class WorkloadChecked(WorkloadReport, frozen=True, kw_only=True, tag="workload.checked"):
-    """The answer to an admission check. With `ready`, its admission passes on `node_selector` and `tolerations`."""
+    """The answer to an admission check. With `ready`, its admission passes on `node_selector` and `tolerations`.
+
+    With `retry`, `back_off_s` takes the place of the pool's own back-off.
+    """
 
     check: Text
     state: Literal["ready", "retry", "rejected"]
     message: Annotated[str, Meta(max_length=4096)] | None = None
     node_selector: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
+    back_off_s: PositiveSeconds | None = None
 
 
 class WorkloadFinished(WorkloadReport, frozen=True, kw_only=True, tag="workload.finished"):

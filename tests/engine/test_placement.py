@@ -112,6 +112,18 @@ def test_a_check_that_never_answers_frees_the_room_and_backs_off_ever_longer():
     )
 
 
+def test_a_retry_may_say_how_long_to_back_off():
+    pool = checked()
+    (refusal,) = pool.send(
+        {"type": "workload.checked", "name": "x", "check": "stock", "state": "ready", "back_off_s": 5}
+    )
+    assert "only retry has a back-off" in refusal["message"]
+    released = pool.do("workload.checked", "x", check="stock", state="retry", back_off_s=90)["quota_released"]
+    assert released["not_before"] == time_at(90)
+    assert pool.tick(89) == {}
+    assert "quota_reserved" in pool.tick(90)
+
+
 def test_room_that_awaits_checks_can_be_preempted_and_does_not_hold_up_a_strict_line():
     pool = checked(strategy="StrictFIFO", preemption={"within_queue": "LowerPriority"})
     decisions = pool.submit("y", 1, priority=1)

@@ -7,7 +7,15 @@ import click
 
 from fairlog.cli.backends import live_backend
 from fairlog.cli.output import output_option
-from fairlog.cli.sending import login_name, namespace_and_name, namespace_option, pool_option, send, show_verdicts
+from fairlog.cli.sending import (
+    login_name,
+    namespace_and_name,
+    namespace_option,
+    pool_option,
+    read_seconds,
+    send,
+    show_verdicts,
+)
 from fairlog.cli.submission import read_selector
 from fairlog_schemas.decisions import Admitted, Ended, QuotaReleased, WorkloadDecision
 from fairlog_schemas.events import WorkloadChecked
@@ -20,6 +28,7 @@ from fairlog_schemas.ledger import Entry
 @click.argument("workloads", nargs=-1, required=True, metavar="WORKLOAD...")
 @click.option("-m", "--message", metavar="TEXT", help="Why. `history` shows it.")
 @click.option("--selector", "selectors", multiple=True, metavar="LABEL=VALUE", help="With ready: for its executor.")
+@click.option("--back-off", metavar="TIME", help="With retry: how long until its next try, such as 10m.")
 @namespace_option
 @pool_option
 @output_option
@@ -30,6 +39,7 @@ def check(
     workloads: tuple[str, ...],
     message: str | None,
     selectors: tuple[str, ...],
+    back_off: str | None,
     namespace: str | None,
     pool: str,
     output: str,
@@ -55,6 +65,7 @@ def check(
             state=state,
             message=message,
             node_selector=selector,
+            back_off_s=None if back_off is None else read_seconds("--back-off", back_off),
         )
         for each in names
     ]

@@ -45,8 +45,8 @@ class CheckRequest(Struct, frozen=True, kw_only=True):
             state="ready", message=message, node_selector=dict(node_selector or {}), tolerations=tuple(tolerations)
         )
 
-    def retry(self, message: str | None = None) -> WorkloadChecked:
-        return self._answer(state="retry", message=message)
+    def retry(self, message: str | None = None, *, back_off_s: int | None = None) -> WorkloadChecked:
+        return self._answer(state="retry", message=message, back_off_s=back_off_s)
 
     def rejected(self, message: str | None = None) -> WorkloadChecked:
         return self._answer(state="rejected", message=message)

@@ -32,7 +32,8 @@ def release_of(state: State, claim: Checking) -> QuotaReleased | None:
         return release
     uses = [use for use in claim.queue.policy.admission_checks if use.name == release.check]
     failed = [f for f in _flavors(claim.assignments) if any(not use.flavors or f in use.flavors for use in uses)]
-    not_before = format_time(state.time_ms + retries.next_back_off_s(workload) * 1000)
+    asked_s = None if refusal is None else refusal.back_off_s
+    not_before = format_time(state.time_ms + (asked_s or retries.next_back_off_s(workload)) * 1000)
     return replace(release, failed_flavors=tuple(failed), not_before=not_before)
 
 

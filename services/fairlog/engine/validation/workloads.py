@@ -148,6 +148,8 @@ class WorkloadChecker:
             raise RejectionError(
                 "invalid_field", "state", "only ready adds a node_selector or tolerations; leave them out"
             )
+        if event.state != "retry" and event.back_off_s is not None:
+            raise RejectionError("invalid_field", "back_off_s", "only retry has a back-off; leave it out")
 
     def _summary(self, key: str) -> _Summary | None:
         if self._supposed and key in self._supposed:
