@@ -12,6 +12,7 @@ healthy:
   fairlog_api_request_seconds_count{route="/v1/events",status="200"}: 0+100x200
   fairlog_api_request_seconds_count{route="/v1/events",status="504"}: 0+1x200
   fairlog_kubernetes_backlog: 2x200
+  fairlog_kubernetes_refused_resources: 0x200
   fairlog_kubernetes_api_errors_total{code="409"}: 0+50x200
   kube_deployment_status_replicas_unavailable{namespace="f",deployment="fairlog-bridge"}: 0x200
   kube_deployment_status_replicas_unavailable{namespace="f",deployment="shop-api"}: 1x200
@@ -75,6 +76,9 @@ cases:
   - name: the bridge is refused
     series: {'fairlog_kubernetes_api_errors_total{code="403"}': 0+1x30}
     firing: ['{alertname="FairlogBridgeRefused",code="403"}']
+  - name: a ClusterQueue is refused
+    series: {fairlog_kubernetes_refused_resources: 1x30}
+    firing: ['{alertname="FairlogResourceRefused"}']
   - name: the bridge falls behind
     series: {fairlog_kubernetes_backlog: 500x30}
     firing: ['{alertname="FairlogBridgeBehind"}']

@@ -124,6 +124,15 @@ def test_checks_are_read_with_a_note_of_what_must_answer_them(read):
     assert uses == [[{"name": "a"}], [{"name": "a", "flavors": ["f"]}]]
 
 
+def test_annotations_say_what_kueue_has_no_field_for(read):
+    check = manifest("AdmissionCheck", "{controllerName: c}", "x, annotations: {fairlog.io/timeout-seconds: '90'}")
+    flavor = manifest("ResourceFlavor", "{}", "x, annotations: {fairlog.io/autoscaled: 'true'}")
+    assert read(check + flavor) == [
+        {"type": "admission_check.set", "name": "x", "timeout_s": 90},
+        {"type": "flavor.set", "name": "x", "autoscaled": True},
+    ]
+
+
 @pytest.mark.parametrize(("given", "kept"), [("PreemptionOverBorrowing",) * 2, ("BorrowingOverPreemption", None)])
 def test_only_a_preference_that_is_not_the_default_is_sent(read, given, kept):
     assert (

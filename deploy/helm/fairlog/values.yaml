@@ -71,6 +71,11 @@ bridge:
   resources:
     requests: {cpu: 500m, memory: 256Mi}
 
+# Kueue's ClusterQueues, LocalQueues, flavors and so on.
+kueue:
+  resources: false  # the bridge follows them, and deletes from its pool the queues and flavors that the cluster lacks
+  definitions: false  # install definitions for them, in a cluster that does not have Kueue's own
+
 # The admission policies, which come with a bridge that is no shadow.
 policy:
   # Suspend new Jobs and name their user, where the cluster serves MutatingAdmissionPolicy.

@@ -16,16 +16,22 @@ from fairlog_schemas.events import DEFAULT_POOL
 )
 @click.option("--shadow", is_flag=True, help="Only record what Kueue does, and change nothing in the cluster.")
 @click.option(
+    "--kueue-resources",
+    is_flag=True,
+    help="Configure the pool from the cluster's ClusterQueues and the like, and delete those that it lacks.",
+)
+@click.option(
     "--kubeconfig",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Use this file's current context, and not the service account of the pod in which this runs.",
 )
 @http_option
-def kubernetes(pool: str, shadow: bool, kubeconfig: Path | None, http: Address | None) -> None:
+def kubernetes(pool: str, shadow: bool, kueue_resources: bool, kubeconfig: Path | None, http: Address | None) -> None:
     """Queue a Kubernetes cluster's Jobs, and resume and suspend them as the scheduler decides, until SIGTERM.
 
     Run one for each cluster, with a pool of its own.
     """
     from fairlog.kubernetes.service import run_bridge
 
-    run_service("kubernetes", lambda health: run_bridge(pool, kubeconfig, health, shadow=shadow), http, CLEANUP_S)
+    modes = {"shadow": shadow, "kueue_resources": kueue_resources}
+    run_service("kubernetes", lambda health: run_bridge(pool, kubeconfig, health, **modes), http, CLEANUP_S)

@@ -39,7 +39,7 @@ class Change(Struct, frozen=True, kw_only=True):
     """What entries up to `seq` have touched. The first holds all the configuration and every live workload.
 
     `why_waiting("namespace/name")` gives the code and message of the first check that keeps a workload out, as of the
-    latest entry that has been read, or None if it does not wait.
+    latest entry that has been read, or None if it does not wait. `engine` is that copy of the pool. It is not public.
     """
 
     log: str
@@ -48,6 +48,7 @@ class Change(Struct, frozen=True, kw_only=True):
     workloads: tuple[Workload, ...]
     why_waiting: Callable[[str], tuple[str, str] | None]
     rules: int = RULES
+    engine: Pool | None = None
 
 
 async def watch_pool(settings: Settings, patience: Patience, pool_name: str) -> AsyncGenerator[Change, None]:
@@ -77,6 +78,7 @@ def _change(
         workloads=tuple(_seen(pool, each, endings.get(each.uid)) for each in sorted(touched, key=lambda one: one.uid)),
         why_waiting=lambda name: _why_waiting(pool, name),
         rules=pool.state.rules.version,
+        engine=pool,
     )
 
 

@@ -101,7 +101,7 @@ def make_plan(
     alone: list[Change] = []
     for change in changes:
         in_work.get(said_in.get(change.key, -1), alone).append(change)
-    plan.configuration = list(_batches(alone, plan.pool))
+    plan.configuration = list(batches_of(alone, plan.pool))
     plan.work = [_work_step(statements[index], in_work[index], events) for index, events in others.items()]
     changed = {change.key for change in changes}
     plan.unchanged += sum(key in current and key not in changed for key in wishes)
@@ -188,7 +188,7 @@ def _work_step(statement: Statement, changes: list[Change], others: list[SingleE
     return Step(record, changes, others, statement.place)
 
 
-def _batches(changes: list[Change], pool: str) -> Iterator[Step]:
+def batches_of(changes: list[Change], pool: str) -> Iterator[Step]:
     """One batch, unless that would be larger than a record may be."""
     batches: list[list[Change]] = []
     room_bytes = 0

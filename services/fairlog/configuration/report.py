@@ -33,6 +33,11 @@ def rejection_line(step: Step, rejection: Rejected) -> str:
     return f"{place}: rejected ({rejection.reason}): {message}"
 
 
+def without_position(rejection: Rejected) -> str:
+    """Its message, less the place in a batch that the person never saw."""
+    return _INNER_EVENT.sub("", rejection.message, count=1)
+
+
 def verdict_lines(step: Step, seq: int, decisions: Sequence[AnyDecision]) -> Iterator[str]:
     """For a step that was not rejected."""
     pool = f"pool {step.record.pool}, seq {seq}"

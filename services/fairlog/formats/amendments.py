@@ -15,6 +15,7 @@ from fairlog_schemas.diagnosis import show
 from fairlog_schemas.events import Batch, ClusterQueueDeleted, ClusterQueueSet, CohortDeleted, CohortSet, Event, type_of
 
 BOUNDS = ("default_runtime_s", "max_runtime_s", "max_priority", "max_waiting")
+NOT_IN_KUEUE = (*BOUNDS, "min_runtime_s", "preemption_fence", "order_by_usage")
 _Queue = CohortSet | ClusterQueueSet
 _ABOUT_QUEUES = (Batch, CohortSet, CohortDeleted, ClusterQueueSet, ClusterQueueDeleted)
 
@@ -55,7 +56,7 @@ class Queues:
     def _whole(self, event: _Queue, statement: Statement) -> _Queue:
         known = self._known.get(_key(event))
         if not statement.amends:
-            return event if known is None else replace(event, **_kept(known, event, statement.keeps))
+            return event if known is None else replace(event, **kept_fields(known, event, statement.keeps))
         if known is None and isinstance(event, ClusterQueueSet):  # a cohort exists as soon as it is named
             cure = "check the name, or give this to `fairlog apply`, or after the file that defines the queue"
             raise InputError(f"{statement.place}: there is no ClusterQueue {show(event.name)} to amend; {cure}")
@@ -73,7 +74,7 @@ def _key(event: _Queue | CohortDeleted | ClusterQueueDeleted) -> tuple[str, str]
     return type_of(event).partition(".")[0], event.name
 
 
-def _kept(known: _Queue, event: _Queue, names: tuple[str, ...]) -> dict[str, Any]:
+def kept_fields(known: _Queue, event: _Queue, names: tuple[str, ...]) -> dict[str, Any]:
     """Order among LocalQueues is what a Kueue manifest can say, so there its silence counts."""
     values = {name: getattr(known, name) for name in names if hasattr(known, name) and not getattr(event, name)}
     return {name: value for name, value in values.items() if value != "local_queue"}

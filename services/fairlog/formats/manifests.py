@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from fairlog.formats.amendments import BOUNDS
+from fairlog.formats.amendments import NOT_IN_KUEUE
 from fairlog.formats.exports import distinct_work
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs, trainer, work
@@ -46,7 +46,6 @@ _GROUPS_WITHOUT_PODS = (
     "rbac.authorization.k8s.io",
     "resource.k8s.io",
 )
-_NOT_IN_KUEUE = (*BOUNDS, "min_runtime_s", "preemption_fence", "order_by_usage")
 _HELM_RELEASES = ("HelmRelease", "Application")
 _UNSUPPORTED = {
     "MultiKueueCluster": "MultiKueue; remove it",
@@ -109,7 +108,7 @@ class ManifestReader:
         elif name == "Configuration" and "kueue." in group_of(manifest):
             yield from self._read_settings(manifest)
         elif name == "ProvisioningRequestConfig":
-            manifest.warn("", "skipped: fairlog makes no ProvisioningRequests; whatever answers the check must do so")
+            manifest.warn("", "skipped: files make no ProvisioningRequests; a bridge with --kueue-resources does")
         elif kind := self._kind_of(manifest):
             yield from self._read_job(manifest, kind, needs_a_queue=name == "Job" and not is_exported)
         elif name != "Workload":
@@ -125,7 +124,7 @@ class ManifestReader:
             yield translated(PoolSet(nodes=True), self._pool, manifest, NODES_ON)
             statement = replace(statement, under_rules_1=record_of(cluster.without_pods(event), self._pool))
         has_weight = isinstance(event, QueueSet) and event.weight != Quantity(1)
-        yield replace(statement, has_weight=has_weight, keeps=_NOT_IN_KUEUE)
+        yield replace(statement, has_weight=has_weight, keeps=NOT_IN_KUEUE)
 
     def _read_settings(self, manifest: Fields) -> Iterator[Statement]:
         manifest.choice("apiVersion", *configuration.VERSIONS)

@@ -44,6 +44,9 @@ class Api:
     async def create(self, path: str, body: Json) -> Json:
         return await self._json("POST", path, {}, body)
 
+    async def delete(self, path: str, options: Json | None = None) -> Json:
+        return await self._json("DELETE", path, {}, options)
+
     async def patch(self, path: str, version: str, changes: Json) -> Json:
         """A merge patch that fails with 409 unless the object is still at `version`."""
         body = changes | {"metadata": changes.get("metadata", {}) | {"resourceVersion": version}}

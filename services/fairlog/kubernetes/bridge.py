@@ -10,7 +10,7 @@ import structlog
 from fairlog.client import Change, Client
 from fairlog.kubernetes import managing, metrics, shadowing, writes
 from fairlog.kubernetes.agenda import Agenda
-from fairlog.kubernetes.api import Api, ApiError
+from fairlog.kubernetes.api import Api, ApiError, Json
 from fairlog.kubernetes.cluster import Cluster
 from fairlog.kubernetes.inventory import Inventory
 from fairlog.kubernetes.marks import origin_of
@@ -52,7 +52,7 @@ class Bridge:
         self.outbox = Outbox(client, self.pool, tasks, health)
         self.agenda = Agenda(3, self._rank)
         self.unqueued: dict[str, bool] = {}  # Jobs that can have no workload as things stand, and whether they run
-        self._inventory = Inventory(self.cluster, self.pool, self.outbox)
+        self.inventory = Inventory(self.cluster, self.pool, self.outbox)
         self._reasons = Reasons(self.pool, self.cluster.jobs.items, self.look_at_jobs)
         self._api = api
         self._tasks = tasks
@@ -66,10 +66,10 @@ class Bridge:
             self.agenda.add(key)
 
     def look_at_nodes(self, names: Iterable[str]) -> None:
-        self._inventory.nodes.update(names)
+        self.inventory.nodes.update(names)
 
     def look_at_namespaces(self, names: Iterable[str]) -> None:
-        self._inventory.namespaces.update(names)
+        self.inventory.namespaces.update(names)
 
     def pool_changed(self, change: Change) -> None:
         if self._shadow:
@@ -96,19 +96,23 @@ class Bridge:
         elif change.configuration:  # an adoption may have lacked a node
             self.look_at_jobs(key for key, runs in self.unqueued.items() if runs)
 
+    async def manifest_of(self, key: str) -> Json | None:
+        if (job := self.cluster.jobs.items.get(key)) is None:
+            return None
+        return await self._api.get(f"/apis/batch/v1/namespaces/{job.namespace}/jobs/{job.name}")
+
     async def adopt(self) -> None:
         """What runs is put on the books before anything is submitted that would be given the same room."""
-        await self._inventory.send_differences()
         steps = []
         for key in [key for key, job in self.cluster.jobs.items.items() if job.uid in self.cluster.found_running]:
             await self._slots.acquire()
             self.agenda.claim(key)
             steps.append(self._look_at(key))
         await asyncio.gather(*filter(None, steps))
-        await self._inventory.send_differences()
+        await self.inventory.send_differences()
 
     async def keep_up(self) -> None:
-        self._tasks.create_task(self._inventory.keep_up())
+        self._tasks.create_task(self.inventory.keep_up())
         if not self._shadow:
             self._tasks.create_task(self._reasons.keep_up())
         while True:

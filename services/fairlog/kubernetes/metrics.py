@@ -7,3 +7,4 @@ BACKLOG = Gauge("fairlog_kubernetes_backlog", "Jobs that await a look by the bri
 STEPS = Counter("fairlog_kubernetes_steps", "Steps carried out for Jobs", ["step"])
 API_ERRORS = Counter("fairlog_kubernetes_api_errors", "Failed requests, by HTTP status; 0 is no answer", ["code"])
 LISTS = Counter("fairlog_kubernetes_lists", "Full lists: one at the start, and one per expired watch", ["resource"])
+REFUSED_RESOURCES = Gauge("fairlog_kubernetes_refused_resources", "Those of Kueue's resources that are refused")

@@ -12,6 +12,7 @@ from fairlog.client import Change, Client, Workload, connect
 from fairlog.kubernetes import metrics
 from fairlog.kubernetes.api import Api, open_api
 from fairlog.kubernetes.bridge import Bridge
+from fairlog.kubernetes.kueue_resources import KueueResources
 from fairlog.kubernetes.marks import EXECUTOR
 from fairlog.service.health import Health, Outage
 
@@ -19,7 +20,9 @@ _STATES = ("waiting", "admitted", "running", "stopping")
 logger = structlog.get_logger()
 
 
-async def run_bridge(pool: str, kubeconfig: Path | None, health: Health, *, shadow: bool) -> None:
+async def run_bridge(
+    pool: str, kubeconfig: Path | None, health: Health, *, shadow: bool, kueue_resources: bool
+) -> None:
     """Until cancelled. Jobs are left as they are: what runs goes on, and what waits stays suspended."""
     health.problems["bridge"] = "catching up with the cluster and the ledger"
     async with AsyncExitStack() as stack:
@@ -29,31 +32,39 @@ async def run_bridge(pool: str, kubeconfig: Path | None, health: Health, *, shad
             lambda: stack.enter_async_context(connect(patience_s=None, on_outage=partial(health.note_outage, "Kafka")))
         )
         try:
-            await _run(api, client, pool, health, shadow=shadow)
+            await _run(api, client, pool, health, shadow=shadow, kueue_resources=kueue_resources)
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
 
-async def _run(api: Api, client: Client, pool: str, health: Health, *, shadow: bool) -> None:
+async def _run(api: Api, client: Client, pool: str, health: Health, *, shadow: bool, kueue_resources: bool) -> None:
     async with aclosing(client.watch(pool=pool)) as changes, asyncio.TaskGroup() as tasks:
         bridge = Bridge(api, client, pool, tasks, health, shadow=shadow)
         _measure(bridge)
         for cache in bridge.cluster.caches:
             tasks.create_task(cache.keep_up(api, health))
-        bridge.pool_changed(await anext(changes))
-        tasks.create_task(_follow(changes, bridge))
+        bridge.pool_changed(first := await anext(changes))
+        kueue = None
+        if kueue_resources:
+            kueue = KueueResources(api, first, bridge.outbox, health, bridge.manifest_of, shadow=shadow)
+        tasks.create_task(_follow(changes, bridge, kueue))
         tasks.create_task(bridge.outbox.deliver())
         for cache in bridge.cluster.caches:
             await cache.is_filled.wait()
+        await bridge.inventory.send_differences()  # first, as it refuses another cluster's pool
+        if kueue:
+            await kueue.start(tasks)
         await bridge.adopt()
         del health.problems["bridge"]
         logger.info("ready", pool=pool, seq=bridge.pool.seq, shadow=shadow, jobs=len(bridge.cluster.jobs.items))
         await bridge.keep_up()
 
 
-async def _follow(changes: AsyncIterator[Change], bridge: Bridge) -> None:
+async def _follow(changes: AsyncIterator[Change], bridge: Bridge, kueue: KueueResources | None) -> None:
     async for change in changes:
         bridge.pool_changed(change)
+        if kueue:
+            kueue.follower.pool_changed(change.configuration)
 
 
 def _measure(bridge: Bridge) -> None:

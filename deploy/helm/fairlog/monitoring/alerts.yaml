@@ -132,6 +132,15 @@ groups:
           description: Read the bridge's log. 0 is no answer, 403 its role or a webhook, 422 a policy, and 429 the API server's limits.
           docs: docs/deployment.md#the-bridge
 
+      - alert: FairlogResourceRefused
+        expr: max(fairlog_kubernetes_refused_resources) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The pool is not configured as one of Kueue's resources in the cluster says.
+          description: Run `kubectl get events -A --field-selector reason=Refused`, or read the bridge's log.
+          docs: docs/kueue-resources.md#status
+
       - alert: FairlogBridgeBehind
         expr: sum(fairlog_kubernetes_backlog) > 100
         for: 10m

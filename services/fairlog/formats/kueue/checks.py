@@ -1,18 +1,28 @@
 """AdmissionChecks, and the lists of them in ClusterQueues."""
 
+from msgspec.structs import replace
+
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.jobs import MULTI_KUEUE
-from fairlog.formats.kubernetes.metadata import name_of, reference, spec_of
+from fairlog.formats.kubernetes.metadata import metadata, name_of, reference, spec_of
 from fairlog_schemas.events import AdmissionCheckSet
 from fairlog_schemas.parts import CheckUse
+
+PROVISIONING = "kueue.x-k8s.io/provisioning-request"
+TIMEOUT = "fairlog.io/timeout-seconds"
 
 
 def admission_check_set(manifest: Fields) -> AdmissionCheckSet:
     spec = spec_of(manifest, "controllerName", "parameters", "retryDelayMinutes")
     if spec.required("controllerName") == MULTI_KUEUE:
         spec.refuse("controllerName", "MultiKueue", "remove this check")
-    spec.warn("controllerName", "fairlog runs no controller, so work waits until `fairlog check` or a program answers")
-    return AdmissionCheckSet(name=name_of(manifest))
+    if spec.text("controllerName") == PROVISIONING:
+        spec.warn("controllerName", "work waits until a bridge with --kueue-resources, or `fairlog check`, answers")
+    else:
+        spec.warn("controllerName", "it is not called, so work waits until `fairlog check` or a program answers")
+    check = AdmissionCheckSet(name=name_of(manifest))
+    timeout_s = metadata(manifest).child("annotations").number(TIMEOUT, least=1)
+    return replace(check, timeout_s=timeout_s or check.timeout_s)
 
 
 def check_uses(spec: Fields) -> tuple[CheckUse, ...]:

@@ -4,7 +4,15 @@ from typing import Any
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.cluster import NAMESPACE_NAME_LABEL
-from fairlog.formats.kubernetes.metadata import labels_in, name_of, namespace_of, optional_reference, reference, spec_of
+from fairlog.formats.kubernetes.metadata import (
+    labels_in,
+    metadata,
+    name_of,
+    namespace_of,
+    optional_reference,
+    reference,
+    spec_of,
+)
 from fairlog.formats.kubernetes.selectors import label_selector, taints, tolerations
 from fairlog.formats.kueue.checks import check_uses
 from fairlog.formats.kueue.quotas import quotas
@@ -42,6 +50,7 @@ def flavor_set(manifest: Fields) -> FlavorSet:
         node_taints=taints(spec, "nodeTaints"),
         tolerations=tolerations(spec),
         topology=optional_reference(spec, "topologyName"),
+        autoscaled=metadata(manifest).child("annotations").flag("fairlog.io/autoscaled"),
     )
 
 
