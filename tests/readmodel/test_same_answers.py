@@ -13,6 +13,7 @@ from fairlog.readmodel import reader as tables
 from fairlog.readmodel.memory import MemoryReader
 from fairlog.readmodel.reader import ENDED_STATES, HOLDING_STATES, STATES, WorkloadQuery
 from fairlog.readmodel.redis_reader import RedisReader
+from fairlog.readmodel.render.workloads import HELD_BACK
 from fairlog.readmodel.viewed import TABLES
 from fairlog_schemas.codec import encode
 from tests.readmodel import histories
@@ -125,7 +126,7 @@ async def test_the_views_agree_with_each_other_and_with_the_catalog(seed):
                 continue
             if kind:
                 own = [each for each in workloads if each.cluster_queue == queue.name]
-                assert queue.workloads.waiting == sum(each.place is not None for each in own)
+                assert queue.workloads.waiting == sum(bool(each.place) or each.waits_for == HELD_BACK for each in own)
                 assert queue.workloads.evicting == sum(each.state == "evicting" for each in own)
                 assert queue.workloads.admitted == sum(each.state in ("admitted", "running") for each in own)
             assert 0 <= queue.workloads.inadmissible <= queue.workloads.waiting

@@ -56,6 +56,25 @@ async def test_work_that_its_owners_limit_holds_is_parked_and_heads_no_strict_li
     assert counts == [(4, 3), (3, 2), (1, 1)]
 
 
+async def test_work_that_a_limit_holds_has_no_place_and_takes_none_from_others():
+    events = [
+        FLAVOR,
+        *queue("main", quotas=quota(2)),
+        {"type": "limits.set", "cluster_queue": "main", "limits": [{"users": ["ann"], "max_workloads": 1}]},
+        submitted("runs", 1, user="ann"),
+        submitted("stays", 1, user="bob"),
+        submitted("held", 2, user="ann"),
+        submitted("free", 2, user="bob"),
+    ]
+
+    async def places(*more):
+        page = await reader_of(*events, *more).workloads("default", WorkloadQuery(states=("waiting",)))
+        return {view.name: view.place or view.waits_for for view in page.items}
+
+    assert await places() == {"held": "room in a limit or a budget", "free": 1}
+    assert await places({"type": "workload.finished", "name": "runs"}) == {"held": 1, "free": 2}
+
+
 def test_a_strict_line_is_rewritten_when_its_owner_reaches_a_limit_in_another_queue():
     lines = decided(
         [

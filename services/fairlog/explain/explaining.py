@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.queries import Attempt, Phase, Queue, State, Workload, usage_order
+from fairlog.engine.queries import Attempt, Phase, Queue, State, Workload, is_at_a_limit, usage_order
 from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import reasons_for
 from fairlog.explain.rehearsal import Rehearsal
@@ -51,9 +51,13 @@ def explain(pool: Pool, workload: Workload, *, quick: bool = False, now_ms: int 
     return replace(known, remedies=remedies_for(rehearsal, reasons))
 
 
-def _place(state: State, workload: Workload, queue: Queue) -> int:
+def _place(state: State, workload: Workload, queue: Queue) -> int | None:
+    """Work that a limit or a budget holds is out of line."""
+    if is_at_a_limit(state, workload, queue):
+        return None
     own = usage_order.place_of(state, workload, queue)
-    return 1 + sum(usage_order.place_of(state, other, queue) < own for other in state.waiting_in(queue))
+    ahead = (other for other in state.waiting_in(queue) if usage_order.place_of(state, other, queue) < own)
+    return 1 + sum(not is_at_a_limit(state, other, queue) for other in ahead)
 
 
 def state_of(workload: Workload) -> str:

@@ -27,6 +27,7 @@ from fairlog.readmodel.reader import (
 from fairlog.readmodel.render.checks import awaiting_view, check_view
 from fairlog.readmodel.render.config import config_keys, config_view, keys_touched_by, queue_config_keys
 from fairlog.readmodel.render.heads import Heads, is_strict
+from fairlog.readmodel.render.held_back import HeldBack
 from fairlog.readmodel.render.nodes import node_view, reservation_keys, reservation_view
 from fairlog.readmodel.render.queues import local_queue_view, queue_view
 from fairlog.readmodel.render.times import share_key, share_keys, stored_budget, stored_share, window_view
@@ -90,6 +91,7 @@ class ViewedPool:
         self._queues_came_or_went: set[str] = set()
         self._seen = (state.catalog.settings.nodes, dict(state.cluster.capacity))
         self._had_claims = bool(state.holds or state.reservations or state.checking)
+        self._held_back = HeldBack(state)
         self._heads = heads = Heads(state)
         self._rows: dict[Table[Any], Callable[[str], Any]] = {
             QUEUES: lambda key: queue_view(state, key, heads),
@@ -194,6 +196,7 @@ class ViewedPool:
         self._heads.note(changes.workloads.values())
         workloads, self._forgotten = self._forgotten, {}
         workloads.update({workload.key: None for workload in changes.workloads.values()})
+        workloads.update({workload.key: None for workload in self._held_back.turned(changes)})
         return ChangedViews(workloads, {**self._touched_rows(changes), **dict.fromkeys(self._touched_tables(changes))})
 
     def _touched_rows(self, changes: Changes) -> Touched:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fairlog.engine.queries import Phase, Shape, State, Workload, why_out_of_line
 from fairlog.readmodel.render.amounts import resources
 from fairlog.readmodel.render.checks import awaited_checks
+from fairlog.readmodel.render.held_back import is_held_back
 from fairlog.readmodel.views import WorkloadState, WorkloadView
 from fairlog_schemas.decisions import Ended, Released
 from fairlog_schemas.parts import PodSet
@@ -14,6 +15,7 @@ from fairlog_schemas.quantity import Resources
 from fairlog_schemas.times import format_time
 
 _STATES: dict[Phase, WorkloadState] = {Phase.ADMITTED: "admitted", Phase.RUNNING: "running", Phase.EVICTING: "evicting"}
+HELD_BACK = "room in a limit or a budget"
 _WAITS_FOR = {
     "backing_off": "its back-off to end at {not_before}",
     "no_queue_named": "a queue, as it names none",
@@ -34,9 +36,9 @@ _time = lru_cache(maxsize=8192)(format_time)
 def workload_view(state: State, workload: Workload) -> WorkloadView:
     """Without its place in line, which changes with every workload ahead of it."""
     shown = _STATES.get(workload.phase) or ("waiting" if workload.active else "suspended")
-    return _view(
-        workload, shown, _waits_for(state, workload) if shown == "waiting" and not workload.queued_in else None
-    )
+    if shown == "waiting" and not workload.queued_in:
+        return _view(workload, shown, _waits_for(state, workload))
+    return _view(workload, shown, HELD_BACK if is_held_back(state, workload) else None)
 
 
 def _view(workload: Workload, state: WorkloadState, waits_for: str | None = None) -> WorkloadView:
