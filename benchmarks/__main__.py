@@ -31,6 +31,7 @@ BENCHMARKS = {
     "throughput": "live.throughput",
     "scaling": "live.throughput",
     "latency": "live.latency",
+    "short_jobs": "live.short_jobs",
     "takeover": "live.recovery",
     "restart": "live.recovery",
     "kubernetes": "live.kubernetes",

@@ -54,11 +54,15 @@ def token_of(user):
 
 def write_identity(path, issuer, without=()):
     tokens = [{"user": user, "groups": groups, "token": token_of(user)} for user, groups in GROUPS.items()]
-    tokens.append({"user": "approver", "token": token_of("approver")})
+    nodes = {f"machines/{name}": {"users": [f"node-{name}"]} for name in ("mine", "theirs", "real")}
+    tokens += [
+        {"user": user, "token": token_of(user)} for user in ("approver", "node-mine", "node-theirs", "node-real")
+    ]
     identity = {
         "tokens": [token for token in tokens if token["user"] not in without],
         "oidc": {"issuer": issuer, "audience": "fairlog"},
         "admins": {"groups": ["ops"]},
+        "nodes": nodes,
         "checks": {"approval": {"users": ["approver"]}},
         "executors": {"gpu": {"users": ["runner"]}, "tpu": {"users": ["rival"]}},
     }

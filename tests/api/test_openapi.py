@@ -8,6 +8,11 @@ from fairlog.api.app import ROUTES
 from tests.api.system import token_of, work
 
 CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformance"
+REQUIRED = {
+    "explanation": {"workload": "waits", "timeline": True},
+    "output": {"workload": "runs"},
+    "orders": {"node": "n"},
+}
 
 
 def test_the_document_describes_every_route_and_real_answers_fit_it(anyone):
@@ -17,7 +22,7 @@ def test_the_document_describes_every_route_and_real_answers_fit_it(anyone):
     anyone.send(work("runs", user="ana", payload=[1]), work("waits", cpu=2))
     for route in ROUTES:
         if (route.method, route.media_type) == ("GET", "application/json"):
-            parameters = {"workload": "waits", "timeline": True} if "explanation" in route.path else {}
+            parameters = REQUIRED.get(route.handler.__name__, {})
             schema = document["paths"][route.path]["get"]["responses"]["200"]["content"][route.media_type]["schema"]
             answer = anyone.read(route.path.format(pool=anyone.pool), **parameters)
             jsonschema.Draft202012Validator(schema | {"components": document["components"]}).validate(answer)

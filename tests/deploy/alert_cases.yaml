@@ -11,6 +11,8 @@ healthy:
   fairlog_retimed_events_total: 0x200
   fairlog_api_request_seconds_count{route="/v1/events",status="200"}: 0+100x200
   fairlog_api_request_seconds_count{route="/v1/events",status="504"}: 0+1x200
+  fairlog_executors{pool="lab",state="up"}: 9x200
+  fairlog_executors{pool="lab",state="off"}: 1x200
   fairlog_kubernetes_backlog: 2x200
   fairlog_kubernetes_refused_resources: 0x200
   fairlog_kubernetes_api_errors_total{code="409"}: 0+50x200
@@ -79,6 +81,9 @@ cases:
   - name: a ClusterQueue is refused
     series: {fairlog_kubernetes_refused_resources: 1x30}
     firing: ['{alertname="FairlogResourceRefused"}']
+  - name: a machine is dead, and work waits for it
+    series: {'fairlog_executors{pool="lab",state="given_up"}': 1x30, 'fairlog_unserved_workloads{pool="lab"}': 3x30}
+    firing: ['{alertname="FairlogExecutorSilent",pool="lab"}', '{alertname="FairlogWorkUnserved",pool="lab"}']
   - name: the bridge falls behind
     series: {fairlog_kubernetes_backlog: 500x30}
     firing: ['{alertname="FairlogBridgeBehind"}']

@@ -8,18 +8,20 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from fairlog.api import dry_runs, following, inquiries, looking, posting, verifying
+from fairlog.api import dry_runs, executors, following, inquiries, looking, posting, verifying
 from fairlog.api.backend import Backend
 from fairlog.api.calls import Call, Route
 from fairlog.api.metrics import measured
 from fairlog.api.openapi import openapi_document
 from fairlog.api.origins import refuse_other_sites
-from fairlog.api.problems import ProblemError, as_problems
+from fairlog.api.problems import ProblemError, as_problems, forbidden
 from fairlog.api.rights import only_for_checks
 from fairlog.remote.wire import MAX_BODY_BYTES, Caller
 from fairlog_schemas.codec import encode
 
-ROUTES = tuple(route for part in (posting, dry_runs, looking, inquiries, verifying, following) for route in part.ROUTES)
+ROUTES = tuple(
+    route for part in (posting, dry_runs, looking, inquiries, verifying, following, executors) for route in part.ROUTES
+)
 _DASHBOARD = Path(__file__).with_name("dashboard")
 _SCRIPT = {"Content-Type": "text/javascript; charset=utf-8"}  # some systems' tables say otherwise, and browsers refuse
 _SAFE_HEADERS = {
@@ -52,6 +54,8 @@ def _handler(backend: Backend, route: Route) -> Handler:
         call = Call(backend, request, await _admitted(backend, request))
         if call.caller.only_checks and not route.serves_checks:
             raise only_for_checks(call.caller)
+        if call.caller.only_nodes and not route.serves_nodes:
+            raise forbidden("a node's token is only for `fairlog executor --node`; use another token")
         answer = await route.handler(call, route.read_query(request))
         if isinstance(answer, web.StreamResponse):
             return answer

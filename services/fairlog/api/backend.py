@@ -1,16 +1,16 @@
 """What all requests share: connections, which are made when first needed, and processes for costly work."""
 
 import asyncio
-import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Generic, TypeVar
 
-from fairlog import client
 from fairlog.api.identity import Identities
 from fairlog.api.rates import Rates
 from fairlog.api.workers import Workers
+from fairlog.client.client import connect_to_kafka
+from fairlog.dispatch.dispatcher import Dispatcher, open_dispatcher
 from fairlog.errors import UnavailableError
 from fairlog.log import connection
 from fairlog.log.names import home_partition
@@ -18,6 +18,7 @@ from fairlog.log.topics import count_partitions
 from fairlog.readmodel.reader import ViewNotReadyError
 from fairlog.readmodel.redis_reader import RedisReader
 from fairlog.readmodel.status import SystemStatus, system_status
+from fairlog.service.patience import Patience
 from fairlog.settings import Settings
 
 T = TypeVar("T")
@@ -30,12 +31,19 @@ class Backend:
     """Nothing here outlives its use as a cache, so any instance can answer any request."""
 
     def __init__(
-        self, settings: Settings, identities: Identities, rates: Rates, reader: RedisReader, read_timeout_s: int
+        self,
+        settings: Settings,
+        identities: Identities,
+        rates: Rates,
+        reader: RedisReader,
+        dispatcher: Dispatcher,
+        read_timeout_s: int,
     ) -> None:
         self.settings = settings
         self.identities = identities
         self.rates = rates
         self.reader = reader
+        self.dispatcher = dispatcher
         self.closing = AsyncExitStack()
         self.stopping = asyncio.Event()
         self.scans = Workers(settings, read_timeout_s, size=4, share=2)  # whole ledgers, and rehearsals
@@ -46,7 +54,7 @@ class Backend:
         self._view_patience_s = _PATIENCE_S
         self._status: asyncio.Task[SystemStatus] | None = None
         self._status_s = 0.0
-        self.client = _Lazy(self.closing, lambda: client.connect(os.environ, patience_s=_PATIENCE_S)).get
+        self.client = _Lazy(self.closing, lambda: connect_to_kafka(settings, Patience(_PATIENCE_S))).get
         self.kafka = _Lazy(self.closing, lambda: connection.connect(settings)).get
 
     async def unavailable(self) -> list[str]:
@@ -93,8 +101,8 @@ class Backend:
 async def open_backend(
     settings: Settings, identities: Identities, rates: Rates, read_timeout_s: int
 ) -> AsyncIterator[Backend]:
-    async with RedisReader.open(settings) as reader:
-        backend = Backend(settings, identities, rates, reader, read_timeout_s)
+    async with RedisReader.open(settings) as reader, open_dispatcher(settings) as dispatcher:
+        backend = Backend(settings, identities, rates, reader, dispatcher, read_timeout_s)
         async with backend.closing:
             yield backend
 

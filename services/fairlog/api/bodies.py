@@ -18,7 +18,7 @@ _LINES_TYPES = (LINES_TYPE, "application/jsonl")
 
 async def read_events(request: web.Request) -> bytes | list[bytes]:
     """The JSON of one event, or of each of many."""
-    body = (await _read_body(request)).removeprefix(codecs.BOM_UTF8).strip()
+    body = (await read_body(request)).removeprefix(codecs.BOM_UTF8).strip()
     if f"{_CLOUDEVENT_PREFIX}{cloudevents.MARK}" in request.headers:
         return cloudevents.structured(_attributes(request), body)
     if request.content_type in _LINES_TYPES:
@@ -32,7 +32,7 @@ async def read_events(request: web.Request) -> bytes | list[bytes]:
         raise InputError(f"the body is not JSON that can be read ({error}); {cure}") from None
 
 
-async def _read_body(request: web.Request) -> bytes:
+async def read_body(request: web.Request) -> bytes:
     too_large = _too_large(f"the body is larger than {MAX_BODY_BYTES:,} bytes")
     if request.headers.get("Content-Encoding", "identity") != "identity":
         raise ProblemError(415, "compressed_body", "the body is compressed; send it without a Content-Encoding")

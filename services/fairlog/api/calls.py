@@ -81,18 +81,21 @@ async def _read_at(engines: Engines, pool: str, at: Moment, question: PageQuesti
 class Route:
     """The handler's name and docstring go into the OpenAPI document. It returns an `answer`, or a whole response.
 
-    A caller who has only admission checks may use it if it `serves_checks`.
+    A caller who has only admission checks may use it if it `serves_checks`, and one who has only nodes if it
+    `serves_nodes`. A POST takes events, unless it has another `body`.
     """
 
     path: str
     handler: Callable[[Call, Any], Awaitable[object]]
-    query: type[Query]
+    query: type[Struct]
     answer: Any
     method: str = "GET"
     media_type: str = "application/json"
     serves_checks: bool = False
+    serves_nodes: bool = False
+    body: Any = None
 
-    def read_query(self, request: web.Request) -> Query:
+    def read_query(self, request: web.Request) -> Struct:
         given, known = request.query, self.query.__struct_encode_fields__
         for name in given:
             if name not in known:

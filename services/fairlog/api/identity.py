@@ -14,6 +14,7 @@ from fairlog.engine.queries import is_listed
 from fairlog.errors import InputError
 from fairlog.remote.wire import Caller
 from fairlog.tls import client_context
+from fairlog_schemas.events import DEFAULT_POOL
 
 _REREAD_AFTER_S = 1
 _ANYONE = Caller(user=None, admin=True)
@@ -49,6 +50,11 @@ class Identities:
             admin=is_listed([self._file.admins], user, groups),
             checks=tuple(name for name, acl in self._file.checks.items() if is_listed([acl], user, groups)),
             executors=tuple(name for name, acl in self._file.executors.items() if is_listed([acl], user, groups)),
+            nodes=tuple(
+                name if "/" in name else f"{DEFAULT_POOL}/{name}"
+                for name, acl in self._file.nodes.items()
+                if is_listed([acl], user, groups)
+            ),
         )
 
     async def _identify(self, token: str) -> tuple[str, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""The file that says who may call: tokens, an OIDC issuer, administrators, executors and admission checks."""
+"""The file that says who may call: tokens, an OIDC issuer, administrators, executors, nodes and admission checks."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -10,9 +10,10 @@ from msgspec import Meta
 
 from fairlog.api.origins import is_safe_url
 from fairlog.errors import InputError
-from fairlog_schemas.parts import Acl, Part, Text
+from fairlog_schemas.parts import NAME_PATTERN, Acl, Part, Text
 
 UserName = Annotated[str, Meta(min_length=1, max_length=256)]
+_NodeName = Annotated[str, Meta(pattern=rf"^({NAME_PATTERN}/)?{NAME_PATTERN}\Z")]  # NAME or POOL/NAME
 _SHORTEST_TOKEN = 16
 
 
@@ -50,6 +51,7 @@ class IdentityFile(Part, frozen=True, kw_only=True):
     admins: Acl = Acl()
     executors: dict[Text, Acl] = {}
     checks: dict[Text, Acl] = {}
+    nodes: dict[_NodeName, Acl] = {}
 
     def __post_init__(self) -> None:
         if len({token.digest for token in self.tokens}) < len(self.tokens):

@@ -208,7 +208,7 @@ def _table_route(table: Table[V], key: Callable[[V], str], summary: str) -> Rout
 
 
 ROUTES = (
-    Route("/v1/me", me, Query, Caller, serves_checks=True),
+    Route("/v1/me", me, Query, Caller, serves_checks=True, serves_nodes=True),
     Route("/v1/status", status, StatusQuery, SystemStatus),
     Route("/v1/dead", dead, DeadQuery, DeadRecords),
     Route("/v1/pools", pools, AtQuery, Page[PoolView]),

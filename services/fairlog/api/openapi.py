@@ -43,7 +43,9 @@ _QUEUES = Page[QueueView | LocalQueueView]  # msgspec describes no union of stru
 @cache
 def openapi_document(routes: tuple[Route, ...]) -> bytes:
     kinds = [Name, AnyEvent, Problem, Verdicts, Entry, Page[QueueView], LocalQueueView]
-    kinds += [kind for route in routes for kind in (route.query, route.answer) if kind != _QUEUES]
+    kinds += [
+        kind for route in routes for kind in (route.query, route.answer, route.body) if kind not in (None, _QUEUES)
+    ]
     found, components = schema_components(kinds, _REFERENCE)
     schemas = dict(zip(kinds, found, strict=True))
     schemas[_QUEUES] = schemas[Page[QueueView]]
@@ -75,6 +77,8 @@ def _operation(route: Route, queries: dict[Any, Json], schemas: dict[Any, Json])
         header, about = _HEADERS[name]
         parameters.append({"name": header, "in": "header", "description": about, "schema": {"type": "string"}})
     answer, body = schemas[route.answer], {"requestBody": _events_body()} if route.method == "POST" else {}
+    if route.body:
+        body = {"requestBody": {"required": True, "content": {"application/json": {"schema": schemas[route.body]}}}}
     if name == "post_events":
         answer = {"anyOf": [answer, schemas[Verdicts]]}
     about = "The answer."

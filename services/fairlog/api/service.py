@@ -10,6 +10,7 @@ from aiohttp import web
 
 from fairlog.api.app import make_app
 from fairlog.api.backend import open_backend
+from fairlog.api.executors import survey
 from fairlog.api.identity import Identities
 from fairlog.api.origins import is_loopback
 from fairlog.api.rates import Rates
@@ -51,6 +52,7 @@ async def run_api(settings: Settings, options: Options) -> None:
         try:
             await _listen(web.TCPSite(runner, options.host, options.port, ssl_context=tls))
             logger.info("ready", host=options.host, port=runner.addresses[0][1])
+            backend.dispatcher.keep_up(lambda: survey(backend))
             await asyncio.Event().wait()
         finally:
             backend.stopping.set()

@@ -38,7 +38,7 @@ _ONLY_FOR = {
     "user": ("workloads", "reservations"),
     "limit": ("workloads", "nodes", "users", "groups", "dead"),
     "after": ("workloads", "nodes", "users", "groups"),
-    **dict.fromkeys(("group", "state", "prefix", "line"), ("workloads",)),
+    **dict.fromkeys(("group", "state", "prefix", "line", "node"), ("workloads",)),
 }
 
 
@@ -53,6 +53,7 @@ _ONLY_FOR = {
 @click.option("--group", help="Only workloads that are charged to this group now.")
 @click.option("--state", multiple=True, help=f"Only workloads in these states: {', '.join(STATE_WORDS)}.")
 @click.option("--prefix", help="Only workloads whose name begins so.")
+@click.option("--node", help="Only workloads that have a pod on this node now.")
 @click.option("--line", metavar="CLUSTERQUEUE", help="The workloads in this line, from its head.")
 @click.option("--level", metavar="LABEL", help="Only the domains of this level of a topology.")
 @click.option("--limit", type=click.IntRange(min=1), help=f"The size of a page.  [default: {DEFAULT_PAGE_SIZE}]")
@@ -85,6 +86,8 @@ def get(context: click.Context, /, kind: str, name: str | None, **_: object) -> 
     for option, kinds in _ONLY_FOR.items():
         if options[option] not in (None, ()) and kind not in kinds:
             raise InputError(f"--{option} does not apply to {kind}; leave it out, or ask for {' or '.join(kinds)}")
+    if options["node"] is not None and (name, options["line"], options["limit"], options["after"]) != (None,) * 4:
+        raise InputError("--node lists all the work on a node; leave out NAME, --line, --limit and --after")
     if name is not None and kind in ("config", "dead"):
         raise InputError(f"`get {kind}` takes no name; leave it out")
     _require_text(name, *options.values())

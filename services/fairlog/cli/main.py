@@ -14,6 +14,7 @@ SECTIONS = {
         "get": "Show pools, queues, workloads, nodes and more",
         "explain": "Say why a workload waits, and what would start it",
         "wait": "Wait until workloads have ended, and exit as they did",
+        "logs": "Print what a workload's command has written",
         "status": "Show the services and how far behind they are",
         "ledger": "Print the live ledger",
     },

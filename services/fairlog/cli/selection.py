@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import click
-from msgspec.structs import replace
 
 from fairlog.cli.arrays import ARRAY_TAG, member_name
 from fairlog.cli.backends.interface import Backend
 from fairlog.cli.sending import json_of, namespace_and_name, namespace_option, pool_option
+from fairlog.cli.show.pages import pages
 from fairlog.errors import InputError
-from fairlog.readmodel.reader import MAX_PAGE_SIZE, STATES, Reader, WorkloadQuery
+from fairlog.readmodel.reader import STATES, Reader, WorkloadQuery
 from fairlog.readmodel.states import read_states
 from fairlog.readmodel.views import WorkloadState, WorkloadView
 
@@ -75,11 +75,5 @@ def selection_options(command: F) -> F:
 
 async def every_page(reader: Reader, pool: str, query: WorkloadQuery) -> list[WorkloadView]:
     """By their order of submission."""
-    found: dict[int, WorkloadView] = {}
-    query = replace(query, limit=MAX_PAGE_SIZE)
-    while True:
-        page = await reader.workloads(pool, query)
-        found |= {view.uid: view for view in page.items}
-        if page.next is None:
-            return [found[uid] for uid in sorted(found)]
-        query = replace(query, after=page.next)
+    found = {view.uid: view async for some in pages(reader, pool, query) for view in some}
+    return [found[uid] for uid in sorted(found)]

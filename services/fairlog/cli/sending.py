@@ -3,7 +3,7 @@
 import asyncio
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import click
 
@@ -17,8 +17,10 @@ from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.events import DEFAULT_POOL, Event
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import NAME_PATTERN
+from fairlog_schemas.quantity import Quantity, Resources
 from fairlog_schemas.records import Record, read_record
 
+_KEY = re.compile(r"[^\s!]+")
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile("".join(f"(?:([0-9]{{1,10}}){unit})?" for unit in _UNIT_SECONDS))
 
@@ -76,6 +78,36 @@ def read_seconds(option: str, text: str) -> int:
     if seconds := sum(int(count or 0) * size for count, size in zip(counts, _UNIT_SECONDS.values(), strict=False)):
         return seconds
     raise InputError(f"{option} {text!r} is no length of time; write one above zero, such as 90s, 2h or 1d12h30m")
+
+
+def read_pairs(option: str, texts: Iterable[str], example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not _KEY.fullmatch(name) or (option == "--selector" and value.startswith("=")):
+            raise InputError(f"{option} {text!a} is not NAME=VALUE; write it like {example}")
+        if pairs.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} two values; give it once")
+    return pairs
+
+
+def read_amounts(option: str, texts: Iterable[str], others: Iterable[tuple[str, str]] = ()) -> Resources:
+    """From texts like `cpu=4,memory=8Gi`, and from resources that have options of their own."""
+    written = list(others)
+    for part in (part for text in texts for part in text.split(",")):
+        name, equals, text = part.partition("=")
+        if not name.strip() or not equals:
+            raise InputError(f"{option} {part!r} is not RESOURCE=AMOUNT; write it like nvidia.com/gpu=2")
+        written.append((name.strip(), text))
+    amounts: Resources = {}
+    for name, text in written:
+        if name in amounts:
+            raise InputError(f"{name} is {'requested' if option == '--request' else 'given'} twice; give it once")
+        try:
+            amounts[name] = Quantity(text.strip())
+        except ValueError as error:
+            raise InputError(f"{name}: {text!r} {error}") from None
+    return amounts
 
 
 def confirm(question: str, *, can_ask: bool = True) -> None:

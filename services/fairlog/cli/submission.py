@@ -10,16 +10,16 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from fairlog.cli.arrays import ARRAY_TAG, INDEX_VARIABLE, member_name, read_indexes
-from fairlog.cli.sending import checked_name, json_of, namespace_and_name, read_seconds
+from fairlog.cli.sending import checked_name, json_of, namespace_and_name, read_amounts, read_pairs, read_seconds
 from fairlog.errors import InputError
-from fairlog.executor.payload import DEFAULT_EXECUTOR, Payload
+from fairlog.executor.payload import Payload
+from fairlog.heartbeats.wire import DEFAULT_EXECUTOR
 from fairlog_schemas.decisions import Admitted, Ended, Evicted, Held, Queued, QuotaReserved, WorkloadDecision
 from fairlog_schemas.events import NO_PAYLOAD, WorkloadSubmitted
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import Dependency, PodSet, Slice, TopologyRequest
 from fairlog_schemas.quantity import Quantity, Resources
 
-_KEY = re.compile(r"[^\s!]+")
 _LEAST_MEMORY = Quantity("1M")
 
 
@@ -108,7 +108,7 @@ def _pod_set(given: Submission) -> PodSet:
         raise InputError(f"--min-count {given.min_count} is above --count {given.count}; give the most pods as --count")
     if given.required_level is not None and given.preferred_level is not None:
         raise InputError("a level is either required or preferred; give only one")
-    sizes = _pairs("--slice", _items(given.slices), "rack=4")
+    sizes = read_pairs("--slice", _items(given.slices), "rack=4")
     if wrong := next((level for level, size in sizes.items() if not re.fullmatch("[1-9][0-9]{0,8}", size)), None):
         raise InputError(f"--slice {wrong}={sizes[wrong]!a} gives no number of pods; write it like rack=4")
     slices = tuple(Slice(level=level, size=int(size)) for level, size in sizes.items())
@@ -123,7 +123,7 @@ def _pod_set(given: Submission) -> PodSet:
 
 
 def read_selector(texts: Iterable[str]) -> dict[str, str]:
-    return _pairs("--selector", _items(texts), "disk=ssd")
+    return read_pairs("--selector", _items(texts), "disk=ssd")
 
 
 def _items(texts: Iterable[str]) -> list[str]:
@@ -187,19 +187,8 @@ def _new_name(command: tuple[str, ...]) -> str:
     return f"{program or 'workload'}-{secrets.token_hex(3)}"
 
 
-def _pairs(option: str, texts: Iterable[str], example: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals or not _KEY.fullmatch(name) or (option == "--selector" and value.startswith("=")):
-            raise InputError(f"{option} {text!a} is not NAME=VALUE; write it like {example}")
-        if pairs.setdefault(name, value) != value:
-            raise InputError(f"{option} gives {name} two values; give it once")
-    return pairs
-
-
 def _payload(given: Submission, own_variables: dict[str, str]) -> Raw:
-    env = _pairs("--env", given.env, "EPOCHS=10")
+    env = read_pairs("--env", given.env, "EPOCHS=10")
     if reserved := next((name for name in env if name.startswith("FAIRLOG_")), None):
         raise InputError(f"--env {reserved}: the executor sets the FAIRLOG_* variables; choose another name")
     if not given.command:
@@ -214,20 +203,8 @@ def _payload(given: Submission, own_variables: dict[str, str]) -> Raw:
 
 
 def _requests(given: Submission) -> Resources:
-    written = [(name, text) for name in ("cpu", "memory", "gpu") if (text := getattr(given, name)) is not None]
-    for request in (part for text in given.requests for part in text.split(",")):
-        name, equals, text = request.partition("=")
-        if not name.strip() or not equals:
-            raise InputError(f"--request {request!r} is not RESOURCE=AMOUNT; write it like nvidia.com/gpu=2")
-        written.append((name.strip(), text))
-    requests: Resources = {}
-    for name, text in written:
-        if name in requests:
-            raise InputError(f"{name} is requested twice; give it once")
-        try:
-            requests[name] = Quantity(text.strip())
-        except ValueError as error:
-            raise InputError(f"{name}: {text!r} {error}") from None
+    own = [(name, text) for name in ("cpu", "memory", "gpu") if (text := getattr(given, name)) is not None]
+    requests = read_amounts("--request", given.requests, own)
     if given.memory is not None and 0 < requests["memory"].milli < _LEAST_MEMORY.milli:
         raise InputError(
             f"--memory {given.memory} is {requests['memory']} bytes; write a unit, as in 512Mi or 4Gi, or if that is "

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from fairlog.cli.backends import backend_for, live_backend
 from fairlog.cli.backends.interface import Backend
 from fairlog.cli.dry_runs import NOTHING_SENT, check_origin, effect_lines
+from fairlog.cli.flavors import pods_on_flavor
 from fairlog.cli.output import echo_json, note, output_option, printable
 from fairlog.cli.past import PastCommand, from_option
 from fairlog.cli.sending import login_name, namespace_option, pool_option, record_of, send, show_verdicts
@@ -69,6 +70,7 @@ class _EndsWithCommand(PastCommand):
 @click.option("--executor", metavar="NAME", help="Who runs it.  [default: local, if there is a command]")
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable for the command. It is logged for ever.")
 @click.option("--selector", "selectors", multiple=True, metavar="LABEL=VALUE", help="Only nodes with this label.")
+@click.option("--flavor", metavar="NAME", help="Only this kind of hardware, among those of its queue.")
 @click.option("--retries", type=click.IntRange(0, 10**6), metavar="N", help="After a lost attempt.  [default: 4]")
 @click.option("--array", metavar="INDEXES", help="A workload NAME-INDEX for each, such as 1-500, 3,7 or 0-100:10.")
 @click.option("--wait", is_flag=True, help="Wait until it has ended, and exit as `fairlog wait` does.")
@@ -77,7 +79,7 @@ class _EndsWithCommand(PastCommand):
 @namespace_option
 @pool_option
 @output_option
-def submit(output: str, dry_run: bool, wait: bool, files: tuple[str, ...], **options: Any) -> None:
+def submit(output: str, dry_run: bool, wait: bool, flavor: str | None, files: tuple[str, ...], **options: Any) -> None:
     """Submit a workload, and say whether it is admitted or waits.
 
     `fairlog executor` runs COMMAND without a shell, in the current folder. The command is kept in the log for ever,
@@ -97,6 +99,9 @@ def submit(output: str, dry_run: bool, wait: bool, files: tuple[str, ...], **opt
         record_of(first)  # a mistake is named before the pool is looked at
         queue = _obvious_queue(backend, given.pool, first.namespace)
         events = [replace(event, queue=queue) for event in events]
+    if flavor is not None:
+        pod_sets = pods_on_flavor(events[0], flavor, asyncio.run(backend.configuration(given.pool)))
+        events = [replace(event, pod_sets=pod_sets) for event in events]
     if dry_run:
         _try_out(backend, list(map(record_of, events)), output)
         return

@@ -9,6 +9,7 @@ from fairlog_schemas.decisions import Ended
 from fairlog_schemas.events import WorkloadDisplaced, WorkloadFinished, WorkloadLost, WorkloadReleased, WorkloadStarted
 from fairlog_schemas.parts import Outcome, Toleration
 from fairlog_schemas.quantity import Resources
+from fairlog_schemas.times import parse_time
 
 
 class Pods(Struct, frozen=True, kw_only=True):
@@ -73,6 +74,11 @@ class Attempt(Struct, frozen=True, kw_only=True):
     def _subject(self) -> dict[str, Any]:
         subject = {"pool": self.pool, "namespace": self.namespace, "name": self.name}
         return {**subject, "uid": self.uid, "attempt": self.number}
+
+
+def attempt_id(attempt: Attempt) -> str:
+    """With the time, it differs even from those of a log that has been thrown away."""
+    return f"{attempt.uid}-{attempt.number}-{parse_time(attempt.submitted)}"
 
 
 class Update(Struct, frozen=True, kw_only=True):

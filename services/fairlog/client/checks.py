@@ -7,11 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from fairlog.client.attempts import Pods
-from fairlog.client.following import pods_of, pool_as_it_moves
+from fairlog.client.following import Moves, pods_of
 from fairlog.engine import queries
 from fairlog.engine.pool import Pool
-from fairlog.service.patience import Patience
-from fairlog.settings import Settings
 from fairlog_schemas.events import WorkloadChecked
 from fairlog_schemas.parts import Toleration
 
@@ -105,10 +103,8 @@ class CheckFollower:
         )
 
 
-async def follow_check(
-    settings: Settings, patience: Patience, pool_name: str, check: str
-) -> AsyncGenerator[CheckUpdate, None]:
-    async with aclosing(pool_as_it_moves(settings, patience, pool_name)) as moves:
+async def follow_check(moves: Moves, check: str) -> AsyncGenerator[CheckUpdate, None]:
+    async with aclosing(moves):
         pool = (await anext(moves)).pool
         follower = CheckFollower(pool, check)
         yield follower.update(claim.workload for claim in pool.state.checking)

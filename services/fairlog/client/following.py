@@ -1,17 +1,13 @@
 """Following one executor's attempts, in a copy of the pool's state."""
 
 import time
-from collections.abc import AsyncGenerator, Iterable
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import aclosing
 from typing import NamedTuple
 
-from fairlog.audit.replica import Replica
 from fairlog.client.attempts import Attempt, Eviction, Pods, Update
 from fairlog.engine import queries
 from fairlog.engine.pool import Pool
-from fairlog.log.connection import Kafka, connect
-from fairlog.service.patience import Patience
-from fairlog.settings import Settings
 from fairlog_schemas.decisions import Assignment, Ended
 from fairlog_schemas.events import ConfigEvent
 from fairlog_schemas.ledger import Entry
@@ -21,11 +17,30 @@ from fairlog_schemas.times import format_time
 class Move(NamedTuple):
     """What the entries since the last one have done."""
 
-    kafka: Kafka
     pool: Pool
     touched: list[queries.Workload]
     configuration: list[ConfigEvent]
     endings: list[Ended]
+    log_id: Callable[[], Awaitable[str]]
+
+
+Moves = AsyncGenerator[Move, None]  # the first is at the ledger's end
+
+
+class MoveMaker:
+    """It must observe each entry that the pool applies."""
+
+    def __init__(self, pool: Pool, log_id: Callable[[], Awaitable[str]]) -> None:
+        self._pool = pool
+        self._log_id = log_id
+        self._endings: list[Ended] = []
+
+    def observe(self, entry: Entry) -> None:
+        self._endings += [decision for decision in entry.decisions if type(decision) is Ended]
+
+    def take(self) -> Move:
+        changes, endings, self._endings = self._pool.state.take_changes(), self._endings, []
+        return Move(self._pool, [*changes.workloads.values()], [*changes.config], endings, self._log_id)
 
 
 class Follower:
@@ -86,29 +101,13 @@ def _has_new_places(before: Attempt, after: Attempt) -> bool:
     return any(count > had.get((pods.name, node), 0) for pods in after.pod_sets for node, count in pods.nodes.items())
 
 
-async def follow(settings: Settings, patience: Patience, pool_name: str, executor: str) -> AsyncGenerator[Update, None]:
-    async with aclosing(pool_as_it_moves(settings, patience, pool_name)) as moves:
+async def follow(moves: Moves, executor: str) -> AsyncGenerator[Update, None]:
+    async with aclosing(moves):
         follower = Follower((await anext(moves)).pool, executor)
         yield follower.first_update()
         async for move in moves:
             if update := follower.next_update(move):
                 yield update
-
-
-async def pool_as_it_moves(settings: Settings, patience: Patience, name: str) -> AsyncGenerator[Move, None]:
-    """First at the ledger's end. From there on, its engine tracks what changes."""
-    async with AsyncExitStack() as stack:
-        kafka = await patience.ride_out(lambda: stack.enter_async_context(connect(settings)))
-        replica = await patience.ride_out(lambda: Replica.from_snapshot(kafka, name))
-        endings: list[Ended] = []
-
-        def note_endings(entry: Entry) -> None:
-            endings.extend([decision for decision in entry.decisions if type(decision) is Ended])
-
-        async for _ in replica.follow(kafka, patience, note_endings):
-            changes = replica.pool.state.take_changes()
-            yield Move(kafka, replica.pool, [*changes.workloads.values()], [*changes.config], endings)
-            endings = []
 
 
 def described(pool: Pool, attempt: queries.Attempt) -> Attempt:

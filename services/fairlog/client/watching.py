@@ -6,13 +6,9 @@ from contextlib import aclosing
 from msgspec import Struct
 
 from fairlog.client.attempts import Attempt
-from fairlog.client.following import described, pool_as_it_moves
+from fairlog.client.following import Moves, described
 from fairlog.engine import queries
 from fairlog.engine.pool import RULES, Pool
-from fairlog.log.connection import Kafka
-from fairlog.log.topics import open_log, read_log
-from fairlog.service.patience import Patience
-from fairlog.settings import Settings
 from fairlog_schemas.decisions import Ended
 from fairlog_schemas.events import ConfigEvent
 from fairlog_schemas.parts import PodSet
@@ -51,17 +47,14 @@ class Change(Struct, frozen=True, kw_only=True):
     engine: Pool | None = None
 
 
-async def watch_pool(settings: Settings, patience: Patience, pool_name: str) -> AsyncGenerator[Change, None]:
-    async with aclosing(pool_as_it_moves(settings, patience, pool_name)) as moves:
-        kafka, pool, *_ = await anext(moves)
-        log = await patience.ride_out(lambda: _log_id(kafka))
+async def watch_pool(moves: Moves) -> AsyncGenerator[Change, None]:
+    async with aclosing(moves):
+        first = await anext(moves)
+        pool, log = first.pool, await first.log_id()
         yield _change(pool, log, pool.state.catalog.events(everything=True), pool.state.by_uid.values(), {})
         async for move in moves:
+            log = log or await move.log_id()  # the API tells it only with an entry
             yield _change(pool, log, move.configuration, move.touched, {each.uid: each for each in move.endings})
-
-
-async def _log_id(kafka: Kafka) -> str:
-    return (await read_log(kafka) or await open_log(kafka)).id
 
 
 def _change(

@@ -2,26 +2,18 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import psutil
-from filelock import FileLock, Timeout
 
-from fairlog.client import Attempt
-from fairlog.errors import FairlogError, InputError
+from fairlog.client.attempts import Attempt, attempt_id
+from fairlog.executor.files import own_folder, write_whole
 from fairlog.executor.sessions import members
-from fairlog_schemas.times import parse_time
 
 MARK_VARIABLE = "FAIRLOG_ATTEMPT_ID"
 _CLOCK_SLACK_S = 2  # the system knows when a process began to about a second
-_LOCK_WAIT_S = 1
-
-
-def attempt_id(attempt: Attempt) -> str:
-    """With the time, it differs even from those of a log that has been thrown away."""
-    return f"{attempt.uid}-{attempt.number}-{parse_time(attempt.submitted)}"
 
 
 class Note:
@@ -63,9 +55,7 @@ class Note:
             return False
 
     def write_report(self, json: bytes) -> None:
-        draft = self._folder / "report.new"
-        draft.write_bytes(json)
-        draft.replace(self._folder / "report.json")
+        write_whole(self._folder / "report.json", json)
 
     def read_report(self) -> bytes:
         with suppress(FileNotFoundError):
@@ -91,20 +81,6 @@ class Journal:
 
 @contextmanager
 def open_journal(home: Path, executor: str, pool: str) -> Iterator[Journal]:
-    """For this process alone. The system frees the lock however its holder ends."""
-    folder = home.absolute() / "executors" / executor / pool
-    with ExitStack() as stack:
-        try:
-            for private in (home, folder):
-                private.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / "attempts").mkdir(exist_ok=True)
-            stack.enter_context(FileLock(folder / "lock", timeout=_LOCK_WAIT_S))
-        except Timeout:
-            raise FairlogError(
-                f"executor {executor} already runs here for pool {pool}; stop it, or give this one another --name"
-            ) from None
-        except OSError as error:
-            raise InputError(
-                f"cannot keep data in {folder} ({error.strerror}); set FAIRLOG_HOME to a folder that you can write"
-            ) from None
+    taken = f"executor {executor} already runs here for pool {pool}; stop it, or give this one another --name"
+    with own_folder(home, Path("executors", executor, pool), "attempts", taken) as folder:
         yield Journal(folder)

@@ -6,37 +6,41 @@ import os
 from asyncio.subprocess import DEVNULL, STDOUT, Process
 from typing import BinaryIO
 
-from fairlog.client import Attempt
-from fairlog.executor.journal import MARK_VARIABLE, Note
+from fairlog.client.attempts import Attempt, attempt_id
+from fairlog.executor.journal import MARK_VARIABLE
 from fairlog.executor.payload import CannotRunError, Payload
 
 MOST_PODS = 256
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
-def pod_environments(attempt: Attempt, note: Note) -> list[dict[str, str]]:
+def pod_environments(attempt: Attempt) -> list[dict[str, str]]:
     """The executor's own settings are left out, as they may hold its passwords."""
     count = sum(pods.count for pods in attempt.pod_sets)
     if count > MOST_PODS:
         raise CannotRunError(f"{count:,} pods are too many for this executor; ask for {MOST_PODS} or fewer")
-    shared = {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")} | {
-        "FAIRLOG_WORKLOAD": attempt.workload,
-        "FAIRLOG_ATTEMPT": str(attempt.number),
-        "FAIRLOG_POD_COUNT": str(count),
-        MARK_VARIABLE: note.id,
-    }
+    shared = {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")}
     places = [
         (pods.name, node)
         for pods in attempt.pod_sets
         for node, there in (pods.nodes or {"": pods.count}).items()
         for _ in range(there)
     ]
-    if any("\0" in pod_set + node for pod_set, node in places):
+    return [shared | pod_variables(attempt, index, count, *place) for index, place in enumerate(places)]
+
+
+def pod_variables(attempt: Attempt, index: int, count: int, pod_set: str, node: str) -> dict[str, str]:
+    if "\0" in pod_set + node:
         raise CannotRunError("the name of a pod set or a node holds a NUL character; take it out")
-    return [
-        shared | {"FAIRLOG_POD_INDEX": str(index), "FAIRLOG_POD_SET": pod_set, "FAIRLOG_NODE": node}
-        for index, (pod_set, node) in enumerate(places)
-    ]
+    return {
+        "FAIRLOG_WORKLOAD": attempt.workload,
+        "FAIRLOG_ATTEMPT": str(attempt.number),
+        MARK_VARIABLE: attempt_id(attempt),
+        "FAIRLOG_POD_INDEX": str(index),
+        "FAIRLOG_POD_COUNT": str(count),
+        "FAIRLOG_POD_SET": pod_set,
+        "FAIRLOG_NODE": node,
+    }
 
 
 async def launch(payload: Payload, environment: dict[str, str], output: BinaryIO, leader_file: BinaryIO) -> Process:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import msgspec
 
-DEFAULT_EXECUTOR = "local"
 _CURE = 'write it as {"command": ["PROGRAM", "ARGUMENT"]}, or use `fairlog submit -- PROGRAM ARGUMENT`'
 
 

@@ -14,7 +14,8 @@ from msgspec import structs
 
 from fairlog.client import Attempt, Client, Eviction
 from fairlog.executor import sessions
-from fairlog.executor.endings import ending_words
+from fairlog.executor.endings import UNUSABLE, failure_words
+from fairlog.executor.files import append_remark
 from fairlog.executor.journal import Journal
 from fairlog.executor.launching import launch, pod_environments
 from fairlog.executor.payload import CannotRunError, read_payload
@@ -28,8 +29,13 @@ OWN_GRACE_S = 5.0  # for processes that are stopped without an eviction
 _LONGEST_MARGIN_S = 2.0  # of an eviction's grace, kept for SIGKILL and the report
 _MARGIN_SHARE = 0.2
 
-# Everyone can read a reason, so it quotes nothing of the payload.
-_UNUSABLE = "its command could not be run; the attempt's output file says why"
+
+def kill_within_s(grace_left_s: float) -> float:
+    return grace_left_s - min(grace_left_s * _MARGIN_SHARE, _LONGEST_MARGIN_S)
+
+
+def eviction_words(eviction: Eviction) -> str:
+    return f"evicted: {eviction.reason}" + (f" by {eviction.by}" if eviction.by else "")
 
 
 class Run:
@@ -50,8 +56,7 @@ class Run:
 
     def evict(self, eviction: Eviction) -> None:
         left_s = max(eviction.deadline_s - time.time(), 0)
-        cause = f"evicted: {eviction.reason}" + (f" by {eviction.by}" if eviction.by else "")
-        self._stop(left_s - min(left_s * _MARGIN_SHARE, _LONGEST_MARGIN_S), self._attempt.released(), cause)
+        self._stop(kill_within_s(left_s), self._attempt.released(), eviction_words(eviction))
 
     def kill(self) -> None:
         """Its room is another's already."""
@@ -89,7 +94,7 @@ class Run:
                     if not await self._start(output) and not self._stopping.is_set():
                         return None, ""
         except CannotRunError as error:
-            return self._attempt.finished("failed", _UNUSABLE), f"failed: {error}"
+            return self._attempt.finished("failed", UNUSABLE), f"failed: {error}"
         except (OSError, SubprocessError) as error:
             reason = f"the executor's machine could not start it ({error})"
             return self._attempt.lost(reason), f"lost: {reason}"
@@ -97,7 +102,7 @@ class Run:
 
     async def _start(self, output: BinaryIO) -> bool:
         payload = read_payload(self._attempt.payload)
-        environments = pod_environments(self._attempt, self.note)
+        environments = pod_environments(self._attempt)
         self.note.make()
         if not await self._unless_stopped(self._claim()):
             return False
@@ -127,8 +132,7 @@ class Run:
         for exited in asyncio.as_completed([status_of(*pod) for pod in self._processes.items()]):
             index, status = await exited
             if status:
-                who = f"pod {index}" if is_gang else "the command"
-                reason = f"{who} {ending_words(status)}"
+                reason = failure_words(status, index if is_gang else None)
                 return self._attempt.finished("failed", reason), f"failed: {reason}"
             if len(self._processes) > 1:
                 await self._forget_pod(index)
@@ -167,5 +171,4 @@ class Run:
 
     def _tell(self, cause: str) -> None:
         self._log.info(cause)
-        with suppress(OSError), self._open_output() as output:
-            output.write(b"fairlog: %s\n" % cause.encode("unicode_escape" if not cause.isprintable() else "utf-8"))
+        append_remark(self._output_path, cause)

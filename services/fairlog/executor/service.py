@@ -16,9 +16,14 @@ from msgspec import structs
 
 from fairlog.client import Attempt, Client, Update, connect
 from fairlog.executor import sessions
+from fairlog.executor.files import remove_old_output
 from fairlog.executor.journal import Journal, open_journal
+from fairlog.executor.presence import be_present
 from fairlog.executor.run import NAMESAKE, OWN_GRACE_S, Run
+from fairlog.executor.shipping import Shipper
+from fairlog.heartbeats.wire import DEFAULT_KEEP_OUTPUT_S
 from fairlog.service.health import Health, Outage
+from fairlog.service.tasks import cancel_all
 from fairlog.settings import home_folder
 from fairlog_schemas.events import WorkloadReport
 from fairlog_schemas.records import UnreadableRecordError, read_record
@@ -36,6 +41,8 @@ class Executor:
         self._runs: dict[tuple[int, int], Run] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_caught_up = False
+        self.shipper = Shipper()
+        self.has_ended_one = asyncio.Event()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def catch_up(self, first: Update) -> None:
@@ -66,6 +73,7 @@ class Executor:
             else:
                 run = self._runs[_key(attempt)] = Run(attempt, self._client, self._journal, self._actor)
                 self._start_task(run.carry_out())
+                self._start_task(self._ship_output(attempt, run))
 
     async def close(self) -> None:
         for run in self._runs.values():
@@ -75,6 +83,12 @@ class Executor:
             await asyncio.wait(self._tasks, timeout=_LAST_REPORTS_S)
         for task in self._tasks:
             task.cancel()
+
+    async def _ship_output(self, attempt: Attempt, run: Run) -> None:
+        self.shipper.open(attempt, path := self._journal.output_path(attempt))
+        await run.gone.wait()
+        self.shipper.close(path)
+        self.has_ended_one.set()
 
     def _settle_unrun(self, attempt: Attempt) -> None:
         """Report on an attempt that this process has not run, and must not."""
@@ -102,7 +116,7 @@ class Executor:
             self.failure.set_exception(error)
 
 
-async def run_executor(name: str, pool: str, health: Health) -> None:
+async def run_executor(name: str, pool: str, keep_output_s: int | None, health: Health) -> None:
     """Until cancelled. Commands run on while Kafka is away."""
     health.problems["executor"] = "catching up with the ledger"
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal would leave the commands running
@@ -114,6 +128,11 @@ async def run_executor(name: str, pool: str, health: Health) -> None:
             lambda: stack.enter_async_context(connect(patience_s=None, on_outage=partial(health.note_outage, "Kafka")))
         )
         executor = Executor(name, client, journal)
+        shipper, ended = executor.shipper, executor.has_ended_one
+        chores = [be_present(name, pool, shipper, ended, keep_output_s or DEFAULT_KEEP_OUTPUT_S)]
+        if keep_output_s:
+            chores.append(remove_old_output(journal.output_folder, keep_output_s, shipper))
+        stack.push_async_callback(cancel_all, list(map(asyncio.create_task, chores)))
         stack.push_async_callback(executor.close)
 
         async def follow() -> None:

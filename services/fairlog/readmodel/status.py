@@ -8,6 +8,14 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from fairlog.errors import FairlogError
+from fairlog.heartbeats.overview import (
+    Executors,
+    ExecutorView,
+    Unserved,
+    all_executors,
+    executor_problems,
+    executor_warnings,
+)
 from fairlog.log.group import Group, Member
 from fairlog.log.status import LogStatus, read_status
 from fairlog.readmodel.reader import QUEUES
@@ -47,6 +55,8 @@ class SystemStatus(Struct, frozen=True, kw_only=True):
     problems: tuple[str, ...]
     warnings: tuple[str, ...] = ()
     pool_rules: dict[str, int] = {}
+    executors: tuple[ExecutorView, ...] = ()
+    unserved: tuple[Unserved, ...] = ()
 
 
 async def system_status(settings: Settings) -> SystemStatus:
@@ -70,6 +80,8 @@ async def system_status(settings: Settings) -> SystemStatus:
         problems += _log_problems(log)
     if log and log.projectors.members and view in ("stale", "missing"):
         problems.append(f"the view is {view} although a projector runs; read the projectors' logs")
+    is_shown = view in ("current", "behind")
+    executors = await all_executors(settings) if is_shown else Executors()
     return SystemStatus(
         kafka=settings.kafka if log else None,
         redis=settings.redis_address if progress else None,
@@ -77,9 +89,11 @@ async def system_status(settings: Settings) -> SystemStatus:
         projectors=log.projectors.members if log else (),
         view=view,
         partitions=lags,
-        problems=tuple(problems),
-        warnings=await _warnings(settings) if view in ("current", "behind") else (),
+        problems=(*problems, *executor_problems(executors)),
+        warnings=(*await _warnings(settings), *executor_warnings(executors)) if is_shown else (),
         pool_rules=await _pool_rules(settings) if progress else {},
+        executors=executors.items,
+        unserved=executors.unserved,
     )
 
 

@@ -9,16 +9,17 @@ import httpx
 import msgspec
 
 from fairlog.audit.source import PoolLine
-from fairlog.errors import FairlogError, UnavailableError
+from fairlog.errors import UnavailableError
 from fairlog.log.entries import Chain, Head, read_link
 from fairlog.remote.reader import RemoteReader
-from fairlog.remote.session import Session, open_session
+from fairlog.remote.session import Session, error_of, open_session
 from fairlog.remote.wire import Problem
 from fairlog_schemas.codec import encode
 from fairlog_schemas.ledger import entry_hash
 
 _REDACTED = b',"redacted":true}'
 _LOOK_FOR_POOLS_S = 1
+_SILENCE_S = 60  # the API writes to a stream every 10 s
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 Take = Callable[[list[bytes]], object]
 
@@ -32,11 +33,11 @@ class RemoteLedger:
         self._chain = Chain()
         self._after_redacted: set[str] = set()
 
-    async def read(self, pool: str | None) -> AsyncGenerator[list[bytes], None]:
+    async def read(self, pool: str | None, after: int = 0) -> AsyncGenerator[list[bytes], None]:
         for name in await self._pools(pool):
-            async with self._session.request("GET", "ledger", name, {}) as response:
+            async with self._session.request("GET", "ledger", name, {"after": after}) as response:
                 async for lines in _lines(response):
-                    yield self._checked(lines)
+                    yield self._checked(lines, may_join=after > 0)
 
     async def follow(self, pool: str | None, take: Take) -> NoReturn:
         streams: dict[str, asyncio.Task[None]] = {}
@@ -61,45 +62,54 @@ class RemoteLedger:
             raise UnavailableError("the API's list of pools may not be whole now; try again soon, or give --pool")
         return [pool.name for pool in page.items]
 
-    async def _follow(self, pool: str, take: Take) -> None:
+    async def stream(self, pool: str, after: int) -> AsyncGenerator[list[bytes], None]:
+        """It ends only with an error. A list may be empty."""
         is_problem = False
-        async with self._session.request("GET", "stream", pool, {"after": 0}) as response:
+        async with self._session.request("GET", "stream", pool, {"after": after}, silence_s=_SILENCE_S) as response:
             async for lines in _lines(response):
                 is_problem |= b"event: problem" in lines
                 data = [line.removeprefix(b"data: ") for line in lines if line.startswith(b"data: ")]
                 problem = data.pop() if is_problem and data and data[-1].startswith(b'{"title"') else None
-                take(self._checked(data))
+                yield self._checked(data, may_join=after > 0)
                 if problem:
-                    raise FairlogError(self._session.decode(Problem, problem).detail)
+                    raise error_of(self._session.decode(Problem, problem))
         raise UnavailableError("the API has stopped; follow again when it is back")
 
-    def _checked(self, lines: list[bytes]) -> list[bytes]:
+    async def _follow(self, pool: str, take: Take) -> None:
+        async with aclosing(self.stream(pool, 0)) as batches:
+            async for lines in batches:
+                take(lines)
+
+    def _checked(self, lines: list[bytes], *, may_join: bool) -> list[bytes]:
         for line in lines:
             link = read_link(line)
             if link.pool in self._after_redacted:
                 self._after_redacted.remove(link.pool)
                 self._chain.heads[link.pool] = Head(self._chain.heads[link.pool].seq, link.prev)
-            self._chain.add(link, line)
+            self._chain.add(link, line, may_join=may_join)
             if line.endswith(_REDACTED):
                 self._after_redacted.add(link.pool)
                 self.redacted += 1
         return lines
 
 
+def relinked(line: bytes, head: str) -> bytes:
+    """So that an engine takes the entries that follow a redacted one. No decision rests on a payload."""
+    return line if read_link(line).prev == head else encode({**_FIELDS.decode(line), "prev": head})
+
+
 async def relinked_ledger(pool: str | None) -> AsyncGenerator[list[PoolLine], None]:
-    """With a new chain from the first redacted entry on, so that an engine takes it. No decision rests on a payload."""
     heads: dict[str, str] = {}
 
-    def relinked(line: bytes) -> PoolLine:
+    def in_new_chain(line: bytes) -> PoolLine:
         link = read_link(line)
-        if heads.get(link.pool, link.prev) != link.prev:
-            line = encode({**_FIELDS.decode(line), "prev": heads[link.pool]})
+        line = relinked(line, heads.get(link.pool, link.prev))
         heads[link.pool] = entry_hash(line)
         return PoolLine(link.pool, link.seq, line)
 
     async with open_session() as session, aclosing(RemoteLedger(session).read(pool)) as batches:
         async for lines in batches:
-            yield list(map(relinked, lines))
+            yield list(map(in_new_chain, lines))
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[list[bytes]]:

@@ -25,7 +25,7 @@ class RemotePublisher:
     ) -> list[Entry]:
         """An event that the API itself refuses gets a rejection whose seq is NOT_IN_THE_LEDGER."""
         entries: list[Entry] = []
-        for chunk in _chunks(records):
+        for chunk in in_requests(records):
             verdicts, later = [], len(records) - len(entries) - len(chunk)
             try:
                 async with self._session.request("POST", "events", None, {}, _body(chunk)) as response:
@@ -43,7 +43,7 @@ class RemotePublisher:
         return entries
 
     async def try_out(self, answer: type[T], records: Sequence[Record], required: int) -> T:
-        if len(list(_chunks(records))) > 1:
+        if len(list(in_requests(records))) > 1:
             raise InputError(
                 f"a dry run through the API holds up to {MAX_EVENTS:,} events and {_BODY_BYTES:,} bytes; try fewer at "
                 "once, or give --from a file that `fairlog ledger` printed for an administrator"
@@ -68,7 +68,7 @@ def _entry(record: Record, verdict: Verdict) -> Entry:
     )
 
 
-def _chunks(records: Sequence[Record]) -> Iterator[list[Record]]:
+def in_requests(records: Sequence[Record]) -> Iterator[list[Record]]:
     chunk: list[Record] = []
     size_bytes = 1
     for record in records:

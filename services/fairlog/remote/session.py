@@ -21,7 +21,7 @@ from fairlog_schemas.parts import NAME_PATTERN
 T = TypeVar("T")
 Parameters = Mapping[str, str | int | None]
 _RATE_PATIENCE_S = 30
-_TIMEOUT = httpx.Timeout(None, connect=5)  # reading a long history takes as long as it takes
+_CONNECT_S = 5
 
 
 class TooOftenError(UnavailableError):
@@ -60,12 +60,20 @@ class Session:
 
     @asynccontextmanager
     async def request(
-        self, method: str, route: str, pool: str | None, parameters: Parameters, body: bytes | None = None
+        self,
+        method: str,
+        route: str,
+        pool: str | None,
+        parameters: Parameters,
+        body: bytes | None = None,
+        *,
+        silence_s: float | None = None,
     ) -> AsyncIterator[httpx.Response]:
-        """A parameter that is None is left out."""
+        """A parameter that is None is left out. Without `silence_s`, the answer may take as long as it takes."""
         given = {name: value for name, value in parameters.items() if value is not None}
         try:
-            request = self._http.build_request(method, _path(route, pool), params=given, content=body)
+            timeout = httpx.Timeout(silence_s, connect=_CONNECT_S)
+            request = self._http.build_request(method, _path(route, pool), params=given, content=body, timeout=timeout)
             answer = Patience(_RATE_PATIENCE_S).ride_out(lambda: self._send(request, pool), _is_too_often)
             async with aclosing(await answer) as response:
                 yield response
@@ -91,24 +99,28 @@ class Session:
             raise UnavailableError(f"{self._address} answers {status}; check FAIRLOG_URL and its proxy") from None
         if problem.reason == "no_such_pool":
             raise NoSuchPoolError(pool or "", Freshness())
-        raise _ERRORS.get(problem.reason, FairlogError)(problem.detail)
+        raise error_of(problem)
+
+
+def error_of(problem: Problem) -> FairlogError:
+    return _ERRORS.get(problem.reason, FairlogError)(problem.detail)
 
 
 @asynccontextmanager
-async def open_session() -> AsyncIterator[Session]:
-    token = os.environ.get("FAIRLOG_TOKEN", "").strip()
+async def open_session(environment: Mapping[str, str] = os.environ) -> AsyncIterator[Session]:
+    token = environment.get("FAIRLOG_TOKEN", "").strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise InputError("FAIRLOG_TOKEN has a space or a character that no token has; set it to the token alone")
-    url, headers = checked_url(), {"Authorization": f"Bearer {token}"} if token else {}
+    url, headers = checked_url(environment), {"Authorization": f"Bearer {token}"} if token else {}
     # For plain HTTP, loading the certificates would cost more than the request.
     trust = url.scheme == "https" and client_context(base=httpx.create_ssl_context())
-    async with httpx.AsyncClient(base_url=url, headers=headers, timeout=_TIMEOUT, verify=trust) as http:
+    async with httpx.AsyncClient(base_url=url, headers=headers, verify=trust) as http:
         yield Session(http)
 
 
-def checked_url() -> httpx.URL:
+def checked_url(environment: Mapping[str, str] = os.environ) -> httpx.URL:
     try:
-        url = httpx.URL(api_url() or "")
+        url = httpx.URL(api_url(environment) or "")
     except (httpx.InvalidURL, UnicodeError):
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query or (url.port or 0) > 65535:

@@ -44,11 +44,17 @@ class Caller(Struct, frozen=True, kw_only=True):
     admin: bool = False
     executors: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()  # each as POOL/NAME
 
     @property
     def only_checks(self) -> bool:
         """Whether it may see and answer its admission checks, and do nothing else."""
         return bool(self.checks) and not self.admin and not self.executors
+
+    @property
+    def only_nodes(self) -> bool:
+        """Whether it may be its nodes' executor, and do nothing else."""
+        return bool(self.nodes) and not self.admin and not self.executors and not self.checks
 
 
 class Point(Struct, frozen=True):

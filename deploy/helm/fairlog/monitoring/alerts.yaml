@@ -122,6 +122,24 @@ groups:
           description: Run `fairlog status`. A 503 means that Kafka or Redis is away, and a 504 that no scheduler decided in time.
           docs: docs/api.md#errors-and-limits
 
+      - alert: FairlogExecutorSilent
+        expr: max by (pool) (fairlog_executors{state=~"silent|given_up"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: An executor of pool {{ $labels.pool }} sends no heartbeats.
+          description: Run `fairlog status`, which names it. Start it again, or cordon or delete its node.
+          docs: docs/machines.md#when-a-machine-falls-silent
+
+      - alert: FairlogWorkUnserved
+        expr: max by (pool) (fairlog_unserved_workloads) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Work in pool {{ $labels.pool }} waits for an executor that is not there.
+          description: Run `fairlog status`, which names the executor. Start it, or cancel the work.
+          docs: docs/machines.md#what-to-watch
+
       # Conflicts, vanished objects and expired watches are the bridge's daily work.
       - alert: FairlogBridgeRefused
         expr: sum by (code) (rate(fairlog_kubernetes_api_errors_total{code!~"404|409|410"}[5m])) > 0

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterator, Seque
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+from msgspec.structs import asdict
+
 from fairlog.cli.backends.interface import LiveBackend, Look, Progress
 from fairlog.cli.output import note
 from fairlog.errors import UnavailableError
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from fairlog.audit.source import Origin
     from fairlog.audit.usage import Usage, UsageQuery
     from fairlog.explain.results import DryRun, Explanation
+    from fairlog.heartbeats.reading import ReadOutput
     from fairlog.log.dead import DeadRecords
     from fairlog.readmodel.status import SystemStatus
     from fairlog_schemas.events import ConfigEvent
@@ -126,6 +129,13 @@ class HttpBackend(LiveBackend):
         from fairlog.readmodel.status import SystemStatus
 
         return await _get(SystemStatus, "status")
+
+    @asynccontextmanager
+    async def output(self, pool: str) -> AsyncIterator[ReadOutput]:
+        from fairlog.heartbeats.reading import Output
+
+        async with open_session() as session:
+            yield lambda query: session.get(Output, "output", pool, **asdict(query))
 
     async def dead(self, limit: int) -> DeadRecords:
         from fairlog.log.dead import DeadRecords

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fairlog.audit.usage import Usage, UsageQuery
     from fairlog.configuration.applying import Sender
     from fairlog.explain.results import DryRun, Explanation
+    from fairlog.heartbeats.reading import ReadOutput
     from fairlog.log.dead import DeadRecords
     from fairlog.readmodel.status import SystemStatus
     from fairlog.remote.wire import Caller
@@ -79,6 +80,9 @@ class LiveBackend(Backend):
 
     @abstractmethod
     async def status(self) -> SystemStatus: ...
+
+    @abstractmethod
+    def output(self, pool: str) -> AbstractAsyncContextManager[ReadOutput]: ...
 
     @abstractmethod
     async def dead(self, limit: int) -> DeadRecords: ...

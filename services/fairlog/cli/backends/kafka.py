@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from fairlog.cli.backends.interface import LiveBackend, Look, Progress
@@ -18,6 +19,7 @@ from fairlog_schemas.events import ConfigEvent, PoolSet
 if TYPE_CHECKING:
     from fairlog.audit.moments import Moment
     from fairlog.configuration.applying import Sender
+    from fairlog.heartbeats.reading import ReadOutput
     from fairlog.log.dead import DeadRecords
     from fairlog.readmodel.status import SystemStatus
     from fairlog_schemas.records import Record
@@ -74,6 +76,17 @@ class KafkaBackend(LocalBackend, LiveBackend):
         from fairlog.readmodel.status import system_status
 
         return await system_status(self._settings)
+
+    @asynccontextmanager
+    async def output(self, pool: str) -> AsyncIterator[ReadOutput]:
+        from fairlog.heartbeats.outputs import Outputs
+        from fairlog.heartbeats.reading import read_output
+        from fairlog.heartbeats.roll import REPLY_TIMEOUT_S
+        from fairlog.readmodel.connection import connect
+        from fairlog.readmodel.redis_reader import RedisReader
+
+        async with connect(self._settings, REPLY_TIMEOUT_S) as redis:
+            yield partial(read_output, Outputs(redis, self._settings, pool), RedisReader(redis), pool)
 
     async def dead(self, limit: int) -> DeadRecords:
         from fairlog.log.dead import last_dead

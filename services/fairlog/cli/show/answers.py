@@ -10,7 +10,7 @@ import msgspec
 
 from fairlog.cli.output import duration, echo_json, note, printable, sections
 from fairlog.cli.show import checks, nodes, queues, times, trackers, workloads
-from fairlog.cli.show.pages import in_one_namespace, one_page, only
+from fairlog.cli.show.pages import in_one_namespace, one_page, only, workloads_on_node
 from fairlog.errors import InputError
 from fairlog.readmodel.reader import (
     DEFAULT_PAGE_SIZE,
@@ -47,6 +47,7 @@ class Question(msgspec.Struct, frozen=True, kw_only=True):
     states: tuple[WorkloadState, ...]
     prefix: str | None
     line: str | None
+    node: str | None = None
     level: str | None
     limit: int | None
     after: str | None
@@ -111,7 +112,11 @@ class Answer:
 
     async def _workloads(self) -> None:
         asked = self._asked
-        page = await self._reader.workloads(asked.pool, self._query(asked.namespace, None))
+        query = self._query(asked.namespace, None)
+        if asked.node is None:
+            page = await self._reader.workloads(asked.pool, query)
+        else:
+            page = await workloads_on_node(self._reader, asked.pool, query, asked.node)
         is_all = len(page.items) == page.total
         self._list(page, lambda rows: self._table(workloads.with_lines_in_order(rows) if is_all else rows))
 
@@ -247,7 +252,9 @@ class Answer:
                 note(f"{len(page.items):,} of {page.total:,}. For the next page, add --after {shlex.quote(page.next)}")
         else:
             asked = self._asked
-            filtered = (asked.queue, asked.user, asked.group, asked.prefix, asked.line, asked.after) != (None,) * 6
+            filtered = (asked.queue, asked.user, asked.group, asked.prefix, asked.line, asked.node, asked.after) != (
+                None,
+            ) * 7
             matching = "matching " if filtered or asked.states != WorkloadQuery().states else ""
             note(f"No {matching}{asked.kind} found{self._where()}{hint}.")
 

@@ -1,0 +1,114 @@
+"""Starting keepers, and talking to them. Each pod has a named pipe, by which a new executor finds its keeper again."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from fairlog.executor.node import keeper
+from fairlog.executor.node.keeper import MESSAGE, Outcome, Spec
+
+MARK_VARIABLE = "FAIRLOG_POD_ID"
+_KILL_AGAIN_S = 0.05
+
+
+class Nursery:
+    """The process from which keepers are forked. It ends with the executor, and they do not."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def ask_for_keeper(self, pod: Path, control: int) -> None:
+        if self._process.poll() is not None:
+            self.close()
+            self._start()
+        socket.send_fds(self._requests, [bytes(pod)], [control])
+
+    def close(self) -> None:
+        self._requests.close()
+        self._process.wait()
+
+    def _start(self) -> None:
+        self._requests, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with closing(theirs):
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", keeper.__name__],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")},
+                start_new_session=True,
+            )
+
+
+class Pod:
+    """Its files are `path` with a suffix each. Its processes have `mark` in MARK_VARIABLE."""
+
+    def __init__(self, path: Path, mark: str) -> None:
+        self.mark = mark
+        self._path = path
+        self._pipe = path.with_suffix(".pipe")
+        self._control: int | None = None
+
+    @property
+    def was_launched(self) -> bool:
+        return self._pipe.exists()
+
+    def launch(self, nursery: Nursery, spec: Spec, lease: tuple[float, float]) -> None:
+        """The pipe has a reader from the first moment on: this process, then the request, and then the keeper."""
+        os.mkfifo(self._pipe, 0o600)
+        self._path.with_suffix(".spec").write_bytes(msgspec.msgpack.encode(spec))
+        reader = os.open(self._pipe, os.O_RDWR | os.O_NONBLOCK)
+        try:
+            self._control = os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
+            self.renew(lease)
+            nursery.ask_for_keeper(self._path, reader)
+        finally:
+            os.close(reader)
+
+    def find_again(self) -> None:
+        with suppress(OSError):  # it has no reader, so the keeper has ended
+            self._control = os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK)
+
+    def renew(self, lease: tuple[float, float]) -> None:
+        self._tell(MESSAGE.pack(True, *lease))
+
+    def stop(self, kill_at_s: float) -> None:
+        self._tell(MESSAGE.pack(False, 0, kill_at_s))
+
+    async def outcome(self) -> Outcome | None:
+        """Once nothing is left of it. None if its keeper was killed, or the machine was restarted."""
+        if (control := self._control) is not None:
+            loop, gone = asyncio.get_running_loop(), asyncio.Event()
+            loop.add_reader(control, gone.set)  # the end that writes is readable when it has an error
+            try:
+                await gone.wait()
+            finally:
+                loop.remove_reader(control)
+                self._control = None
+                os.close(control)
+        with suppress(OSError, ValueError):
+            return msgspec.json.decode(self._path.with_suffix(".outcome").read_bytes(), type=Outcome)
+        while await asyncio.to_thread(self._kill_orphans):  # noqa: ASYNC110 - they are no children of this process
+            await asyncio.sleep(_KILL_AGAIN_S)
+        return None
+
+    def _tell(self, message: bytes) -> None:
+        if self._control is not None:
+            with suppress(BrokenPipeError, BlockingIOError):
+                os.write(self._control, message)
+
+    def _kill_orphans(self) -> bool:
+        found = False
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get(MARK_VARIABLE) == self.mark:
+                    process.kill()
+                    found = True
+        return found
