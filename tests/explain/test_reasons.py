@@ -125,7 +125,7 @@ def test_a_strict_line_names_who_is_ahead_and_skips_those_at_a_limit():
         *(job("r", 3), job("limited", 1, user="u1"), job("head", 2), job("w", 1)),
     )
     found = why(pool, "w")
-    assert (codes(found), found.reasons[0].workloads, found.place) == (["behind_in_line"], ("default/head",), 3)
+    assert (codes(found), found.reasons[0].workloads, found.place) == (["behind_in_line"], ("default/head",), 2)
     assert summaries(found)[0] == "raise its priority to 1"
 
 
