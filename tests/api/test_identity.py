@@ -18,7 +18,7 @@ def me(system, token):
 
 
 def test_a_jwt_gives_the_user_the_groups_and_so_the_role(system):
-    expected = {"user": "ana", "groups": ["ops"], "admin": True, "executors": [], "checks": []}
+    expected = {"user": "ana", "groups": ["ops"], "admin": True, "executors": [], "checks": [], "nodes": []}
     assert me(system, system.issuer.token(groups=["ops"])).json() == expected
     assert me(system, system.issuer.token(groups="ops")).json() == expected
     assert me(system, system.issuer.token(sub="runner")).json()["executors"] == ["gpu"]

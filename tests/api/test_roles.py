@@ -49,7 +49,12 @@ EVENTS = {
     "workload.resized": ({"name": "job", "pod_sets": [{"count": 1}]}, REPORTERS),
     **{f"workload.{verb}": ({"name": "job"}, REPORTERS) for verb in ("started", "released", "lost", "finished")},
 }
-PARAMETERS = {"explanation": {"workload": "job", "timeline": True}, "history": {"kind": "workload", "name": "job"}}
+PARAMETERS = {
+    "output": {"workload": "job"},
+    "orders": {"node": "n"},
+    "explanation": {"workload": "job", "timeline": True},
+    "history": {"kind": "workload", "name": "job"},
+}
 
 
 def test_each_type_of_event_may_be_sent_by_its_roles_alone_and_in_a_batch(anyone, as_user):
@@ -93,7 +98,8 @@ def test_each_route_wants_a_token_and_shows_a_payload_only_to_those_who_manage_o
     for role in GROUPS:
         found = list(answers(as_user(role), last_seq))
         refused = {name: status for name, status, _ in found if status != 200}
-        assert refused == ({} if role == "admin" else {"dead": 403})
+        forbidden = ["dead", "orders"] * (role != "admin") + ["output"] * (role not in MANAGERS | REPORTERS)
+        assert refused == dict.fromkeys(forbidden, 403)
         shown = {name: text.count(SECRET) for name, _, text in found if SECRET in text}
         everywhere = {"workloads": 3, "workloads at": 3, "ledger": 5, "stream": 5}
         assert shown == (everywhere if role in MANAGERS | REPORTERS else {}), role
