@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from fairlog.heartbeats.wire import TIMEOUT_LABEL
+from fairlog.heartbeats.wire import NAME_LABEL, TIMEOUT_LABEL
 from tests.api.system import Visitor, reason_of, team, token_of, work
 from tests.executor.lab import NO_SERVERS
 from tests.support import eventually
@@ -22,14 +22,14 @@ def command(name, script, **fields):
 
 
 def on(node):
-    return {"pod_sets": [{"requests": {"cpu": 1}, "node_selector": {"name": node}}]}
+    return {"pod_sets": [{"requests": {"cpu": 1}, "node_selector": {NAME_LABEL: node}}]}
 
 
 def heartbeat(visitor, name, shares=(), output=(), machine="m", uptime_ms=1):
     contact = {"address": "127.0.0.1", "port": visitor.api.port, "key": "k"}
     node = {"machine": machine, "boot": "b", "uptime_ms": uptime_ms, "contact": contact, "capacity": {"cpu": 4}}
     body = {"name": name, "host": "h", "timeout_s": 3600, "output": list(output)}
-    body["node"] = node | {"labels": {"name": name}, "shares": list(shares)}
+    body["node"] = node | {"shares": list(shares)}
     return visitor.api.http.post(f"/v1/pools/{visitor.pool}/heartbeat", json=body, headers=visitor.headers)
 
 
@@ -76,6 +76,15 @@ def test_a_nodes_token_speaks_for_its_own_pods_alone(system, admin):
     heartbeat(mine, "mine", [all_about(there)[0] | {"state": "running"}])
     assert {each["name"]: each["pods"] for each in admin.read("executors")["items"]} == {"mine": 0, "theirs": 0}
 
+    # An executor named `local` claims an attempt first, so the node must not run it as well.
+    owner.send(command("taken", "true", **on("mine")), command("left", "true", **on("mine")))
+    taken, left = eventually(lambda: (found := mine.read("orders", node="mine")["items"])[1:] and found)
+    claim = {"type": "workload.started", "name": "taken", "id": f"started.{taken['id'].rpartition('-')[0]}"}
+    system.publish(claim | {"pool": POOL})
+    eventually(lambda: any(each["attempt"]["has_started"] for each in mine.read("orders", node="mine")["items"]))
+    ready = [all_about(order)[0] | {"state": "ready", "port": 1} for order in (taken, left)]
+    assert list(heartbeat(mine, "mine", ready).json()["cleared"]) == [left["id"]]
+
     assert "has another executor, on h" in heartbeat(mine, "mine", machine="another").json()["problem"]
     assert heartbeat(mine, "mine", uptime_ms=0).json()["outcome"] == "refused"
 
@@ -83,7 +92,7 @@ def test_a_nodes_token_speaks_for_its_own_pods_alone(system, admin):
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can start a command as another user")
 def test_root_starts_a_command_as_its_submitter_and_never_as_root(system, admin, tmp_path):
     env = NO_SERVERS | {"FAIRLOG_URL": system.guarded.url, "FAIRLOG_HOME": tmp_path / "home"}
-    options = ("executor", "--node", "real", "--pool", POOL, "--label", "name=real", "--capacity", "cpu=4")
+    options = ("executor", "--node", "real", "--pool", POOL, "--capacity", "cpu=4")
     with_token = env | {"FAIRLOG_TOKEN": token_of("node-real"), "A_SECRET": "of the executor"}
     refusal = Cli(with_token)(*options)
     assert (refusal.returncode, "would run commands as root" in refusal.stderr) == (2, True)
@@ -105,7 +114,9 @@ def test_root_starts_a_command_as_its_submitter_and_never_as_root(system, admin,
 
 def test_with_kafka_and_redis_it_needs_no_api_and_logs_follows_until_the_end(system, anyone, tmp_path):
     pool, home = ("--pool", anyone.pool), {"FAIRLOG_HOME": tmp_path / "home"}
-    executor = system.spawn("executor", "--node", "n", *pool, "--capacity", "gpu=1", "--keep-output", "20s", env=home)
+    executor = system.spawn(
+        "executor", "--node", "n", *pool, "--label", "disk=ssd", "--capacity", "gpu=1", "--keep-output", "20s", env=home
+    )
     executor.wait_until(lambda: "has no nodes" in executor.output())
     anyone.send(NODES_ON, {"type": "node.set", "name": "n", "labels": {"rack": "a"}})
     anyone.send(
@@ -116,7 +127,12 @@ def test_with_kafka_and_redis_it_needs_no_api_and_logs_follows_until_the_end(sys
         assert logs.stdout.readline() == "één []\n"
         (tmp_path / "go").touch()
         assert (logs.stdout.read(), logs.wait()) == ("2\n", 0)
-    assert anyone.read("nodes")["items"][0]["labels"] == {"rack": "a", TIMEOUT_LABEL: "45"}
+    assert anyone.read("nodes")["items"][0]["labels"] == {
+        "rack": "a",
+        "disk": "ssd",
+        NAME_LABEL: "n",
+        TIMEOUT_LABEL: "45",
+    }
     (shown,) = [
         each
         for each in json.loads(Cli(system.env)("status", "-o", "json").stdout)["executors"]

@@ -14,7 +14,16 @@ from fairlog.dispatch.outbox import Outbox
 from fairlog.dispatch.silence import Listener, choose_peers
 from fairlog.errors import UnavailableError
 from fairlog.heartbeats.roll import Record, Roll
-from fairlog.heartbeats.wire import DEFAULT_TIMEOUT_S, TIMEOUT_LABEL, Heartbeat, NodeState, Peer, Receipt, Timing
+from fairlog.heartbeats.wire import (
+    DEFAULT_TIMEOUT_S,
+    NAME_LABEL,
+    TIMEOUT_LABEL,
+    Heartbeat,
+    NodeState,
+    Peer,
+    Receipt,
+    Timing,
+)
 from fairlog_schemas.events import Batch, NodeSet, WorkloadReport
 
 _ACTOR = "dispatcher"
@@ -88,6 +97,9 @@ class Desk:
         known = [(orders[share.order], share.state) for share in node.shares if share.order in orders]
         return [(order, state) for order, state in known if not self.book.is_claimed_by_another(order)]
 
+    def _has_nodes(self) -> bool:
+        return self.book.pool is not None and self.book.pool.state.catalog.has_nodes
+
     def _specs(self) -> dict[str, NodeSet]:
         return self.book.pool.state.catalog.nodes if self.book.pool else {}
 
@@ -125,16 +137,16 @@ class Desk:
         """The taints, the other labels and what is `occupied` are an administrator's, and stay."""
         if self.book.pool is None:
             return None
-        if not self.book.pool.state.catalog.has_nodes:
+        if not self._has_nodes():
             return f"pool {self._pool} has no nodes; check --pool, or apply {{type: pool.set, nodes: true}}"
         known = self._specs().get(beat.name) or NodeSet(name=beat.name)
-        labels = known.labels | node.labels | {TIMEOUT_LABEL: str(beat.timeout_s)}
+        labels = known.labels | node.labels | {NAME_LABEL: beat.name, TIMEOUT_LABEL: str(beat.timeout_s)}
         self._set_node(known, replace(known, capacity=node.capacity, labels=labels, schedulable=True))
         return None
 
     def _set_node(self, known: NodeSet, wanted: NodeSet) -> None:
         subject = self._pool, known.name
-        if wanted == known:
+        if wanted == known or not self._has_nodes():
             self._outbox.settle(subject)
         else:
             self._outbox.put(subject, replace(wanted, pool=self._pool, actor=_ACTOR, id=None, time=None, comment=None))

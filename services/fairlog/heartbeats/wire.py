@@ -14,6 +14,7 @@ DEFAULT_KEEP_OUTPUT_S = 7 * 86_400
 MOST_PEERS = 14
 # On each node that an executor has registered. With it, the ledger alone tells which nodes owe heartbeats.
 TIMEOUT_LABEL = "fairlog.io/timeout-s"
+NAME_LABEL = "fairlog.io/node"  # so that a selector can name one node
 
 Port = Annotated[int, Meta(ge=1, le=65_535)]
 Bytes = Annotated[int, Meta(ge=0, le=10**14)]  # Redis's scripts write larger numbers inexactly

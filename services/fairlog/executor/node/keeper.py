@@ -103,7 +103,7 @@ class _Keeper:
             if not is_lease:
                 self._is_told_to_stop, self._kill_s = True, min(self._kill_s, kill_s)
             elif not self._has_lapsed:
-                self._lapse_s, self._lease_kill_s = max(self._lapse_s, term_s), max(self._lease_kill_s, kill_s)
+                self._lapse_s, self._lease_kill_s = term_s, kill_s
         self._has_lapsed |= now_s() >= self._lapse_s
 
     def _lapse(self) -> None:

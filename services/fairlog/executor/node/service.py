@@ -147,7 +147,8 @@ class NodeExecutor:
             outage.over()
             shipper.note_answer(is_stored=receipt.took_output)
             self._take_receipt(receipt, sent_s)
-            is_awaiting = receipt.outcome == "heard" and any(each.state == "ready" for each in self._shares.values())
+            ready = {order for order, share in self._shares.items() if share.state == "ready"}
+            is_awaiting = receipt.outcome == "heard" and not ready.issubset(receipt.cleared)  # other nodes
             await shipper.wait(self._changed, _HURRIED_BEAT_S if is_awaiting else self._timing.beat_s)
 
     def _heartbeat(self, contact: Peer) -> Heartbeat:

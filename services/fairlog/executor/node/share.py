@@ -76,7 +76,10 @@ class LocalShare:
     def find_again(cls, site: Site, folder: Path, *, is_same_boot: bool) -> "LocalShare | None":
         try:
             note = decoder(_Note).decode((folder / "note.json").read_bytes())
-        except (OSError, ValueError):  # nothing starts before it is written
+        except (OSError, ValueError):
+            for pipe in folder.glob("*.pipe"):  # nothing starts before the note is written, but it may be damaged
+                (pod := Pod(pipe, "")).find_again()
+                pod.stop(now_s())
             shutil.rmtree(folder, ignore_errors=True)
             return None
         share = cls(site, note.order)
