@@ -94,7 +94,8 @@ def test_bars_limits_and_usage_show_who_holds_what(api, tab):
         {"type": "limits.set", "cluster_queue": "vision", "limits": limits},
         job("large", 6),
         job("small", "500m", user="u2", groups=["staff"]),
-        job("late", 1),
+        job("limited", 1),
+        job("late", 8, user="u3"),
     )
     tab.open("queues", pool="shares")
     expect(tab.row("lab")).to_contain_text("6.5 of 12")
