@@ -104,8 +104,8 @@ def _count(state: State, claim: Claim, sign: int) -> None:
     queue.admitted += sign
     if (by_priority := state.claims[queue].by_priority) is not None:
         by_priority.add(claim, sign)
-    if (by_end := state.claims[queue.root].by_end) is not None and (end_ms := claim.end_ms) is not None:
-        (by_end.add if sign > 0 else by_end.remove)((end_ms, claim.order, claim))
+    if (endings := state.claims[queue.root].endings) is not None:
+        endings.add(claim, sign)
 
 
 def _book_reservation(state: State, claim: Claim, sign: int) -> None:

@@ -157,9 +157,8 @@ def _for_passing(state: State, blocked_set: BlockedSet, backfill: Backfill) -> l
     keys: list[FlavorResource | str] = [*(resources if like.flavor is None else _keys(like, resources))]
     reserved = state.claims[blocked_set.pending.queue.root].reservations
     now = _plus_all(reserved, keys, _most(Overlay(state), blocked_set))
-    if blocked_set.index.first(capacity_vector(now)) is None or backfill.promise().is_closed:
+    if blocked_set.index.first(capacity_vector(now)) is None or (promise := backfill.promise()).is_closed:
         return []
-    promise = backfill.promise()
     if promise.leftover is None:
         return [capacity_vector(now)]
     then = [min(now[at], amount) for at, amount in enumerate(_most(promise.leftover, blocked_set))]

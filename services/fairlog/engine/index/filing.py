@@ -70,10 +70,12 @@ class Filing:
             before = members.pending
             self._leave_class(members, workload)
         if before is not None and before.queue.strategy != "BestEffortFIFO":
+            before.note_move(workload)
             self.requeue(before)
         if workload.queued_in is None:
             return
         pending = self._unclassed[workload.uid] = self.pending_of(workload.queued_in)
+        pending.note_move(workload)
         if workload.is_preempting:
             self.requeue(pending)
             return

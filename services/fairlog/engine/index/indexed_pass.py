@@ -162,15 +162,19 @@ class IndexedPass(PlainPass):
         return False
 
     def first_in_line(self, queue: Queue) -> Workload | None:
-        state = self.state
+        state, pending = self.state, self._filing.pending_of(queue)
+        goes_by_rank_alone = not (queue.limited_path or state.budgets.by_name or queue.order_by_usage)
+        if goes_by_rank_alone and pending.first_stands_in == state.config_version:
+            return pending.first
         first = ordering.first_of(state, queue, self._less_the_too_large(queue))
+        stands = goes_by_rank_alone and first is not None and queue.strategy == "Backfill"
+        pending.first_stands_in = state.config_version if stands else None
         keys: list[WakeKey] = [why.CONFIGURATION] if queue.strategy == "Backfill" and first is not None else []
         if first is not None and queue.limited_path:
             keys += [(OWNER_CHARGED, owner) for owner in owners_of(first.user, limits.group_for(state, first, queue))]
         if first is not None and state.budgets.by_name:  # time alone may take it past a budget
             is_covered = bool(budgets.covering(state, first, queue, limits.group_for(state, first, queue)))
             keys = [why.ANYTHING] if is_covered else list(dict.fromkeys([*keys, why.CONFIGURATION]))
-        pending = self._filing.pending_of(queue)
         self._filing.watch(pending, keys)
         if first is not pending.first:
             pending.first, pending.blocked_first = first, None

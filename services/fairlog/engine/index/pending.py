@@ -107,8 +107,14 @@ class PendingQueue:
         self.unlisted: dict[BlockedSet, None] = {}  # sets whose place in their wait list is out of date
         self.backfill: tuple[object, Backfill] | None = None  # with what it was made for
         self.first: Workload | None = None  # of an ordered line
+        self.first_stands_in: int | None = None  # the version of the configuration, until the line's front changes
         self.blocked_first: Workload | None = None  # the same, once it has been tried and filed as the first
         self.watched: list[WakeKey] = []
+
+    def note_move(self, workload: Workload) -> None:
+        """It has joined or left this line."""
+        if self.first is not None and workload.rank <= self.first.rank:
+            self.first_stands_in = None
 
     def class_key(self, workload: Workload) -> tuple[object, Application | None]:
         by_owner, by_application, by_runtime, by_local_queue = self.distinctions

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from sortedcontainers import SortedList
-
 from fairlog.engine.model.accounts import Account
+from fairlog.engine.model.endings import Endings
 from fairlog.engine.model.shapes import WORKLOADS, FlavorResource
 from fairlog.engine.model.workloads import CHECKING, RUNNING, Claim
 
@@ -85,7 +84,7 @@ class QueueClaims:
         # A root's, for its whole tree.
         self.holds: dict[Claim, None] = {}
         self.reservations = PriorityIndex()
-        self.by_end: SortedList[tuple[int, int, Claim]] | None = None  # likewise: running work with a time limit
+        self.endings: Endings | None = None  # likewise built when first asked for
 
     def running(self) -> PriorityIndex:
         if self.by_priority is None:

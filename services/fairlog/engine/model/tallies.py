@@ -31,6 +31,16 @@ class Tally:
         else:
             del amounts[WORKLOADS]
 
+    def merge(self, other: Tally, sign: int) -> None:
+        """Add another's workloads, or take them out."""
+        add_amounts(self.amounts, other.amounts, sign)
+        for application, members in other.applications.items():
+            before = self.applications.pop(application, 0)
+            if after := before + sign * members:
+                self.applications[application] = after
+                if before:  # it counted before, and still does
+                    add_amounts(self.amounts, {WORKLOADS: 1}, -sign)
+
     def copy(self) -> Tally:
         copy = Tally()
         copy.amounts, copy.applications = dict(self.amounts), dict(self.applications)

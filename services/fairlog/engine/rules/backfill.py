@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from sortedcontainers import SortedList
+from functools import partial
 
 from fairlog.engine.model.accounts import UNLIMITED
+from fairlog.engine.model.endings import Endings, Freed
 from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import WORKLOADS, Charges
 from fairlog.engine.model.state import State
@@ -76,35 +77,45 @@ def _is_the_same_request(state: State, one: Workload, other: Workload) -> bool:
 def _promise(state: State, queue: Queue, first: Workload) -> Promise:
     if first.claim is not None:
         return Promise(None, None)
-    overlay = Overlay(state, planned_only=True)
-    start_ms = _earliest_start_ms(overlay, queue, first)
-    if start_ms is not None:
-        return Promise(start_ms, overlay)
+    if (earliest := _earliest_start(state, queue, first)) is not None:
+        return earliest
     if state.rules.holds_back_only_rivals:
         return Promise(None, _all_that_it_cannot_use(state, queue, first))
     return Promise(None, None, is_closed=True)
 
 
-def _earliest_start_ms(overlay: Overlay, queue: Queue, first: Workload) -> int | None:
-    """Takes running work out of the overlay as its time limits end, until the first fits, and then puts that in."""
-    endings = iter(_by_end(overlay.state, queue.root))
-    ending, start_ms = next(endings, None), 0
+def _earliest_start(state: State, queue: Queue, first: Workload) -> Promise | None:
+    """Takes running work out as its time limits end, until the first fits, and then puts that in."""
+    endings, overlay, start_ms = _endings(state, queue.root), Overlay(state, planned_only=True), 0
     while blockers := _try_to_add(overlay, queue, first):
-        # Planning is dear, so claims are only added up until they could be enough for one of the ways in.
-        lacking = [each.needs.get(each.resource, 1) - each.free if each.is_certain else 0 for each in blockers]
-        could_be_enough = False
-        gone: list[Claim] = []
-        while ending is not None and not (could_be_enough and ending[0] != start_ms):
-            start_ms, _, claim = ending
-            gone.append(claim)
-            for index, blocked in enumerate(blockers):
-                lacking[index] -= blocked.held_by(claim)
-                could_be_enough = could_be_enough or lacking[index] <= 0
-            ending = next(endings, None)
-        if not could_be_enough:
+        # Planning is dear, so the next try is where enough could be freed for one of the ways in.
+        wanted = [(each, _lacking(each) + (_relief(each, endings.freed) if start_ms else 0)) for each in blockers]
+        next_ms = endings.move_horizon(start_ms, partial(_could_be_enough, wanted))
+        if next_ms is None:
             return None
-        _take_out(overlay, gone)
-    return start_ms
+        overlay, start_ms = _without(state, endings.freed), next_ms
+    return Promise(start_ms, overlay)
+
+
+def _lacking(blocked: Blocked) -> int:
+    return blocked.needs.get(blocked.resource, 1) - blocked.free if blocked.is_certain else 0
+
+
+def _relief(blocked: Blocked, freed: Freed) -> int:
+    """At most this much of the short resource comes free."""
+    if blocked.flavor is not None:
+        return freed.charges.get(blocked.flavor_resource, 0)
+    if blocked.level is None or blocked.resource == WORKLOADS:
+        return freed.claims
+    tally = freed.tallies.get(blocked.level)
+    return 0 if tally is None else tally.amounts.get(blocked.resource, 0)
+
+
+def _could_be_enough(wanted: list[tuple[Blocked, int]], freed: Freed) -> bool:
+    for blocked, amount in wanted:  # noqa: SIM110 - compiled, a generator would cost more than the loop
+        if _relief(blocked, freed) >= amount:
+            return True
+    return False
 
 
 def _try_to_add(overlay: Overlay, queue: Queue, first: Workload) -> list[Blocked]:
@@ -128,23 +139,20 @@ def _all_that_it_cannot_use(state: State, queue: Queue, first: Workload) -> Over
     return overlay
 
 
-def _by_end(state: State, root: Queue) -> SortedList[tuple[int, int, Claim]]:
+def _endings(state: State, root: Queue) -> Endings:
     claims = state.claims[root]
-    if claims.by_end is None:
-        running = [claim for claim in state.claims_below(root) if claim.kind == RUNNING]
-        claims.by_end = SortedList([(end_ms, claim.order, claim) for claim in running if (end_ms := claim.end_ms)])
-    return claims.by_end
+    if claims.endings is None:
+        claims.endings = Endings()
+        for claim in state.claims_below(root):
+            if claim.kind == RUNNING:
+                claims.endings.add(claim, 1)
+    return claims.endings
 
 
-def _take_out(overlay: Overlay, claims: list[Claim]) -> None:
-    by_queue: dict[Queue, Charges] = {}
-    for claim in claims:
-        charges = by_queue.get(claim.queue)
-        if charges is None:
-            charges = by_queue[claim.queue] = {}
-        for key, amount in claim.charges.items():
-            charges[key] = charges.get(key, 0) + amount
-        if claim.queue.capped_path:
-            overlay.add_to_caps(claim, -1)
-    for queue, charges in by_queue.items():
+def _without(state: State, freed: Freed) -> Overlay:
+    overlay = Overlay(state, planned_only=True)
+    for queue, charges in freed.charges_by_queue.items():
         overlay.add_charges(queue, charges, -1)
+    for level, tally in freed.tallies.items():
+        overlay.own_tally(level.planned).merge(tally, -1)
+    return overlay
