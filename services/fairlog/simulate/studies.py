@@ -70,7 +70,8 @@ def _look_alikes(jobs: Sequence[Owned]) -> list[str]:
     for by in TEAMS_OF_A_HISTORY:
         alike: dict[str, list[str]] = {}
         for name in sorted({team_of(job, by) for job in owners}):
-            alike.setdefault(normalize("NFKC", name).casefold().strip(" ."), []).append(ascii(name))
+            visible = "".join(filter(str.isprintable, normalize("NFKC", name)))
+            alike.setdefault(visible.casefold().strip(" ."), []).append(ascii(name))
         if found := [" and ".join(names) for names in alike.values() if len(names) > 1]:
             notes.append(f"These {by}s are counted apart, though their names look alike: {some(found)}.")
     return notes

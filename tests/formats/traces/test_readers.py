@@ -268,6 +268,23 @@ def test_in_acmes_traces_the_queue_is_a_wait_and_a_duration_may_include_it(read)
     (job,) = read(header + "x,2,16,8,0,10,18,18,10.0").jobs
     assert (job.pods, job.requests, job.run_ms, job.queue) == (2, {"cpu": 8000, "gpu": 16_000}, 8000, "")
     assert read(header + "x,2,16,8,0,10,18,8,vision").jobs[0].queue == "vision"
+    assert causes(read(header + "x,2,16,8,0,10,18,18,10\ny,2,16,8,0,,18,18,")) == {"it never started": 1}
+
+
+@pytest.mark.parametrize(("earlier", "is_noted"), [(["8"] * 300, True), (["1,5"], True), (["0.5"], False)])
+def test_a_point_that_may_mark_thousands_gets_a_note_wherever_it_comes(read, earlier, is_noted):
+    trace = read("submit;runtime;cpu\n" + "".join(f"0;9;{cpu}\n" for cpu in [*earlier, "1.024"]))
+    assert ["In cpu, 1.024 has a decimal point" in note for note in trace.notes] == [True] * is_noted
+
+
+def test_a_job_that_two_exports_list_is_read_once_but_each_run_of_a_requeued_one(read):
+    trace = read(SACCT + SACCT + ROW.replace("09:01:00", "11:00:00"))
+    assert (len(trace.jobs), causes(trace)["it repeats an earlier row's job"]) == (2, 1)
+
+
+def test_the_same_number_on_two_clusters_is_two_jobs_with_a_note(read):
+    trace = read(f"Cluster|{HEADER}\na|{ROW}\nb|{ROW}")
+    assert (len(trace.jobs), ["several clusters" in note for note in trace.notes]) == (2, [True])
 
 
 def test_a_table_with_some_of_saccts_titles_keeps_its_gpus_and_their_types(read):

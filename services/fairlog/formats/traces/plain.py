@@ -52,7 +52,7 @@ _RESOURCES = {
     "memorygib": ("memory", "Gi"),
 }
 _NUMBERS = {*_RESOURCES, "gpumilli", "submit", "start", "end", "runtime", "limit", "pods", "priority"}
-_IN_THOUSANDS = re.compile(r"0|[1-9]\d{0,2}(\.\d{3})*|", re.ASCII)
+_IN_THOUSANDS = re.compile(r"0|[1-9]\d{0,2}(\.\d{3})*", re.ASCII)
 _LEAST_LIKELY_MEMORY = 2**20 * 1000
 
 
@@ -69,21 +69,33 @@ def columns_of(titles: list[str], keys: list[str], first_rows: list[list[str]], 
             both = f"{titles[first]!r} and {titles[index]!r}"
             raise InputError(f"{trace.name}: the columns {both} each give the {column}; rename or remove one")
     if "gpunum" in keys and "queue" in keys:  # in the Helios and Acme traces it is the seconds that a job waited
-        cells = _column(first_rows, places["queue"])
+        cells = [row[places["queue"]] for row in first_rows if places["queue"] < len(row)]
         if all(values.is_seconds(cell.removeprefix("-")) or values.is_unknown(cell) for cell in cells):
             del places["queue"]
-    for index in (index for column, index in places.items() if column in _NUMBERS):
-        cells = _column(first_rows, index)
-        if all(map(_IN_THOUSANDS.fullmatch, cells)) and (dotted := [cell for cell in cells if "." in cell]):
-            trace.note(f"In {titles[index]}, {dotted[0]} has a decimal point. If it marks thousands, save it without.")
     read = {index: column for column, index in places.items()}
     if unread := [title.strip() for index, title in enumerate(titles) if title.strip() and index not in read]:
         trace.note(f"These columns are not read: {', '.join(unread)}.")
     return [read.get(index, "") for index in range(len(titles))]
 
 
-def _column(rows: list[list[str]], index: int) -> list[str]:
-    return [row[index] for row in rows if index < len(row)]
+class Thousands:
+    """Watches for columns in which every point could mark thousands."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self._first_dotted = {index: "" for index, column in enumerate(columns) if column in _NUMBERS}
+
+    def see(self, cells: list[str]) -> None:
+        for index in [index for index in self._first_dotted if index < len(cells)]:
+            if _IN_THOUSANDS.fullmatch(cell := cells[index]):
+                self._first_dotted[index] = self._first_dotted[index] or cell * ("." in cell)
+            elif values.is_seconds(cell):
+                del self._first_dotted[index]
+
+    def notes(self, titles: list[str]) -> list[str]:
+        dotted = ((titles[index], cell) for index, cell in self._first_dotted.items() if cell)
+        return [
+            f"In {title}, {cell} has a decimal point. If it marks thousands, save it without." for title, cell in dotted
+        ]
 
 
 def missing_columns(columns: list[str]) -> str | None:
@@ -112,7 +124,10 @@ def read_row(row: dict[str, str], line: int, trace: Trace) -> Job:
         amounts["gpu"] = amounts.get("gpu", 1000) * values.amount_milli("gpu_milli", row["gpumilli"], "m") // 1000
     name, queue, user, group = (values.label(key, row.get(key, "")) for key in ("name", "queue", "user", "group"))
     run_ms = values.duration_ms("runtime", row.get("runtime", ""))
-    if start_ms is not None and end_ms is not None and start_ms > submit_ms and run_ms == end_ms - submit_ms:
+    spans_its_whole_stay = end_ms is not None and run_ms == end_ms - submit_ms
+    if spans_its_whole_stay and "start" in row and start_ms is None:
+        raise RowError("it never started")
+    if spans_its_whole_stay and start_ms is not None and start_ms > submit_ms:
         trace.note("Some run times include the job's wait, so the time from its start to its end is taken.")
         run_ms = None
     gpu_types = {values.label("gpu_type", each.strip()) for each in row.get("gputype", "").split("|")}

@@ -40,7 +40,26 @@ def missing_columns(columns: list[str]) -> str | None:
     return None if {"elapsed", "elapsedraw"} & {*columns} or {"start", "end"} <= {*columns} else "Elapsed"
 
 
-def read_row(row: dict[str, str], line: int, trace: Trace) -> Job:
+class Records:
+    """Reads each run of a job once. Exports of periods that follow each other both list a job that spans them."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._seen: dict[str, set[tuple[str, int, int | None, int]]] = {}  # by cluster
+
+    def read(self, row: dict[str, str], line: int) -> Job:
+        job = _job(row, line, self._trace)
+        seen = self._seen.setdefault(row.get("cluster", ""), set())
+        if (run := (job.name, job.submit_ms, job.start_ms, job.run_ms)) in seen:
+            raise RowError("it repeats an earlier row's job", job.name)
+        if not job.name.endswith("+"):  # one that is cut short may stand for a whole array
+            seen.add(run)
+        if len(self._seen) > 1:
+            self._trace.note("The jobs of several clusters share one machine here. sacct --clusters exports one.")
+        return job
+
+
+def _job(row: dict[str, str], line: int, trace: Trace) -> Job:
     name = row.get("jobid") or row.get("jobidraw") or f"line-{line}"
     if "." in name:
         raise RowError("it is a step of a job, not a job")

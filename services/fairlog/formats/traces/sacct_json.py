@@ -50,6 +50,7 @@ class _State(Struct):
 class _Job(Struct):
     job_id: int
     time: _Times
+    cluster: str | None = None
     user: str | None = None
     account: str | None = None
     group: str | None = None
@@ -69,9 +70,10 @@ def read_sacct_json(text: str, trace: Trace) -> None:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{trace.name} is not what sacct --json prints ({error}); export it again") from None
     trace.row_word = "entry"
+    records = sacct.Records(trace)
     for number, job in enumerate(jobs, 1):
         try:
-            trace.jobs.append(sacct.read_row(_row(job), number, trace))
+            trace.jobs.append(records.read(_row(job), number))
         except RowError as error:
             trace.leave_out(error, number)
 
@@ -80,6 +82,7 @@ def _row(job: _Job) -> dict[str, str]:
     times, state = job.time, job.state.current
     return {
         "jobid": str(job.job_id),
+        "cluster": job.cluster or "",
         "user": job.user or "",
         "account": job.account or "",
         "group": job.group or "",

@@ -27,13 +27,16 @@ def read_table(lines: Iterable[str], layout: Layout, trace: Trace) -> None:
         )
         raise InputError(f"{trace.name}: there is no column {missing}; {cure}")
 
+    records, thousands = sacct.Records(trace), plain.Thousands(columns)
+
     def sacct_job(cells: list[str], line: int) -> Job:
         row = named_cells(columns, cells, layout.delimiter, trace)
-        return sacct.read_row(uncut(row, trace) if layout.widths else row, line, trace)
+        return records.read(uncut(row, trace) if layout.widths else row, line)
 
     def plain_job(cells: list[str], line: int) -> Job:
         if any(cells[len(columns) :]):
             raise RowError("it has more cells than there are titles; put quotes around a cell that holds the delimiter")
+        thousands.see(cells)
         return plain.read_row(dict(zip(columns, cells, strict=False)), line, trace)
 
     for line, cells in chain(first, rows):
@@ -45,5 +48,6 @@ def read_table(lines: Iterable[str], layout: Layout, trace: Trace) -> None:
             trace.jobs.append(sacct_job(cells, line) if is_sacct else plain_job(cells, line))
         except RowError as error:
             trace.leave_out(error, line)
+    trace.notes += thousands.notes(layout.titles)
     if trace.jobs and all(job.submit_ms in _SPREADSHEET_DAYS_AS_MS for job in trace.jobs):
         trace.note("submit is read as seconds. If it is a spreadsheet's days, save it like 2026-01-05T09:00:00.")
