@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 
 import pytest
 
@@ -127,8 +128,8 @@ def machines(count):
         (policy(*teams(queue("a", 1))), {"workers": 2}, {"cpu of flavor f": 5}),
         (policy(*teams(queue("a", 2))), {"as_history": True}, {"cpu of flavor f": 5}),
         (policy({"type": "cluster_queue.set", "name": "a"}), {"capacity": {"cpu": 9000}}, {"cpu": 5}),
-        (machines(2), {}, {"nodes like n0": 3}),
-        (machines(9), {"as_history": True}, {"nodes like n0": 3}),
+        (machines(2), {}, {"nodes with 2 cpu": 3}),
+        (machines(9), {"as_history": True}, {"nodes with 2 cpu": 3}),
     ],
 )
 def test_ten_jobs_of_an_hour_need_five_processors_to_start_within_an_hour(today, options, expected):
@@ -145,6 +146,58 @@ def test_each_kind_of_gpu_is_sized_by_itself_and_holds_the_largest_job():
     jobs = trace(*daily(asking(9, "h100"), *[asking(1, "a100")] * 3))
     advice = advised(jobs, policy(*flavors, queue("q", 0) | {"quotas": quotas}), wait_p95_s=1)
     assert needed(advice) == {"gpu of flavor a100": 3, "gpu of flavor h100": 9, "gpu of flavor t4": 0}
+
+
+def racked(racks, size, **fields):
+    def node(rack, slot):
+        labels = {"shelf": f"r{rack}", "asset": f"{rack}/{slot}", "topology.kubernetes.io/zone": f"z{rack}"}
+        capacity = {"gpu": 2, "memory": 2**30 - 1024 * slot}
+        name = "-".join([*fields.values(), f"r{rack}", str(slot)])
+        return {"type": "node.set", "name": name, "capacity": capacity, "labels": labels | fields}
+
+    return [node(rack, slot) for slot in range(size) for rack in range(racks)]
+
+
+RACKS = [
+    {"type": "topology.set", "name": "t", "levels": ["shelf"]},
+    {"type": "pool.set", "nodes": True, "topology": "t"},
+]
+
+
+def on_gpus(count, *types):
+    return [job(0, HOUR, 0, gpu_types=types) | {"requests": {"gpu": 2000}}] * count
+
+
+@pytest.mark.parametrize(("nodes", "racks"), [(4, [3, 1]), (10, [3, 3, 3, 1])])
+def test_the_racks_of_one_model_are_one_kind_that_grows_and_shrinks_rack_by_rack(nodes, racks):
+    advice = advised(trace(*daily(*on_gpus(nodes))), policy(*RACKS, *racked(2, 3)), wait_p95_s=1)
+    assert needed(advice) == {"nodes with 2 gpu, 1 memory Gi": nodes}
+    in_racks = Counter(each["labels"]["shelf"] for each in advice.suggestions[0].events if each["type"] == "node.set")
+    assert sorted(in_racks.values(), reverse=True) == racks
+
+
+@pytest.mark.parametrize("as_history", [False, True])
+def test_nodes_of_one_size_are_two_kinds_if_jobs_tell_them_apart(as_history):
+    today = policy(*RACKS, *racked(2, 1, hw="a100"), *racked(2, 1, hw="h100"))
+    jobs = trace(*daily(*on_gpus(1, "a100"), *on_gpus(3, "h100")))
+    found = needed(advised(jobs, today, wait_p95_s=1, as_history=as_history))
+    assert found == {"nodes with 2 gpu, 1 memory Gi (hw=a100)": 1, "nodes with 2 gpu, 1 memory Gi (hw=h100)": 3}
+
+
+def test_flavors_of_one_model_in_two_zones_are_one_kind():
+    flavors = [{"type": "flavor.set", "name": zone, "node_labels": {"gpu": "a100", "zone": zone}} for zone in "ab"]
+    quotas = [{"flavor": zone, "resources": {"gpu": {"nominal": 2}}} for zone in "ab"]
+    advice = advised(trace(*daily(*on_gpus(4))), policy(*flavors, queue("q", 0) | {"quotas": quotas}), wait_p95_s=1)
+    assert needed(advice) == {"gpu of flavors a, b": 8}
+
+
+def test_the_chart_of_hardware_puts_what_meets_the_goal_below_its_line(tmp_path):
+    run("advise", WEEK, "-p", CLUSTER, "--wait-p95", "20m", "--workers", 1, "--html", tmp_path / "a.html")
+    page = Page(tmp_path / "a.html")
+    (goal,) = [float(each["y1"]) for each in page.all("line") if each.get("class") == "goal"]
+    today, least = ({each["class"]: each for each in page.all("circle")}[name] for name in ("run0", "run1"))
+    assert float(today["cy"]) < goal < float(least["cy"])
+    assert float(today["cx"]) < float(least["cx"])
 
 
 def test_it_says_when_no_hardware_would_do():
@@ -167,7 +220,10 @@ def test_the_files_that_it_writes_give_the_figures_that_it_reports(tmp_path):
         path = tmp_path / "out" / f"{each['name']}.yaml"
         assert report("simulate", later, "-p", path)["runs"][0]["wait_s"]["mean"] == each["later"]["mean_wait_s"]
         assert "rejected" not in run("replay", path).stdout
-    assert len(Page(html).all("circle")) == 2 * len(found["tried"])
+    dots = Page(html).all("circle")
+    assert len(dots) == 2 * len(found["tried"])
+    named = [(each["cx"], each["cy"], each["r"]) for each in dots if each["class"] != "tried"]
+    assert len(set(named)) == len(named)
 
 
 def test_what_it_prints_for_a_history_is_read_as_a_policy_of_that_pool(tmp_path):

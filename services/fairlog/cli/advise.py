@@ -33,8 +33,6 @@ from fairlog.simulate.studies import TEAMS_OF_A_HISTORY, TEAMS_OF_A_TRACE
 from fairlog.simulate.summary import first_that_divides
 from fairlog_schemas.events import DEFAULT_POOL
 
-_MOST_CHANGES = 12
-
 
 def _seconds(_context: click.Context, option: click.Parameter, text: str | None) -> int | None:
     return None if text is None else read_seconds(option.opts[0], text)
@@ -121,10 +119,8 @@ def _text(advice: Advice) -> str:
 
 def _changes(suggestion: Suggestion) -> str:
     """YAML that `apply` reads."""
-    remarks = [tables.verdict(suggestion), *suggestion.differences[:_MOST_CHANGES]]
-    if (hidden := len(suggestion.changes) - _MOST_CHANGES) > 0:
-        remarks.append(f"{hidden:,} more objects change; --out writes them all.")
-    events = "" if hidden > 0 else tables.as_yaml(suggestion.changes)
+    remarks = [tables.verdict(suggestion), *tables.differences(suggestion)]
+    events = "" if len(suggestion.changes) > tables.MOST_CHANGES else tables.as_yaml(suggestion.changes)
     return ("".join(f"# {printable(remark)}\n" for remark in remarks) + events).rstrip()
 
 

@@ -36,21 +36,17 @@ class Fit:
         self._ways = self._ways_in()
         self._fallback = self._fallback_way(policy, queue)
         self._names = self._resource_names(trace, policy, is_sized=bool(capacity))
-        self._gpu_types = self._gpu_types_of(trace)
+        self.gpu_types = self._gpu_types_of(trace)
         self._pod_sets: dict[tuple[int, int, tuple[str, ...]], tuple[PodSet, ...]] = {}
 
     def opening(self) -> ev.Batch:
         """What the pool is told before the first job."""
-        return ev.Batch(events=tuple(map(self._gpu_types.marked, self.configuration)))
+        return ev.Batch(events=tuple(map(self.gpu_types.marked, self.configuration)))
 
     def submission(self, job: Job, name: str) -> ev.WorkloadSubmitted:
         """Raise RowError if the policy has no place for the job."""
         namespace, queue = self._way(job)
-        key = (
-            id(job.requests),
-            job.pods,
-            job.gpu_types,
-        )  # the trace keeps the requests alive, and like jobs share them
+        key = (id(job.requests), job.pods, job.gpu_types)  # like jobs share their requests, which the trace keeps alive
         pod_sets = self._pod_sets.get(key) or self._pod_sets.setdefault(key, self._pods(job))
         return ev.WorkloadSubmitted(
             namespace=namespace,
@@ -155,7 +151,7 @@ class Fit:
         }
         if not requests:
             raise RowError("it asks for none of the resources that the policy has")
-        return (PodSet(count=count, requests=requests, node_affinity=self._gpu_types.affinity(job.gpu_types)),)
+        return (PodSet(count=count, requests=requests, node_affinity=self.gpu_types.affinity(job.gpu_types)),)
 
 
 def _written(amounts: Amounts) -> str:

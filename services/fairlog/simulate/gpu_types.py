@@ -38,6 +38,11 @@ class GpuTypes:
     def are_told_apart(self) -> bool:
         return bool(self._places)
 
+    @property
+    def labels(self) -> set[str]:
+        """The keys of those by which a type is chosen."""
+        return {key for places in self._places.values() for place in places for key, _ in place}
+
     def marked(self, event: ev.ConfigEvent) -> ev.ConfigEvent:
         """Only a label lets a pod choose a flavor. Where there are no nodes, one can be made up."""
         if self._places and not self._has_nodes and isinstance(event, ev.FlavorSet) and event.name in self._flavors:

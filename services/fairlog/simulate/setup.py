@@ -36,6 +36,7 @@ class Setup:
         self.settings = next((each for each in events if isinstance(each, ev.PoolSet)), ev.PoolSet())
         self.has_rules = any(each.rules for each in events if isinstance(each, ev.PlacementSet))
         self.flavors = {each.name: each for each in events if isinstance(each, ev.FlavorSet)}
+        self.topologies = [each for each in events if isinstance(each, ev.TopologySet)]
         self.cohorts = {each.name: each for each in events if isinstance(each, ev.CohortSet)}
         self.cluster_queues = {each.name: each for each in events if isinstance(each, ev.ClusterQueueSet)}
         self.local_queues = [each for each in events if isinstance(each, ev.LocalQueueSet)]

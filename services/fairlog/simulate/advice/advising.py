@@ -64,9 +64,10 @@ def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = 
         today = workers.first_trial(subject.today)
         if not today.score.held_by_queue:
             raise InputError("none of the earlier jobs can run today; `fairlog simulate` with these files says why")
-        found = (
-            _search(today, workers, wishes) if wishes.wait_p95_s is None else _size(today, workers, wishes.wait_p95_s)
-        )
+        if wishes.wait_p95_s is None:
+            found = _search(today, workers, wishes)
+        else:
+            found = _size(Sizing(today, wishes.wait_p95_s, subject.wanted_labels()), workers)
         named = {TODAY: today} | {pick.name: pick.trial for pick in found.picks}
         outcomes = workers.run_later_part([trial.configuration for trial in named.values()])
     study = later.study(list(zip(named, outcomes, strict=True)), wishes.by, wishes.prices)
@@ -82,6 +83,7 @@ def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = 
         source=study.report.source,
         earlier_jobs=cut,
         later_jobs=jobs - cut,
+        wait_p95_s=wishes.wait_p95_s,
         ran_out_of_time=found.ran_out_of_time,
         conclusion=_conclusion(suggestions, wishes, found.ran_out_of_time),
         suggestions=suggestions,
@@ -97,8 +99,7 @@ def _search(today: Trial, workers: Workers, wishes: Wishes) -> _Found:
     return _Found([_Pick(aim.name, trial, aim.measure) for aim, trial in search.picks()], is_cut_short, {})
 
 
-def _size(today: Trial, workers: Workers, goal_s: float) -> _Found:
-    sizing = Sizing(today, goal_s)
+def _size(sizing: Sizing, workers: Workers) -> _Found:
     is_cut_short, names = _runs_out_of_time(sizing, workers), [kind.name for kind in sizing.kinds]
     units = {id(trial): dict(zip(names, sizes, strict=True)) for sizes, trial in sizing.trials.items()}
     if sizing.least is None or (trial := sizing.trials[sizing.least]) is None:

@@ -40,11 +40,15 @@ class Point(Struct, frozen=True):
 
 
 class Advice(Struct, frozen=True, kw_only=True):
-    """`later` compares today with each suggestion on the jobs that the search did not see."""
+    """`later` compares today with each suggestion on the jobs that the search did not see.
+
+    `wait_p95_s` is the goal, if hardware was searched.
+    """
 
     source: str
     earlier_jobs: int
     later_jobs: int
+    wait_p95_s: float | None
     ran_out_of_time: bool
     conclusion: str
     suggestions: list[Suggestion]

@@ -1,6 +1,6 @@
 """Finds the least hardware with which the waits meet a goal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from fairlog.configuration.objects import Objects
@@ -21,10 +21,10 @@ class Sizing:
     `least` is the smallest so far that meets the goal, and runs every job that more hardware would run.
     """
 
-    def __init__(self, today: Trial, goal_s: float) -> None:
+    def __init__(self, today: Trial, goal_s: float, wanted_labels: Collection[str]) -> None:
         self._today, self._goal_s = today, goal_s
         self._resources = by_resource(today.score.held).keys() & Setup(today.configuration.values()).capacity().keys()
-        self.kinds = kinds_in(today.configuration, self._resources)
+        self.kinds = kinds_in(today.configuration, self._resources, wanted_labels)
         if not self.kinds:
             raise InputError("there is no hardware to size; give the policy quotas or nodes, or give --capacity")
         self.trials: dict[Units, Trial | None] = {tuple(kind.today for kind in self.kinds): today}
@@ -56,7 +56,8 @@ class Sizing:
 
     def _shrink(self, workers: Workers, enough: int, units_at: Callable[[int], Units]) -> None:
         """Bisection, with as many cuts at once as there are workers."""
-        too_few = -1
+        tried = (point for point in reversed(range(enough)) if units_at(point) in self.trials)
+        too_few = next((point for point in tried if not self._meets(self.trials[units_at(point)])), -1)
         while enough - too_few > 1:
             gap, cuts = enough - too_few, range(1, workers.count + 1)
             points = sorted({too_few + max(1, gap * cut // (workers.count + 1)) for cut in cuts})

@@ -32,6 +32,9 @@ class Subject(Protocol):
     @property
     def jobs(self) -> Sequence[Owned]: ...
 
+    def wanted_labels(self) -> set[str]:
+        """The keys by which the jobs choose their nodes."""
+
     def part(self, numbers: range) -> Self:
         """Only these jobs, numbered from 0."""
 
@@ -62,11 +65,14 @@ class TraceSubject:
     def jobs(self) -> Sequence[Owned]:
         return self.trace.jobs
 
+    def wanted_labels(self) -> set[str]:
+        return self._fit(self.today).gpu_types.labels
+
     def part(self, numbers: range) -> Self:
         return changed(self, trace=changed(self.trace, jobs=self.trace.jobs[numbers.start : numbers.stop]))
 
     def run(self, configuration: Objects, advance: Advance) -> Outcomes:
-        fit = Fit(self.trace, self.policy.of(configuration.values()), {}, self.queue)
+        fit = self._fit(configuration)
         fit.notes.clear()  # the trace has those of the whole
         return run_trace(self.trace, fit, advance)
 
@@ -79,6 +85,9 @@ class TraceSubject:
         if not Setup(given.values()).cluster_queues or any(isinstance(event, ev.NodeSet) for event in new.values()):
             return configuration
         return {key: event for key, event in given.items() if key in configuration} | new
+
+    def _fit(self, configuration: Objects) -> Fit:
+        return Fit(self.trace, self.policy.of(configuration.values()), {}, self.queue)
 
 
 @dataclass(frozen=True)
@@ -99,6 +108,15 @@ class HistorySubject:
     @property
     def jobs(self) -> Sequence[Owned]:
         return self.history.jobs
+
+    def wanted_labels(self) -> set[str]:
+        events = (event for step in self.history.steps for event in step.events)
+        wanted: set[str] = set()
+        for pods in (pods for event in events if isinstance(event, ev.WorkloadSubmitted) for pods in event.pod_sets):
+            wanted.update(
+                pods.node_selector, (each.key for term in pods.node_affinity for each in term.match_expressions)
+            )
+        return wanted
 
     def part(self, numbers: range) -> Self:
         def renumbered(event: Any) -> Any:

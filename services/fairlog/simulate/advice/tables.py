@@ -10,14 +10,16 @@ from fairlog.simulate.tables import Row, Table
 from fairlog.simulate.wording import counted, span
 from fairlog_schemas.codec import encode
 
+MOST_CHANGES = 12  # are shown
 _NO_WRAPPING = 2**30
 
 
 def headline(advice: Advice) -> str:
-    end = "until the time was up" if advice.ran_out_of_time else "until no nearby one was left"
+    end = "until the time was up" if advice.ran_out_of_time else "until none was left to try"
     return (
-        f"{advice.source}: {counted(len(advice.tried), 'configuration')} tried on the first "
-        f"{counted(advice.earlier_jobs, 'job')}, {end}. The best are judged on the last {advice.later_jobs:,}."
+        f"{advice.source}: {counted(len(advice.tried), 'configuration')} tried on the earlier part, its first "
+        f"{counted(advice.earlier_jobs, 'job')}, {end}. The best are judged on the later part, its last "
+        f"{advice.later_jobs:,}."
     )
 
 
@@ -47,6 +49,12 @@ def hardware(advice: Advice) -> Table:
 
 def verdict(suggestion: Suggestion) -> str:
     return f"{suggestion.name}, in the later part: {suggestion.verdict}."
+
+
+def differences(suggestion: Suggestion) -> list[str]:
+    listed = suggestion.differences[:MOST_CHANGES] or ["Nothing is added or changed."]
+    hidden = len(suggestion.differences) - MOST_CHANGES
+    return listed + [f"{hidden:,} more objects change; --out writes them all."] * (hidden > 0)
 
 
 def as_yaml(events: list[dict[str, Any]]) -> str:
