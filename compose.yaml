@@ -10,6 +10,8 @@ x-service: &service
   environment:
     FAIRLOG_KAFKA: kafka:19092
     FAIRLOG_REDIS: redis://redis:6379
+    FAIRLOG_ARCHIVE: /var/lib/fairlog/archive
+  volumes: ["archive:/var/lib/fairlog/archive:ro"]
   depends_on:
     kafka:
       condition: service_healthy
@@ -78,6 +80,12 @@ services:
     <<: *service
     command: [projector, --http, "0.0.0.0:9100"]
 
+  # To have it sign, mount a key and add --key.
+  archiver:
+    <<: *service
+    command: [archiver, --http, "0.0.0.0:9100"]
+    volumes: ["archive:/var/lib/fairlog/archive"]
+
   # Without --identity the API listens on loopback alone, so it has to share the host's.
   api:
     <<: *service
@@ -86,10 +94,12 @@ services:
     environment:
       FAIRLOG_KAFKA: 127.0.0.1:9092
       FAIRLOG_REDIS: redis://127.0.0.1:6379
+      FAIRLOG_ARCHIVE: /var/lib/fairlog/archive
     healthcheck:
       <<: *healthcheck
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8470/readyz', timeout=3)"]
 
 volumes:
+  archive:
   kafka:
   redis:

@@ -35,6 +35,7 @@ BENCHMARKS = {
     "takeover": "live.recovery",
     "restart": "live.recovery",
     "kubernetes": "live.kubernetes",
+    "archive": "live.archive",
     "paging": "paging",
     "startup": "startup",
 }

@@ -15,7 +15,7 @@ RUN HATCH_BUILD_HOOK_ENABLE_CUSTOM=true /opt/build/bin/python -m hatchling build
  && /opt/fairlog/bin/pip install --no-cache-dir --no-deps dist/*.whl
 
 FROM python:3.13-slim
-RUN useradd --uid 10001 --user-group --create-home fairlog
+RUN useradd --uid 10001 --user-group --create-home fairlog && install -d -o fairlog -g fairlog /var/lib/fairlog/archive
 COPY --from=build /opt/fairlog /opt/fairlog
 ENV PATH=/opt/fairlog/bin:$PATH PYTHONUNBUFFERED=1
 # A number, so that Kubernetes can tell that it is not root.

@@ -9,9 +9,10 @@ import redis
 from fairlog.stack import programs
 from tests.kubernetes.control_plane import PROGRAMS, ControlPlane
 from tests.support.commands import Cli, Spawner
+from tests.support.minio import Minio
 from tests.support.servers import delete_topics, require, running_kafka, running_redis
 
-LIVE_FIXTURES = {"kafka", "redis_url", "local_programs", "control_plane"}
+LIVE_FIXTURES = {"kafka", "redis_url", "local_programs", "control_plane", "minio"}
 
 
 def pytest_configure():
@@ -67,6 +68,19 @@ def control_plane(tmp_path_factory):
     require(*PROGRAMS)
     with ControlPlane(tmp_path_factory.mktemp("kubernetes")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        server.make_bucket()
+        yield server
+
+
+@pytest.fixture
+def bucket_env(minio):
+    """The FAIRLOG_* variables of an empty archive in a real S3 server."""
+    return minio.new_archive()
 
 
 @pytest.fixture

@@ -38,11 +38,11 @@ _HTTP = httpx.Client(trust_env=False, timeout=30)
 
 
 class Service(Child):
-    """A scheduler or a projector."""
+    """A scheduler, a projector or an archiver."""
 
-    def __init__(self, role: str, folder: Path, environment: dict[str, str]) -> None:
+    def __init__(self, role: str, folder: Path, environment: dict[str, str], *options: str) -> None:
         self._address = f"{LOOPBACK}:{free_port()}"
-        command = [sys.executable, "-m", "fairlog", role, "--http", self._address]
+        command = [sys.executable, "-m", "fairlog", role, "--http", self._address, *options]
         super().__init__(role, command, folder / f"{role}-{secrets.token_hex(4)}.log", environment)
 
     def is_ready(self) -> bool:

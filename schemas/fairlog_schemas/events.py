@@ -28,6 +28,7 @@ from fairlog_schemas.parts import (
     Priority,
     QueueName,
     RemainingPods,
+    Replacement,
     RunningPodSet,
     Seconds,
     StopPolicy,
@@ -84,6 +85,17 @@ class PoolUpgraded(Event, frozen=True, kw_only=True, tag="pool.upgraded"):
     """Moves the pool to a newer version of the `rules`. Its entry is the first under them, and there is no way back."""
 
     rules: Ordinal
+
+
+class LedgerRedacted(Event, frozen=True, kw_only=True, tag="ledger.redacted"):
+    """Erases payloads. `fairlog redact` works out its fields.
+
+    `workloads` maps each `namespace/name` to a uid: the workloads of that name up to that uid lose their payloads.
+    `entries` vouches for the line that replaces each entry that held one.
+    """
+
+    workloads: dict[str, Count]
+    entries: tuple[Replacement, ...] = ()
 
 
 class FlavorSet(Event, frozen=True, kw_only=True, tag="flavor.set"):
@@ -356,7 +368,7 @@ class WorkloadArrival(WorkloadEvent, frozen=True, kw_only=True):
 
 @final
 class WorkloadSubmitted(WorkloadArrival, frozen=True, kw_only=True, tag="workload.submitted"):
-    """New work. `payload` is any JSON for the `executor`; it is kept for ever, so it must hold no secret."""
+    """New work. `payload` is any JSON for the `executor`; the ledger keeps it, so it must hold no secret."""
 
     pod_sets: Annotated[tuple[PodSet, ...], Meta(min_length=1)]
     after: tuple[Dependency, ...] = ()
@@ -474,6 +486,7 @@ ConfigEvent = (
 SingleEvent = (
     ConfigEvent
     | PoolUpgraded
+    | LedgerRedacted
     | ClockTicked
     | WorkloadSubmitted
     | WorkloadAdopted

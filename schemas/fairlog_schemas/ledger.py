@@ -11,6 +11,8 @@ from fairlog_schemas.decisions import AnyDecision, Duplicate, Rejected
 
 FORMAT = 1
 NO_PREVIOUS = "0" * 64
+STANDS_FOR = b',"stands_for":"'
+STANDS_FOR_BYTES = len(STANDS_FOR + b'"}') + 64  # from there to the line's end
 
 
 class Source(Struct, frozen=True):
@@ -25,7 +27,8 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One event and what it caused: apply the event, then each decision in order.
 
     `event` is the JSON that was sent, less its white space. `prev` is the SHA-256 of the pool's previous entry as
-    printed, or 64 zeros. `late` marks an event that waited out a scheduler's absence.
+    printed, or 64 zeros. `late` marks an event that waited out a scheduler's absence. An entry whose
+    payloads were erased ends with `stands_for`, the hash that it had, and a later `ledger.redacted` vouches for it.
     """
 
     pool: str
@@ -38,6 +41,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     prev: str
     source: Source | None = None
     late: bool = False
+    stands_for: str | None = None
 
     @property
     def refusal(self) -> Rejected | Duplicate | None:
@@ -65,6 +69,10 @@ def decode_entry(line: bytes) -> Entry:
         return _ENTRY.decode(encode({**fields, "decisions": known}))
 
 
+def is_stand_in(line: bytes) -> bool:
+    return line.startswith(STANDS_FOR, -STANDS_FOR_BYTES)
+
+
 def entry_hash(line: bytes) -> str:
     """What the next entry's `prev` must be. `line` has no newline."""
-    return sha256(line).hexdigest()
+    return line[-66:-2].decode(errors="replace") if is_stand_in(line) else sha256(line).hexdigest()

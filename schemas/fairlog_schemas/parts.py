@@ -193,3 +193,10 @@ class RemainingPods(Part, frozen=True, kw_only=True):
     name: Text = "main"
     count: Count
     nodes: dict[str, Count] = {}
+
+
+class Replacement(Part, frozen=True, kw_only=True):
+    """The SHA-256 of the line that may stand in for the entry at `seq`."""
+
+    seq: Ordinal
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]

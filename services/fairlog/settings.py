@@ -17,6 +17,7 @@ CODECS = ("gzip", "snappy", "lz4", "zstd", "none")
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
 _SENTINELS = re.compile(r"(rediss?\+sentinel://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.IGNORECASE)
 _PREFIX = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}")
+_BUCKET = re.compile(r"s3://[a-z0-9][a-z0-9.-]{1,62}(/[A-Za-z0-9_=-][A-Za-z0-9_.=-]*)*/?")
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -30,6 +31,34 @@ def split_redis_url(text: str) -> tuple[list[str], SplitResult]:
     if match := _SENTINELS.fullmatch(text):
         return [server.strip() for server in match[2].split(",")], urlsplit(match[1] + match[3])
     return [], urlsplit(text)
+
+
+@dataclass(frozen=True)
+class ArchiveSettings:
+    """`location` is a folder, or s3://BUCKET/PREFIX. The rest is for S3."""
+
+    location: str
+    endpoint: str | None = None
+    region: str | None = None
+    access_key_id: str | None = None
+    secret_access_key: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+
+    @classmethod
+    def at(cls, location: str, environment: Mapping[str, str] = os.environ) -> Self:
+        if "://" not in location:
+            return cls(os.path.abspath(os.path.expanduser(location)))  # noqa: PTH100, PTH111 - see `_Variables.file`
+        if not _BUCKET.fullmatch(location):
+            raise InputError("the archive is neither a folder nor a bucket; write a path, or s3://BUCKET/PREFIX")
+        given = _Variables(environment)
+        endpoint, key_id = given.text("ARCHIVE_ENDPOINT"), given.text("ARCHIVE_ACCESS_KEY_ID")
+        secret = given.text("ARCHIVE_SECRET_ACCESS_KEY")
+        if endpoint and not re.fullmatch(r"https?://[^@\s]+", endpoint):
+            raise InputError("FAIRLOG_ARCHIVE_ENDPOINT is no plain address; write https://HOST:PORT")
+        if bool(key_id) != bool(secret) or (endpoint and not key_id):  # or the client would look for AWS's own
+            raise InputError("set both FAIRLOG_ARCHIVE_ACCESS_KEY_ID and FAIRLOG_ARCHIVE_SECRET_ACCESS_KEY")
+        region, ca_file = given.text("ARCHIVE_REGION"), given.file("ARCHIVE_CA_FILE")
+        return cls(location.rstrip("/"), endpoint, region, key_id, secret, ca_file)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +90,7 @@ class Settings:
     redis_password: str | None = field(default=None, repr=False)
     redis_sentinel_username: str | None = None
     redis_sentinel_password: str | None = field(default=None, repr=False)
+    archive: ArchiveSettings | None = None
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
@@ -68,8 +98,10 @@ class Settings:
         given = _Variables(environment)
         home = home_folder(environment)
         kafka, redis = given.text("KAFKA"), given.text("REDIS")
+        archive = None
         if kafka is None and redis is None:  # never mix the local stack with another
-            kafka, redis = _local_stack(home)
+            kafka, redis, archive = _local_stack(home)
+        archive = given.text("ARCHIVE") or archive
         ca_file, cert_file = given.file("KAFKA_CA_FILE"), given.file("KAFKA_CERT_FILE")
         settings = cls(
             kafka_servers=kafka and _servers(kafka),
@@ -97,6 +129,7 @@ class Settings:
             redis_password=environment.get("FAIRLOG_REDIS_PASSWORD") or None,
             redis_sentinel_username=given.text("REDIS_SENTINEL_USERNAME"),
             redis_sentinel_password=environment.get("FAIRLOG_REDIS_SENTINEL_PASSWORD") or None,
+            archive=ArchiveSettings.at(archive, environment) if archive else None,
         )
         settings._check()
         settings._check_tokens()
@@ -214,12 +247,12 @@ def _is_redis_url(text: str) -> bool:
     return url.scheme in ("redis", "rediss", "unix")
 
 
-def _local_stack(home: Path) -> tuple[str | None, str | None]:
+def _local_stack(home: Path) -> tuple[str | None, str | None, str | None]:
     path = home / "stack.json"
     try:
         stack = json.loads(path.read_bytes())
-        return str(stack["kafka"]), str(stack["redis"])
+        return str(stack["kafka"]), str(stack["redis"]), stack.get("archive")
     except FileNotFoundError:
-        return None, None
+        return None, None, None
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{path} cannot be read; delete it and run `fairlog up`") from None

@@ -150,7 +150,7 @@ async def test_a_snapshot_is_used_unless_it_is_later_than_the_moment(settings):
     await write(settings, "ledger", HOME, [message for line in lines for message in entry_messages("default", line)])
     projection = Projection(Keys(settings.topic_prefix))
     for offset, line in enumerate(lines[:3], 1):
-        projection.apply([("default", line, offset)])
+        projection.take([("default", line, offset)])
     async with connect(settings) as kafka:
         store = SnapshotStore(kafka, "projector", HOME, (await open_log(kafka)).id, SNAPSHOT_VERSION)
         await store.save(Snapshot(3, projection.snapshot()))

@@ -3,7 +3,8 @@
 import time
 from collections import Counter
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from subprocess import TimeoutExpired
 
 from fairlog.log.names import Names
 from tests.chaos.system import SESSION_TIMEOUT_S, patiently
@@ -13,9 +14,10 @@ from tests.simulation.promises import require
 # Drawn without putting back, so that even a short run meets every fault.
 _DECK = [
     *[("scheduler", "SIGKILL"), ("scheduler", "SIGSTOP"), ("scheduler", "clock skew")] * 2,
-    *[(role, signal) for role in ("projector", "broker", "Redis") for signal in ("SIGKILL", "SIGSTOP")],
+    *[(role, signal) for role in ("projector", "archiver", "broker", "Redis") for signal in ("SIGKILL", "SIGSTOP")],
     *[("projector", "clock skew"), ("broker", "network partition"), ("Redis", "flush"), ("Redis", "failover")],
     *[("quota", "throttling"), ("leader", "election")] * 2,
+    *[("log", "trim"), ("log", "killed trim")],
 ]
 DECK_SIZE, KINDS = len(_DECK), len(set(_DECK))
 _YEAR_S = 365 * 24 * 3600
@@ -31,7 +33,7 @@ class Faults:
         self._threads = threads
         self._deck = []
         self._under_way = {}  # by the service that is harmed, or else by role
-        self._services = {"scheduler": system.schedulers, "projector": system.projectors}
+        self._services = {"scheduler": system.schedulers, "projector": system.projectors, "archiver": system.archivers}
 
     def strike(self):
         """With the next card whose victim has recovered."""
@@ -61,6 +63,8 @@ class Faults:
     def _deal(self, victim, fault):
         if victim == "quota":
             self._throttle()
+        elif victim == "log":
+            self._trim(is_killed=fault == "killed trim")
         elif victim == "leader":
             self._elect()
         elif victim == "Redis":
@@ -98,6 +102,14 @@ class Faults:
         else:
             self._harm(patiently(lambda: group.primary), fault)
         patiently(self._system.is_redis_whole)
+
+    def _trim(self, *, is_killed):
+        """It may fail for another fault, but must find nothing that differs."""
+        trim = self._system.spawn("trim", "--keep", "1s")
+        with suppress(TimeoutExpired):
+            trim.process.wait(self._chance.uniform(1, 8) if is_killed else None)
+        trim.kill()
+        require("was not trimmed" not in trim.output() and "Traceback" not in trim.output(), trim.output())
 
     def _throttle(self):
         rate = self._chance.choice([20_000, 100_000])

@@ -40,7 +40,10 @@ def run_chaos(folder, *, events, pools, faults, seed, say):
         log = _settle(system)
         say("Faults: " + ", ".join(f"{count} x {fault}" for fault, count in sorted(tally.items())))
         say("In the logs: " + ", ".join(f"{system.count_in_logs(sign)} x {sign}" for sign in _SIGNS))
-        verifier = system.spawn("verify")
+        trim = system.spawn("trim", "--keep", "1s")
+        require(trim.process.wait() == 0, f"fairlog trim failed: {trim.output()}")
+        say(f"The last trim: {trim.output().splitlines()[0]}")
+        verifier = system.spawn("verify", "--key", system.public_key)
         lines = [line for some in collect(read_ledger(system.settings)) for line in some]
         _check_events(system, sender, lines, events)
         say(f"All {events:,} acknowledged events are in the ledger once and in order, among {len(lines):,} entries.")
@@ -75,7 +78,7 @@ def _settle(system):
         server.kill()  # or a busy machine could cause one more failover
     _stop(system.schedulers)
     _await_zero("the view to catch up", lambda: _view_lag(system))
-    _stop(system.projectors)
+    _stop(system.projectors + system.archivers)
     return Log(system.redis().hget(Keys("fairlog").log, "id").decode(), PARTITIONS)
 
 

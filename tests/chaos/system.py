@@ -9,6 +9,7 @@ from pathlib import Path
 import redis
 from confluent_kafka import KafkaException
 
+from fairlog.archive.statements import make_keys
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import connect
 from fairlog.log.status import read_status
@@ -22,7 +23,7 @@ from tests.support.waiting import eventually
 STALL_S = 300  # only this long with no progress at all is a failure, so a slow machine passes too
 PARTITIONS = 8
 SESSION_TIMEOUT_S = 6
-_SCHEDULERS, _PROJECTORS = 3, 2
+_SCHEDULERS, _PROJECTORS, _ARCHIVERS = 3, 2, 2
 _BROKER_PROPERTIES = {
     "broker.session.timeout.ms": "6000",
     "broker.heartbeat.interval.ms": "1000",
@@ -53,17 +54,19 @@ class System:
             "FAIRLOG_KAFKA": self.cluster.bootstrap_servers,
             "FAIRLOG_REDIS": self.redis_group.url,
             "FAIRLOG_PARTITIONS": str(PARTITIONS),
+            "FAIRLOG_ARCHIVE": str(folder / "archive"),
             "FAIRLOG_REPLICATION": "3",
             "FAIRLOG_MIN_ISR": "2",
             "FAIRLOG_SESSION_TIMEOUT_MS": str(SESSION_TIMEOUT_S * 1000),
         }
         self.settings = Settings.from_environment(variables)
         self.spawn = Spawner(variables, folder / "logs")
-        self.schedulers, self.projectors = [], []
+        self.schedulers, self.projectors, self.archivers = [], [], []
+        self.public_key = folder / "key.pub"
 
     @property
     def children(self):
-        return [*self.schedulers, *self.projectors, *self.cluster.brokers, *self.redis_group.servers]
+        return [*self.schedulers, *self.projectors, *self.archivers, *self.cluster.brokers, *self.redis_group.servers]
 
     @contextmanager
     def running(self):
@@ -71,6 +74,9 @@ class System:
             try:
                 self.schedulers += (self._start("scheduler") for _ in range(_SCHEDULERS))
                 self.projectors += (self._start("projector", "--keep-ended", 30) for _ in range(_PROJECTORS))
+                make_keys(key := self._folder / "key.pem", self.public_key)
+                options = ("--key", key, "--seal-after", "20s", "--sign-every", "10s")
+                self.archivers += (self._start("archiver", *options) for _ in range(_ARCHIVERS))
                 yield self
             finally:
                 for child in self.spawn.children:
@@ -113,7 +119,7 @@ class System:
         return None
 
     def check_logs(self):
-        for child in self.schedulers + self.projectors:
+        for child in self.schedulers + self.projectors + self.archivers:
             for line in child.log_path.read_text().splitlines():
                 is_sound = line.startswith("{") and json.loads(line)["level"] in ("info", "warning")
                 require(is_sound, f"{child.log_path} has an error: {line}")

@@ -94,3 +94,9 @@ cases:
       'fairlog_budget_hours{pool="gpu",budget="cs",resource="gpu"}': 100x30
       'fairlog_budget_spent_hours{pool="gpu",budget="cs",resource="gpu"}': 89x30
     firing: ['{alertname="FairlogBudgetNearlySpent",pool="gpu",budget="bio",resource="gpu"}']
+  - name: the archive cannot be written
+    series: {'fairlog_archiver_stopped{partition="0"}': 1x30}
+    firing: ['{alertname="FairlogArchivingStopped",partition="0"}']
+  - name: signed heads are not taken
+    series: {fairlog_archiver_unposted_heads: 2x30}
+    firing: ['{alertname="FairlogHeadsNotPosted"}']

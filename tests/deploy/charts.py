@@ -42,6 +42,15 @@ def example(name):
 VALUE_SETS = {
     "strimzi": example("strimzi") | {"ipFamily": "IPv6", "api": {"identitySecret": "identity", "oidcCaSecret": "ca"}},
     "least": {},
+    "archive": {
+        "archive": {
+            "location": "s3://logs/fairlog",
+            "endpoint": "https://s3.invalid",
+            "credentialsSecret": "reader",
+            "caSecret": "ca",
+        },
+        "archiver": {"keySecret": "signing", "credentialsSecret": "writer"},
+    },
     "everything": EVERYTHING,
     "shadow": {"bridge": {"enabled": True, "shadow": True}, "api": {"enabled": False}},
 }

@@ -15,6 +15,7 @@ from prometheus_client import REGISTRY
 from prometheus_client.metrics import MetricWrapperBase
 from prometheus_client.parser import text_string_to_metric_families
 
+from fairlog.archive.statements import make_keys
 from fairlog.cli.main import main
 from fairlog.settings import Settings
 from fairlog.stack.ports import LOOPBACK, free_port
@@ -81,10 +82,12 @@ def containers(chart, tmp_path):
     authority = trustme.CA()
     leaf = authority.issue_cert(LOOPBACK, "::1")
     identity = {"tokens": [{"user": "ana", "token": TOKEN}], "admins": {"users": ["ana"]}}
+    make_keys(tmp_path / "key.pem", tmp_path / "key.pub")
     files = {
         "ca.crt": authority.cert_pem.bytes(),
         "tls.crt": leaf.cert_chain_pems[0].bytes(),
         "tls.key": leaf.private_key_pem.bytes(),
+        "key.pem": (tmp_path / "key.pem").read_bytes(),
         "user.crt": b"of a KafkaUser",
         "user.key": b"its key",
         "identity.yaml": json.dumps(identity).encode(),
@@ -156,7 +159,7 @@ def exported_labels(pages):
 
 @pytest.mark.parametrize("family", ["IPv4", "IPv6"])
 def test_the_services_pass_their_probes_export_what_is_watched_and_stop_in_time(
-    containers, control_plane, stack_env, spawn, family
+    containers, control_plane, stack_env, bucket_env, spawn, family
 ):
     if family == "IPv6" and not any(each.address == "::1" for some in psutil.net_if_addrs().values() for each in some):
         pytest.skip("NOT TESTED: this machine's loopback has no IPv6 address")
@@ -166,11 +169,13 @@ def test_the_services_pass_their_probes_export_what_is_watched_and_stop_in_time(
             "ipFamily": family,
             "kafka": kafka | {"partitions": 2, "replication": 1, "minIsr": 1},
             "redis": {"url": stack_env["FAIRLOG_REDIS"]},
+            "archive": {"location": bucket_env["FAIRLOG_ARCHIVE"]},
+            "archiver": {"keySecret": "signing"},
             "api": {"identitySecret": "identity", "tlsSecret": "tls"},
             "bridge": {"enabled": True, "extraArgs": ["--kubeconfig", str(control_plane.install_chart().kubeconfig)]},
         }
     )
-    spawn.settings = {}  # so that they have only what the chart gives them
+    spawn.settings = bucket_env  # so that they have only the bucket's login, and what the chart gives them
     children = [spawn(*container.args, env=container.env) for container in made.values()]
     for child, container in zip(children, made.values(), strict=True):
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):

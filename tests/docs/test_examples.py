@@ -56,7 +56,8 @@ def stack_with_usual_topics(own_stack, offline):
 
 @pytest.fixture
 def running_stack(stack_env, tmp_path):
-    services = [Service(name, free_port(), Home(tmp_path), environment(stack_env)) for name in SERVICES]
+    names = [name for name in SERVICES if name != "archiver"]  # a page that wants one starts it
+    services = [Service(name, free_port(), Home(tmp_path), environment(stack_env)) for name in names]
     with ExitStack() as stack:
         for service in services:
             service.launch()

@@ -22,10 +22,10 @@ for seed in range(40):
     scenario = (Scenario, Scenario, FlatScenario, SlowVictimScenario)[seed % 4](seed)
     projection = Projection(Keys("test"))
     for _, entry, line in scenario.play(100):
-        projection.apply([("default", line, entry.seq)])
+        projection.take([("default", line, entry.seq)])
         if entry.seq % 7 == 0:
             print(projection.changes().commands)
-    projection = Projection.restore(Keys("test"), 0, projection.snapshot())
+    projection.restore(0, projection.snapshot())
     projection.expire(scenario.time_ms - 600_000)
     print([writes.commands for writes in projection.everything()])
     restored = projection.pools["default"].pool

@@ -12,7 +12,7 @@ def test_a_wait_is_counted_even_if_its_queue_is_not_written_yet_and_goes_with_th
 
     def waits_after(*events):
         lines = [("default", pool.decide(record_of(event), 0)[1], pool.seq) for event in events]
-        projection.apply(lines, metrics.observe)
+        projection.take(lines, observe=lambda entry: metrics.observe(projection.pools["default"], entry))
         metrics.show(0, projection, POSITION)
         projection.changes()
         samples = [sample for family in metrics.collect() for sample in family.samples]

@@ -36,7 +36,7 @@ class Projected:
 
     def apply(self, lines):
         for line in lines:
-            self.projection.apply([(json.loads(line)["pool"], line, self.projection.offset + 1)])
+            self.projection.take([(json.loads(line)["pool"], line, self.projection.offset + 1)])
 
     async def show(self, lines=(), behind=0):
         self.apply(lines)

@@ -8,7 +8,6 @@ from collections import deque
 import pytest
 from msgspec.structs import replace
 
-from fairlog.projector.projection import Projection
 from fairlog.readmodel import reader as tables
 from fairlog.readmodel.memory import MemoryReader
 from fairlog.readmodel.reader import ENDED_STATES, HOLDING_STATES, STATES, WorkloadQuery
@@ -97,7 +96,7 @@ async def test_a_view_that_is_rebuilt_or_resumed_equals_one_built_step_by_step(r
         snapshot = first.projection.snapshot()
         await first.show(lines[150:250])
         second = Projected(first.store)
-        second.projection = Projection.restore(first.store.keys, 150, snapshot)
+        second.projection.restore(150, snapshot)
         await second.claim()
         assert second.view.can_resume(second.projection, len(lines))
         second.apply(lines[150:250])

@@ -52,7 +52,10 @@ def test_a_budgets_metrics_come_and_go_with_it():
     pool, projection, metrics = Pool("default"), Projection(Keys("test")), Metrics()
 
     def after(event):
-        projection.apply([("default", pool.decide(record_of(event), 0)[1], pool.seq)], metrics.observe)
+        projection.take(
+            [("default", pool.decide(record_of(event), 0)[1], pool.seq)],
+            observe=lambda entry: metrics.observe(projection.pools["default"], entry),
+        )
         metrics.show(0, projection, POSITION)
         projection.changes()
         return {

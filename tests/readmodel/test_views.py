@@ -90,7 +90,7 @@ def test_a_strict_line_is_rewritten_when_its_owner_reaches_a_limit_in_another_qu
     )
     projection, parked = Projection(Keys("fairlog")), []
     for offset, line in enumerate(lines, 1):
-        projection.apply([("default", line, offset)])
+        projection.take([("default", line, offset)])
         projection.changes()
         if view := projection.writers["default"].queues.get("cluster_queue/main"):
             parked.append(view.workloads.inadmissible)

@@ -51,7 +51,7 @@ class Bench:
     def restart(self, snapshot=None, from_line=0, **options):
         self.partition = Partition(Place("log", 0, 2), snapshot, smallest_tail_bytes=4000)
         for line in self.lines[from_line:]:
-            self.partition.apply(json.loads(line)["pool"], line)
+            self.partition.take([(json.loads(line)["pool"], line, 0)])
         if self.partition.pools.wants_snapshot:
             self.partition.snapshot()
         self.partition.start(self.stored_position, self.now_ms, **options)
@@ -64,7 +64,7 @@ class Bench:
     def run(self, duration_ms=100):
         for _ in range(duration_ms // 100):
             records = self.events[self.partition.position :]
-            assert not self.partition.take(read_ahead(records), lambda: self.now_ms)
+            assert not self.partition.decide(read_ahead(records), lambda: self.now_ms)
             self.partition.ticks.fetched(self.now_ms, self.now_ms, True, records[-1].timestamp if records else None)
             if transaction := self.partition.drain(self.now_ms):
                 self.transactions.append(transaction)
@@ -236,7 +236,7 @@ def test_offsets_from_before_a_restore_are_history_only():
     bench.run()
     restored = Partition(Place("another log", 0, 2))
     for line in bench.lines:
-        restored.apply(POOL, line)
+        restored.take([(POOL, line, 0)])
     assert (restored.position, restored.pools[POOL].seq) == (0, 4)
 
 
@@ -256,9 +256,9 @@ def test_a_slow_event_ends_its_slice_with_all_before_it_ready_to_commit():
     bench = Bench()
     bench.send(*setup(POOL))
     arrivals, clock = read_ahead(bench.events), iter([bench.now_ms, bench.now_ms, bench.now_ms + SLICE_MS])
-    assert bench.partition.take(arrivals, clock.__next__)
+    assert bench.partition.decide(arrivals, clock.__next__)
     assert (bench.partition.position, len(bench.partition.drain(None).entries)) == (2, 2)
-    assert not bench.partition.take(arrivals, lambda: bench.now_ms)
+    assert not bench.partition.decide(arrivals, lambda: bench.now_ms)
     assert (bench.partition.position, len(bench.partition.drain(None).entries)) == (4, 2)
 
 

@@ -38,7 +38,7 @@ async def rebuild_view(store, log, partition, lines, ended_after_ms):
     """`lines` holds each entry of the partition, after its pool."""
     projection = Projection(store.keys)
     for offset, (pool, line) in enumerate(lines, 1):
-        projection.apply([(pool, line, offset)])
+        projection.take([(pool, line, offset)])
     projection.expire(ended_after_ms)
     seen, _ = await store.position(partition)
     await store.start_log(seen, log.id, log.partitions)

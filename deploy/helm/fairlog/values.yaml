@@ -36,6 +36,14 @@ redis:
   sentinelPasswordSecret: ""  # key: password
   caSecret: ""  # key: ca.crt
 
+# With a location, archivers run, and the schedulers, projectors and API read from there what Kafka no longer holds.
+archive:
+  location: ""  # s3://BUCKET/PREFIX
+  endpoint: ""  # of a store that is not AWS; it needs credentialsSecret
+  region: ""
+  credentialsSecret: ""  # keys: accessKeyId, secretAccessKey
+  caSecret: ""  # key: ca.crt
+
 # Each service also takes:
 #   kafka: its own credentialsSecret, username or certificateSecret, so that Kafka's ACLs can tell the services apart
 #   extraArgs, extraEnv, podAnnotations, nodeSelector, tolerations, affinity, priorityClassName
@@ -49,6 +57,13 @@ projector:
   replicas: 2
   resources:
     requests: {cpu: 500m, memory: 512Mi}
+
+archiver:
+  replicas: 1
+  keySecret: ""  # key: key.pem; the Ed25519 key with which it signs
+  credentialsSecret: ""  # in place of the archive's, so that only archivers may write there
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
 
 api:
   enabled: true

@@ -29,7 +29,7 @@ _DIMENSION = f"({'|'.join(hours.DIMENSIONS)}|{hours.TAG}[^,]+)"
 
 class ExplanationQuery(AtQuery, frozen=True, kw_only=True):
     workload: Annotated[str, Meta(description="NAMESPACE/NAME, or a name alone.")]
-    timeline: Annotated[bool, Meta(description="Add how long each reason held it. It reads the whole ledger.")] = False
+    timeline: Annotated[bool, Meta(description="Add how long each reason held it.")] = False
     quick: Annotated[bool, Meta(description="Leave out the estimate and the remedies.")] = False
 
 

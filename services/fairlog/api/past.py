@@ -9,7 +9,9 @@ from cachetools import LRUCache
 from fairlog.audit.moments import Moment
 from fairlog.audit.replica import ViewedReplica
 from fairlog.audit.source import check_pool_name
+from fairlog.log.archived import read_archived
 from fairlog.log.connection import Kafka, connect
+from fairlog.log.names import home_partition
 from fairlog.log.topics import read_log
 from fairlog.readmodel.reader import Freshness, NoSuchPoolError
 from fairlog.readmodel.snapshot import PackedPool, pack_pool
@@ -49,14 +51,17 @@ class Past:
         async with connect(self._settings) as kafka:
             if (log := await read_log(kafka)) is None:
                 raise NoSuchPoolError(pool, Freshness())
-            cursor = await self._nearest(kafka, log.id, pool, at)
+            archived = await read_archived(kafka, home_partition(pool, log.partitions), pool) if at else None
+            erased = [each.catalog.erased_seq for each in archived.pools] if archived else []
+            edition = f"{log.id} {sum(erased)}"  # so that nothing is shown that was kept from before an erasure
+            cursor = await self._nearest(kafka, edition, pool, at)
             try:
-                await cursor.replica.advance(kafka, at, lambda _: self._save_if_due(log.id, cursor) if at else None)
+                await cursor.replica.advance(kafka, at, lambda _: self._save_if_due(edition, cursor) if at else None)
             except asyncio.CancelledError:  # it comes between entries, so the work so far is good
-                self._cursors[log.id, pool] = cursor
+                self._cursors[edition, pool] = cursor
                 raise
         if cursor.replica.pool.seq:
-            self._cursors[log.id, pool] = cursor
+            self._cursors[edition, pool] = cursor
         if not cursor.replica.has_reached(at):
             raise NoSuchPoolError(pool, Freshness())
         return cursor.replica.viewed

@@ -5,14 +5,12 @@ from decimal import Decimal
 from typing import Any
 
 from fairlog.api.drafts import NOBODYS_UID, Draft
-from fairlog.api.seeking import offset_before
 from fairlog.log.connection import Kafka, connect
-from fairlog.log.ledger import LedgerReader
-from fairlog.log.names import home_partition
-from fairlog.log.topics import count_partitions
+from fairlog.log.entries import Head
+from fairlog.log.ledger import read_whole
 from fairlog.settings import Settings
 from fairlog_schemas.decisions import Duplicate
-from fairlog_schemas.ledger import Entry, decode_entry
+from fairlog_schemas.ledger import Entry, decode_entry, is_stand_in
 
 _NEAR_ENTRIES = 5000  # reading on this far costs about as much as seeking
 
@@ -32,19 +30,24 @@ async def reused_keys(settings: Settings, sent: dict[int, tuple[Draft, Entry]]) 
         for pool, seq in sorted(wanted):
             if (pool, seq) not in firsts:
                 firsts |= await _events_near(kafka, pool, seq, wanted)
-    return {index: first[1] for index, first in repeats.items() if _differs(*sent[index], firsts[first])}
+    return {
+        index: first[1] for index, first in repeats.items() if firsts[first] and _differs(*sent[index], firsts[first])
+    }
 
 
 async def _events_near(kafka: Kafka, pool: str, seq: int, wanted: set[tuple[str, int]]) -> dict[tuple[str, int], bytes]:
-    partition = home_partition(pool, await count_partitions(kafka, kafka.names.ledger))
-    reader = LedgerReader(kafka, {partition: await offset_before(kafka, partition, pool, seq)}, pool=pool)
     last_seq = max(other for name, other in wanted if name == pool and other <= seq + _NEAR_ENTRIES)
     found: dict[tuple[str, int], bytes] = {}
-    async for lines in reader.read_to_end():
-        found |= {(pool, one.seq): bytes(decode_entry(one.line).event) for one in lines if (pool, one.seq) in wanted}
+    async for lines in read_whole(kafka, pool, {pool: Head(seq - 1)}):
+        found |= {(pool, one.seq): _event_of(one.line) for one in lines if (pool, one.seq) in wanted}
         if (pool, last_seq) in found:
             break
     return found
+
+
+def _event_of(line: bytes) -> bytes:
+    """Empty if it has lost payloads to a redaction, and so cannot be compared."""
+    return b"" if is_stand_in(line) else bytes(decode_entry(line).event)
 
 
 def _differs(draft: Draft, entry: Entry, first_json: bytes) -> bool:

@@ -21,7 +21,7 @@ class VerificationQuery(Query, frozen=True, kw_only=True):
 
 
 async def verification(call: Call, query: VerificationQuery) -> Verification:
-    """Decide every event again, and compare with the ledger, the events and the view. It reads the whole log."""
+    """Decide every event again, and compare with the ledger, the archive, the events and the view. It is slow."""
     found = decoder(Verification).decode(await call.scan(query.pool, _verify, query))
     if found.difference is None or found.difference.check == "head" or call.caller.admin:
         return found

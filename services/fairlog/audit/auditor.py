@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable
 
+from fairlog.archive.payloads import without_payloads
 from fairlog.audit.findings import (
+    ArchiveCounts,
     Check,
     DifferenceError,
     EngineFailure,
     FoundHead,
     PoolReport,
+    SourceCounts,
     first_difference,
 )
 from fairlog.audit.recount.books import Books
 from fairlog.audit.recount.setup import BreachError
+from fairlog.audit.vouchers import Attested, Expected, Vouchers
 from fairlog.engine.pool import RULES, Effort, Pool
 from fairlog.engine.queries import names_an_addition
 from fairlog_schemas.codec import encode
-from fairlog_schemas.decisions import PassFailed, Rejected
+from fairlog_schemas.decisions import Admitted, PassFailed, Rejected
 from fairlog_schemas.events import PoolUpgraded
-from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, decode_entry
+from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, decode_entry, entry_hash, is_stand_in
 from fairlog_schemas.records import Record, read_record
 from fairlog_schemas.times import format_time, parse_time
 
@@ -31,12 +35,14 @@ class PoolAuditor:
 
     def __init__(self, name: str, *, plain: bool = False) -> None:
         self.pool = Pool(name)
-        self._plain = plain
+        self.plain = plain
+        self.vouchers, self.attested = Vouchers(name), Attested()
         self._plain_budget = _FIRST_PLAIN_BUDGET
         self.report = PoolReport(pool=name, seq=0, head=NO_PREVIOUS)
         self._books = Books()
 
-    def check(self, entry: Entry, line: bytes) -> None:
+    def decide_again(self, entry: Entry, line: bytes) -> None:
+        """The half of the check that needs only the state before the entry."""
         self._check_chain(entry)
         self._check_release(entry)
         record, time_ms = self._read(entry)
@@ -45,10 +51,22 @@ class PoolAuditor:
             self._refuse_again(entry, line, record, entry.refusal)
         else:
             self._decide_again(entry, line, record, time_ms)
-        self._recount(entry, record)
         if (effort := _effort(entry)) is not Effort.SCHEDULE:
             self._note_failure(entry, effort)
         self.report.seq, self.report.head = entry.seq, self.pool.head
+
+    def recount(self, entry: Entry, line: bytes) -> None:
+        """The half that must see every entry."""
+        self._recount(entry, read_record(bytes(entry.event)))
+        self.vouchers.note(entry, line)
+        self.attested.note(entry, line)
+
+    def take_over(self, report: PoolReport, admitted_with_more: dict[str, int]) -> None:
+        """What another auditor has found in deciding some entries again."""
+        self.report.decided_plainly += report.decided_plainly
+        self.report.failure_count += report.failure_count
+        self.report.failures = [*self.report.failures, *report.failures][:_MOST_FAILURES_LISTED]
+        self.vouchers.admitted_with_more |= admitted_with_more
 
     def _check_chain(self, entry: Entry) -> None:
         seq = self.pool.seq
@@ -91,17 +109,30 @@ class PoolAuditor:
 
     def _decide_again(self, entry: Entry, line: bytes, record: Record, time_ms: int) -> None:
         try:
-            _, again = self.pool.decide(
+            decided, again = self.pool.decide(
                 record, time_ms, source=entry.source, late=entry.late, effort=self._way_for(entry)
             )
         except Exception as error:
             raise _differs("decisions", entry, f"deciding it again fails with {error!r}; report this bug") from None
         if again == line:
             return
+        if self._differs_by_erasure(entry, line, decided, again):
+            self.pool.head = entry_hash(line)
+            return
         if difference := first_difference(line, again):
-            path, recorded, decided = difference
-            raise _differs("decisions", entry, f"at {path} it has {recorded}, but deciding again gives {decided}")
+            path, recorded, given = difference
+            raise _differs("decisions", entry, f"at {path} it has {recorded}, but deciding again gives {given}")
         raise _reformatted(entry)
+
+    def _differs_by_erasure(self, entry: Entry, line: bytes, decided: Entry, again: bytes) -> bool:
+        """A stand-in may lack payloads. An entry may have one more, if `vouchers` learns later that it is erased."""
+        more, fewer = _admitted_with_payload(entry), _admitted_with_payload(decided)
+        more, fewer = more - fewer, fewer - more
+        if encode(entry) != line or ((fewer or entry.stands_for is not None) and not is_stand_in(line)):
+            return False
+        self.vouchers.admitted_with_more |= dict.fromkeys(more, entry.seq)
+        is_alike = without_payloads(line, more | fewer) == without_payloads(again, more | fewer)
+        return is_alike and bool(more or is_stand_in(line))
 
     def _way_for(self, entry: Entry) -> Effort:
         """The plain pass costs as much as the pool is large, so the larger it is, the fewer entries go that way."""
@@ -109,7 +140,7 @@ class PoolAuditor:
             return effort
         cost = (len(self.pool.state.workloads) + len(self.pool.state.queues)) * (1 + len(entry.decisions))
         self._plain_budget += 1
-        if not self._plain and cost > self._plain_budget:
+        if not self.plain and cost > self._plain_budget:
             return effort
         self._plain_budget -= cost
         self.report.decided_plainly += 1
@@ -147,37 +178,71 @@ class PoolAuditor:
 
 
 class Auditor:
-    """Of every pool, or of `only` one. `heads` are hashes to look out for."""
+    """Of every pool, or of `only` one. `heads` are hashes to look out for, and `keys` those whose signatures count."""
 
-    def __init__(self, only: str | None = None, heads: Iterable[str] = (), *, plain: bool = False) -> None:
+    def __init__(
+        self, only: str | None = None, heads: Iterable[str] = (), *, plain: bool = False, keys: Iterable[str] = ()
+    ) -> None:
         self.only = only
-        self._plain = plain
+        self.keys = frozenset(keys)
+        self.signatures = 0
+        self.sources: SourceCounts | None = None
+        self.archive: ArchiveCounts | None = None
         self.pools: dict[str, PoolAuditor] = {}
         self.heads: dict[str, FoundHead | None] = dict.fromkeys(heads)
+        self._plain = plain
 
     def read(self, line: bytes) -> Entry | None:
         """None for an entry of another pool."""
-        try:
-            entry = decode_entry(line)
-            line.decode()
-        except (ValueError, RecursionError) as error:
-            raise DifferenceError("entry", f"it is no ledger entry: {error}") from None
-        return entry if self.only in (None, entry.pool) else None
+        return entry if self.only in (None, (entry := read_entry(line)).pool) else None
+
+    def expect(self, signed: Expected) -> None:
+        """Before the pool's first entry."""
+        self.require_trusted(signed.attestation.key, signed.attestation.pool, signed.place)
+        self.of(signed.attestation.pool).attested.expected.setdefault(signed.attestation.seq, []).append(signed)
+
+    def require_trusted(self, key: str | None, pool: str, place: str) -> None:
+        if self.keys and key not in self.keys:
+            raise DifferenceError(
+                "signature", f"{place} is not signed by {'the' if len(self.keys) == 1 else 'any'} given key", pool
+            )
+        self.signatures += bool(self.keys)
 
     def of(self, pool: str) -> PoolAuditor:
         return self.pools.get(pool) or self.pools.setdefault(pool, PoolAuditor(pool, plain=self._plain))
 
     def check(self, entry: Entry, line: bytes) -> None:
-        auditor = self.of(entry.pool)
-        auditor.check(entry, line)
-        if (head := auditor.report.head) in self.heads:
+        self.of(entry.pool).decide_again(entry, line)
+        self.recount(entry, line)
+
+    def recount(self, entry: Entry, line: bytes) -> None:
+        self.of(entry.pool).recount(entry, line)
+        if self.heads and (head := entry_hash(line)) in self.heads:
             self.heads[head] = FoundHead(head, entry.pool, entry.seq)
 
-    def check_heads(self) -> None:
+    def finish(self) -> None:
+        for pool, auditor in self.pools.items():
+            auditor.vouchers.finish()
+            auditor.report.stand_ins = auditor.vouchers.stand_ins
+            for seq, (first, *_) in auditor.attested.expected.items():
+                message = f"{first.place} was signed for this entry, but the history ends at seq {auditor.report.seq}"
+                raise DifferenceError("signature", message, pool, seq)
         for head, found in self.heads.items():
             if found is None:
                 message = f"no entry has the hash {head}: that history was rewritten or cut short, or is another's"
                 raise DifferenceError("head", message, self.only)
+
+
+def read_entry(line: bytes) -> Entry:
+    try:
+        line.decode()
+        return decode_entry(line)
+    except (ValueError, RecursionError) as error:
+        raise DifferenceError("entry", f"it is no ledger entry: {error}") from None
+
+
+def _admitted_with_payload(entry: Entry) -> set[str]:
+    return {each.workload for each in entry.decisions if isinstance(each, Admitted) and each.payload}
 
 
 def _differs(check: Check, entry: Entry, message: str) -> DifferenceError:

@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from fairlog_schemas.codec import NumberText, encode
 
-Check = Literal["entry", "chain", "rules", "decisions", "invariants", "source", "redis", "head"]
+Check = Literal[
+    "entry", "chain", "rules", "decisions", "invariants", "source", "redis", "head", "archive", "signature", "redaction"
+]
 _ABSENT = object()
 _LONGEST_SHOWN = 300
 _ANY = msgspec.json.Decoder(float_hook=NumberText)
@@ -30,6 +32,12 @@ class DifferenceError(Exception):
     def __init__(self, check: Check, message: str, pool: str | None = None, seq: int | None = None) -> None:
         self.difference = Difference(check=check, message=message, pool=pool, seq=seq)
 
+    @classmethod
+    def of(cls, difference: Difference) -> "DifferenceError":
+        error = cls(difference.check, difference.message)
+        error.difference = difference
+        return error
+
     def locate(self, place: str) -> None:
         self.difference = msgspec.structs.replace(self.difference, place=place)
 
@@ -45,7 +53,7 @@ class PoolReport(Struct, kw_only=True):
     """A pool as far as it is sound. `decided_plainly` counts the entries that the plain pass decided again.
 
     `failures` lists the first of the `failure_count` entries that record a bug. `redis_seq` is the entry at which
-    Redis was compared, if it was.
+    Redis was compared, if it was. `stand_ins` counts the entries that redactions have replaced.
     """
 
     pool: str
@@ -56,16 +64,33 @@ class PoolReport(Struct, kw_only=True):
     failure_count: int = 0
     failures: list[EngineFailure] = []
     redis_seq: int | None = None
+    stand_ins: int = 0
 
 
 class SourceCounts(Struct, kw_only=True):
-    """The records of the events topic, and `restored`: entries whose events were in an earlier log."""
+    """The records of the events topic, and the entries whose events were in an earlier log, or were trimmed."""
 
     matched: int = 0
     forwarded: int = 0
     dead: int = 0
     undecided: int = 0
     restored: int = 0
+    trimmed: int = 0
+
+
+class ArchiveCounts(Struct, kw_only=True):
+    location: str
+    segments: int = 0
+    entries: int = 0
+
+
+class FoundSignature(Struct, frozen=True):
+    """A signed head that the history still has. `place` is its file."""
+
+    pool: str
+    seq: int
+    time: str
+    place: str
 
 
 class FoundHead(Struct, frozen=True):
@@ -75,7 +100,7 @@ class FoundHead(Struct, frozen=True):
 
 
 class Verification(Struct, frozen=True, kw_only=True):
-    """`unchecked` says what was left out."""
+    """`unchecked` says what was left out. `signatures` counts those that were made by one of the given keys."""
 
     result: Literal["verified", "differs"]
     difference: Difference | None
@@ -83,6 +108,9 @@ class Verification(Struct, frozen=True, kw_only=True):
     heads: list[FoundHead]
     sources: SourceCounts | None
     unchecked: list[str]
+    archive: ArchiveCounts | None = None
+    signed_heads: list[FoundSignature] = []
+    signatures: int = 0
 
 
 def first_difference(found: bytes, expected: bytes) -> tuple[str, str, str] | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from fairlog.audit.tree import Level, level_of
@@ -11,6 +12,8 @@ from fairlog.configuration.changes import limits_by_owner
 from fairlog.configuration.objects import Objects, dependent_of, key_of, object_of
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
+from fairlog_schemas.codec import decoder, encode
+from fairlog_schemas.parts import PodSet, RunningPodSet
 
 SubjectKind = Literal["workload", "queue", "node", "user", "group", "config"]
 Subject = tuple[SubjectKind, str]
@@ -60,6 +63,25 @@ class _Workload:
         return found
 
 
+class _SavedWorkload(Struct, array_like=True):
+    uid: int
+    key: str
+    user: str
+    groups: tuple[str, ...]
+    cluster_queue: str | None
+    nodes: list[str]
+    has_its_name: bool
+    updatable: tuple[int | None, int | None, bool | None, str | None]
+    is_adopted: bool
+    pod_sets: Raw
+
+
+class _Saved(Struct):
+    objects: list[ev.ConfigEvent]
+    last_uid: int
+    workloads: list[_SavedWorkload]
+
+
 class Subjects:
     """Memory follows the live configuration and workloads."""
 
@@ -69,6 +91,36 @@ class Subjects:
         self._by_key: dict[str, _Workload] = {}
         self._by_uid: dict[int, _Workload] = {}
 
+    def save(self) -> bytes:
+        workloads = [self._saved(uid, workload) for uid, workload in self._by_uid.items()]
+        return encode(_Saved(list(self._objects.values()), self._last_uid, workloads))
+
+    @classmethod
+    def restore(cls, data: bytes) -> Self:
+        saved, subjects = decoder(_Saved).decode(data), cls()
+        subjects._objects, subjects._last_uid = {key_of(each): each for each in saved.objects}, saved.last_uid
+        pod_sets = {False: decoder(tuple[PodSet, ...]), True: decoder(tuple[RunningPodSet, ...])}
+        for each in saved.workloads:
+            namespace, _, name = each.key.partition("/")
+            values = (*each.updatable, pod_sets[each.is_adopted].decode(each.pod_sets))  # type: ignore[attr-defined]
+            fields = replace(
+                ev.WorkloadUpdated(namespace=namespace, name=name), **dict(zip(_UPDATABLE, values, strict=True))
+            )
+            workload = _Workload(each.key, each.user, each.groups, fields, each.cluster_queue, frozenset(each.nodes))
+            subjects._by_uid[each.uid] = workload
+            if each.has_its_name:
+                subjects._by_key[each.key] = workload
+        return subjects
+
+    def _saved(self, uid: int, workload: _Workload) -> _SavedWorkload:
+        fields, key = workload.fields, workload.key
+        whose = (uid, key, workload.user, workload.groups, workload.cluster_queue, sorted(workload.nodes))
+        updatable = (fields.priority, fields.max_runtime_s, fields.active, fields.queue)
+        is_adopted = any(isinstance(each, RunningPodSet) for each in fields.pod_sets or ())
+        return _SavedWorkload(
+            *whose, self._by_key.get(key) is workload, updatable, is_adopted, Raw(encode(fields.pod_sets))
+        )
+
     def of_event(self, event: ev.AnyEvent, *, accepted: bool) -> Iterator[Touch]:
         for each in event.events if isinstance(event, ev.Batch) else (event,):
             if isinstance(each, ev.WorkloadEvent):
@@ -77,6 +129,9 @@ class Subjects:
                 touch = Touch(ev.type_of(each), "", None, set())
             elif isinstance(each, ev.PoolUpgraded):
                 touch = Touch(ev.type_of(each), f"rules {each.rules}", None, {CONFIG})
+            elif isinstance(each, ev.LedgerRedacted):
+                redacted: set[Subject] = {("workload", key) for key in each.workloads}
+                touch = Touch(ev.type_of(each), ", ".join(each.workloads), None, {CONFIG, *redacted})
             else:
                 touch = self._of_config(each, accepted)
             actor = each.actor or event.actor

@@ -1,28 +1,28 @@
 """Who held how much for how long. Sums are kept in whole thousandths times whole milliseconds, and so are exact."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from fairlog.archive.checkpoints import read_parts
+from fairlog.audit.charges import Bookkeeper, Charge
+from fairlog.audit.following import last_checkpoint
 from fairlog.audit.periods import Every, local_time, pieces, read_zone
 from fairlog.audit.rates import Rates
 from fairlog.audit.replica import Replica
-from fairlog.audit.source import Origin, read_into
-from fairlog.audit.tree import QueueTree
-from fairlog.engine.queries import billed_account, spans_until_now
+from fairlog.audit.source import Origin, archived_pool, read_into
+from fairlog.audit.told import events_in
 from fairlog.errors import InputError
-from fairlog_schemas.decisions import Admitted, Ended, QueueCreated, QueueRemoved, Released, Span
+from fairlog.readmodel.snapshot import PackedPool
 from fairlog_schemas.diagnosis import show
-from fairlog_schemas.events import Batch, WorkloadArrival
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import read_recorded_event
-from fairlog_schemas.times import format_time, parse_time
 
 DIMENSIONS = ("user", "group", "account", "queue", "cohort", "flavor", "workload")
 FILTERS = ("user", "group", "account", "queue", "cohort", "flavor")
@@ -49,6 +49,10 @@ class UsageQuery(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.since_ms is not None and self.until_ms is not None and self.since_ms >= self.until_ms:
             raise InputError("the period ends before it has begun; give an end that is later than its start")
+
+    def clipped(self, start_ms: int, end_ms: int) -> tuple[int, int]:
+        start_ms = start_ms if self.since_ms is None else max(start_ms, self.since_ms)
+        return start_ms, end_ms if self.until_ms is None else min(end_ms, self.until_ms)
 
 
 class UsageRow(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -122,60 +126,35 @@ class _Sum:
         self.unstarted += other.unstarted
 
 
-class _Attempt(NamedTuple):
-    uid: int
-    workload: str
-    user: str
-    queue: str
-    is_preempted: bool
-    is_running: bool
-    is_unstarted: bool
-
-
 class Meter:
-    """Show it each entry that `replica` applies, from the first on, and then ask for the `usage` once."""
+    """Show it each entry that `replica` applies, and each charge from before those. Then ask for the `usage` once."""
 
     def __init__(self, query: UsageQuery) -> None:
         self.replica = Replica(query.pool)
+        self.books = Bookkeeper()
         self._query = query
         self._zone = read_zone(query.time_zone)
         self._tag_names = [each.removeprefix(TAG) for each in query.by if each.startswith(TAG)]
-        named = {*query.by, *query.only}
-        self._reads_events = bool(self._tag_names or named & {"cohort", "account"} or "queue" in query.only)
-        self._memberships: dict[int, tuple[str | None, tuple[str, ...]]] = {}  # by uid: its named account and groups
-        self._accounts: dict[int, str] = {}  # by uid; a release under rules 1 does not say
-        self._tree = QueueTree()
-        self._last_uid = 0
-        self._tags: dict[int, dict[str, str]] = {}  # by uid, and then by dimension
-        self._cohorts: dict[int, list[str]] = {}  # by uid: those above its queue when it was admitted, nearest first
-        self._names_a_cluster_queue = False
         self._sums: defaultdict[_Key, _Sum] = defaultdict(_Sum)
         self._periods: set[int] = set()
 
+    @property
+    def named_at(self) -> int:
+        """The seq from which the query's queue is a ClusterQueue's name, and no longer a cohort's."""
+        return self.books.named_at.get(self._query.only.get("queue", ""), sys.maxsize)
+
     def note(self, entry: Entry) -> None:
-        if self._reads_events and entry.refusal is None:
-            self._note_event(entry)
-        for decision in entry.decisions:
-            if type(decision) is Released:
-                self._add(_released(decision, entry), decision.spans)
-            elif not self._reads_events:
-                continue
-            elif type(decision) is Admitted:
-                above = self._tree.path(("cluster_queue", decision.cluster_queue))[1:]
-                self._cohorts[decision.uid] = [name for _, name in above]
-                named, groups = self._memberships[decision.uid]
-                self._accounts[decision.uid] = billed_account(named, decision.group, groups) or ""
-            elif type(decision) is Ended:
-                for table in (self._tags, self._cohorts, self._memberships, self._accounts):
-                    table.pop(decision.uid, None)
-            elif isinstance(decision, QueueCreated | QueueRemoved):
-                self._tree.note(decision)
+        accepted = () if entry.refusal else events_in(read_recorded_event(entry.event))
+        for row in self.books.note(entry, accepted, self.replica.pool.time_ms):
+            if isinstance(row, Charge):
+                self.add(row)
 
     def usage(self, now_ms: int | None = None) -> Usage:
         """Without `now_ms`, time ends with the last entry."""
         query, pool = self._query, self.replica.pool
         end_ms = max(pool.time_ms, now_ms or pool.time_ms)
-        self._add_running(end_ms)
+        for charge in self.books.running(pool.state, end_ms):
+            self.add(charge, is_running=True)
         totals: defaultdict[str, _Sum] = defaultdict(_Sum)
         for (_, _, resource), total in self._sums.items():
             totals[resource].add(total)
@@ -191,64 +170,30 @@ class Meter:
             currency=query.rates.currency if query.rates else None,
         )
 
-    def _note_event(self, entry: Entry) -> None:
-        event = read_recorded_event(entry.event)
-        for each in event.events if isinstance(event, Batch) else (event,):
-            if isinstance(each, WorkloadArrival):
-                self._last_uid += 1
-                self._memberships[self._last_uid] = (each.account, each.groups)
-                self._tags[self._last_uid] = {TAG + name: each.tags.get(name, "") for name in self._tag_names}
-            else:
-                self._tree.note(each)
-        self._names_a_cluster_queue |= ("cluster_queue", self._query.only.get("queue", "")) in self._tree
-
-    def _add_running(self, end_ms: int) -> None:
-        state = self.replica.pool.state
-        for workload in state.by_uid.values():
-            if (attempt := workload.attempt) is not None:
-                *spans, last = spans_until_now(state, attempt)
-                if not attempt.late:  # else its bill has yet to begin
-                    last = replace(last, end=format_time(end_ms))
-                is_preempted = attempt.eviction is not None and attempt.eviction.reason == "preempted"
-                owner = (workload.uid, workload.key, workload.user, attempt.queue.name)
-                self._add(_Attempt(*owner, is_preempted, True, attempt.started_ms is None), (*spans, last))
-
-    def _add(self, attempt: _Attempt, spans: Iterable[Span]) -> None:
-        query, cohorts = self._query, self._cohorts.get(attempt.uid, [])
-        values = {"user": attempt.user, "queue": attempt.queue, "workload": attempt.workload}
-        values |= {"cohort": next(iter(cohorts), ""), **self._tags.get(attempt.uid, {})}
-        values["account"] = self._accounts.get(attempt.uid, "")
-        for span in spans:
-            for flavor, resources in span.resources.items():
-                values |= {"group": span.group or "", "flavor": flavor}
-                if not self._is_wanted(values, cohorts):
-                    continue
-                names = tuple(values[dimension] for dimension in query.by)
-                for period_ms, length_ms in self._pieces(span):
-                    for resource, quantity in resources.items():
-                        if query.resource in (None, resource):
-                            held, total = quantity.milli * length_ms, self._sums[period_ms, names, resource]
-                            total.by_flavor[flavor] += held
-                            total.preempted += held * attempt.is_preempted
-                            total.running += held * attempt.is_running
-                            total.unstarted += held * attempt.is_unstarted
-                    if query.most_rows and len(self._sums) > query.most_rows:
-                        cure = "ask for less time, longer steps, one resource, or fewer names to group by"
-                        raise InputError(f"that is more than {query.most_rows:,} rows; {cure}")
-
-    def _is_wanted(self, values: Mapping[str, str], cohorts: list[str]) -> bool:
-        """A cohort's name covers all below it. Given as a queue's, it does so unless a ClusterQueue has that name."""
-        covering = ("cohort",) if self._names_a_cluster_queue else ("cohort", "queue")
-        return all(
-            values[dimension] == wanted or (dimension in covering and wanted in cohorts)
-            for dimension, wanted in self._query.only.items()
-        )
-
-    def _pieces(self, span: Span) -> Iterable[tuple[int | None, int]]:
+    def add(self, charge: Charge, *, is_running: bool = False) -> None:
         query = self._query
-        start_ms, end_ms = parse_time(span.start), parse_time(span.end)
-        start_ms = start_ms if query.since_ms is None else max(start_ms, query.since_ms)
-        end_ms = end_ms if query.until_ms is None else min(end_ms, query.until_ms)
+        if query.resource not in (None, charge.resource) or not all(
+            self._has(charge, *each) for each in query.only.items()
+        ):
+            return
+        names = tuple([_value(charge, dimension) for dimension in query.by])
+        for period_ms, length_ms in self._pieces(*query.clipped(charge.began, charge.ended)):
+            held, total = charge.milli * length_ms, self._sums[period_ms, names, charge.resource]
+            total.by_flavor[charge.flavor] += held
+            total.preempted += held * (charge.reason == "preempted")
+            total.running += held * is_running
+            total.unstarted += held * (not charge.started)
+            if query.most_rows and len(self._sums) > query.most_rows:
+                cure = "ask for less time, longer steps, one resource, or fewer names to group by"
+                raise InputError(f"that is more than {query.most_rows:,} rows; {cure}")
+
+    def _has(self, charge: Charge, dimension: str, wanted: str) -> bool:
+        """A cohort's name covers all below it. Given as a queue's, it does so unless a ClusterQueue has that name."""
+        may_cover = dimension == "cohort" or (dimension == "queue" and charge.seq < self.named_at)
+        return _value(charge, dimension) == wanted or (may_cover and wanted in charge.cohorts)
+
+    def _pieces(self, start_ms: int, end_ms: int) -> Iterable[tuple[int | None, int]]:
+        query = self._query
         if query.every is None:
             if start_ms < end_ms:
                 yield None, end_ms - start_ms
@@ -292,18 +237,25 @@ async def usage(origin: Origin, query: UsageQuery, now_ms: int | None = None) ->
 
     Give `now_ms` for a live log, whose own time stands still while nothing happens.
     """
-    meter = Meter(query)
+    meter, pool = Meter(query), await archived_pool(origin, query.pool)
+    if pool and (end := last_checkpoint(pool)):
+        from fairlog.audit.archived.bills import archived_charges
+
+        parts = read_parts(pool.archive, pool.catalog, end, "engine", "books")
+        meter.replica.load(query.pool, PackedPool(parts["engine"], b""))
+        meter.books = Bookkeeper.restore(parts["books"])
+        for charge in archived_charges(pool, end, query, meter.named_at):
+            meter.add(charge)
     await read_into(origin, meter.replica, None, meter.note)
     return meter.usage(now_ms)
 
 
-def _released(decision: Released, entry: Entry) -> _Attempt:
-    """Work that has succeeded must have started, even if nobody said so."""
-    is_unstarted = decision.started is None and not any(
-        type(each) is Ended and each.uid == decision.uid and each.outcome == "succeeded" for each in entry.decisions
-    )
-    owner = (decision.uid, decision.workload, decision.user or "", decision.cluster_queue)
-    return _Attempt(*owner, decision.reason == "preempted", False, is_unstarted)
+def _value(charge: Charge, dimension: str) -> str:
+    if dimension.startswith(TAG):
+        return charge.tags.get(dimension.removeprefix(TAG), "")
+    if dimension == "cohort":
+        return charge.cohorts[0] if charge.cohorts else ""
+    return charge.charged_group if dimension == "group" else str(getattr(charge, dimension))
 
 
 def _hours(millionth_seconds: int) -> Decimal:

@@ -16,7 +16,7 @@ from fairlog.formats.plain import plain
 @click.argument("workload")
 @click.option("--pool", default="default", show_default=True, help="The pool that it is in.")
 @click.option("-n", "--namespace", help="Its namespace, where several have a workload of that name.")
-@click.option("--timeline", is_flag=True, help="Show how long each reason held it. This reads the whole history.")
+@click.option("--timeline", is_flag=True, help="Show how long each reason held it.")
 @click.option("--quick", is_flag=True, help="Leave out the estimate and the remedies, which take time in a large pool.")
 @click.option("--remedy", type=click.IntRange(min=1), metavar="N", help="Print only that remedy's event, for `apply`.")
 @at_option

@@ -32,7 +32,7 @@ def _with_from_repeated(args: list[str]) -> list[str]:
 
 def _existing(_context: click.Context, _option: click.Parameter, files: tuple[str, ...]) -> tuple[str, ...]:
     for place, file in enumerate(files):
-        if file != "-" and not os.path.exists(file):  # noqa: PTH110 - pathlib raises for some text that is no path
+        if file != "-" and not file.startswith("s3://") and not os.path.exists(file):  # noqa: PTH110 - pathlib raises for some text that is no path
             cure = f"if it is meant as an argument, put it before {_FROM}" if place else "name a ledger or events"
             raise InputError(f"{file}: there is no such file; {cure}")
     return files
@@ -48,7 +48,7 @@ from_option = click.option(
     multiple=True,
     metavar="FILE...",
     callback=_existing,
-    help="Read an exported ledger, or decide files of events and manifests, with no server.",
+    help="Read an exported ledger or an archive, or decide files of events and manifests, with no server.",
 )
 at_option = click.option(
     "--at", metavar="TIME|SEQ", callback=_moment, help="As it was at that time, or just after that entry."

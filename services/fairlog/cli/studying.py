@@ -31,6 +31,7 @@ from fairlog_schemas.events import DEFAULT_POOL
 from fairlog_schemas.quantity import Quantity
 
 F = TypeVar("F", bound=Callable[..., Any])
+Period = tuple[int | None, int | None]
 _MOST_TEAMS = 10
 _PRICE = re.compile(r"(?:(.+):)?([^:]+?)\s*=\s*(\d{1,15}(?:\.\d*)?|\.\d+)", re.ASCII)
 
@@ -181,16 +182,17 @@ def progress_bar(total: int, unit: str) -> "tqdm[NoReturn]":
     return tqdm(total=total, unit=unit, delay=1, leave=False, disable=not sys.stderr.isatty())
 
 
-def history_of(given: StudyOptions) -> History:
+def history_of(given: StudyOptions, period_ms: Period = (None, None)) -> History:
     for file in given.files:
         if file.lower().removesuffix(".gz").endswith((".csv", ".swf")):
             raise InputError(f"{file} is a trace; compare policies on it with: fairlog simulate TRACE -p OLD -p NEW")
     with backend_for(given.files).reading() as origin:
-        return asyncio.run(read_history(origin, given.pool or DEFAULT_POOL))
+        return asyncio.run(read_history(origin, given.pool or DEFAULT_POOL, *period_ms))
 
 
-def rerun(given: StudyOptions, *, is_whatif: bool) -> Study:
-    policies, history = policies_of(given, f"rules {given.rules}" if given.rules else "unchanged"), history_of(given)
+def rerun(given: StudyOptions, *, is_whatif: bool, period_ms: Period = (None, None)) -> Study:
+    policies = policies_of(given, f"rules {given.rules}" if given.rules else "unchanged")
+    history = history_of(given, period_ms)
     with progress_bar(len(history.steps) * len(policies), " entries") as bar:
         return study_history(
             history, policies, is_whatif=is_whatif, by=given.by, prices=given.prices, advance=bar.update

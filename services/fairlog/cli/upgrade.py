@@ -54,10 +54,10 @@ def _try_out(backend: Backend, event: PoolUpgraded, output: str) -> None:
 
 def _send(backend: LiveBackend, pool: str, event: PoolUpgraded, output: str) -> None:
     status = asyncio.run(backend.status())
-    entries = []
+    entries, services = [], (*status.schedulers, *status.projectors, *status.archivers)
     if status.pool_rules.get(pool) == event.rules:
         note(f"pool {pool} is under rules {event.rules} already, so nothing was sent")
-    elif older := [each.name for each in (*status.schedulers, *status.projectors) if each.rules < event.rules]:
+    elif older := [each.name for each in services if each.rules < event.rules]:
         raise FairlogError(
             f"rules {event.rules} are unknown to {', '.join(older)}, so nothing was sent; upgrade every service first"
         )

@@ -1,17 +1,21 @@
 """`fairlog verify`."""
 
 import asyncio
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
 from fairlog.audit.findings import DECIDED_JUST_NOW, Difference, PoolReport, SourceCounts, Verification
 from fairlog.cli.backends import backend_for
+from fairlog.cli.backends.interface import Proofs
 from fairlog.cli.output import echo_json, output_option, printable, sections, table
 from fairlog.cli.past import PastCommand, from_option
 
 _EXIT_STATUS = {"verified": 0, "differs": 1}
 _FAILURES_SHOWN = 10
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command(cls=PastCommand)
@@ -19,15 +23,29 @@ _FAILURES_SHOWN = 10
 @click.option("--pool", metavar="NAME", help="Verify this pool alone.")
 @click.option("--head", "heads", multiple=True, metavar="HASH", help="A head noted earlier, which must still be there.")
 @click.option("--plain", is_flag=True, help="Decide every entry with the plain pass, not a sample. It is slow.")
+@click.option("--key", "keys", multiple=True, type=_FILE, help="A public key. Every signature must be by one of them.")
+@click.option("--checkpoint", "checkpoints", multiple=True, type=_FILE, help="Signed heads that someone has kept.")
+@click.option(
+    "--processes", type=click.IntRange(1, 256), metavar="N", help="How many verify an archive.  [default: the cores]"
+)
 @output_option
 @click.pass_context
 def verify(
-    context: click.Context, files: tuple[str, ...], pool: str | None, heads: tuple[str, ...], plain: bool, output: str
+    context: click.Context,
+    files: tuple[str, ...],
+    pool: str | None,
+    heads: tuple[str, ...],
+    plain: bool,
+    keys: tuple[Path, ...],
+    checkpoints: tuple[Path, ...],
+    processes: int | None,
+    output: str,
 ) -> None:
     """Decide every event again, and compare with the ledger.
 
     It also checks the hash chain and recounts every admission. On the live log it checks that no event was altered
-    or skipped, and that Redis agrees.
+    or skipped, and that Redis agrees. Of an archive it checks every file and signature; --from FOLDER
+    checks that alone.
 
     \b
     Exit status:
@@ -35,7 +53,8 @@ def verify(
       1  something differs, or a server cannot be reached
       2  a file or an option cannot be used
     """
-    found = asyncio.run(backend_for(files).verify(pool, heads, plain=plain))
+    proofs = Proofs(keys, checkpoints, processes or os.cpu_count() or 1)
+    found = asyncio.run(backend_for(files).verify(pool, heads, plain=plain, proofs=proofs))
     if output == "json":
         echo_json(found)
     elif found.difference:
@@ -57,6 +76,7 @@ def _difference_lines(difference: Difference) -> Iterator[str]:
 def _remarks(found: Verification) -> Iterator[str]:
     for head in found.heads:
         yield f"The head {head.head[:12]}... is seq {head.seq} of pool {head.pool}: nothing up to it has changed."
+    yield from _archive_lines(found)
     if found.sources:
         yield from _source_lines(found.sources)
     if compared := sum(each.redis_seq is not None for each in found.pools):
@@ -71,12 +91,29 @@ def _remarks(found: Verification) -> Iterator[str]:
     yield f"Verified {entries}: the chain is whole,{repeat} and the invariants hold."
 
 
+def _archive_lines(found: Verification) -> Iterator[str]:
+    if archive := found.archive:
+        held = f"{_counted(archive.entries, 'entry', 'entries')} in {_counted(archive.segments, 'segment', 'segments')}"
+        yield f"Archive: {held}, and each file is as it was sealed."
+    latest = {head.pool: head for head in sorted(found.signed_heads, key=lambda head: head.seq)}
+    for head in latest.values():
+        yield f"Pool {head.pool} is as it was signed at {head.time}, up to seq {head.seq} ({head.place})."
+    if found.signatures:
+        yield f"Signatures: {found.signatures:,}, all by a key that you gave."
+    elif latest:
+        yield "Not checked: who made the signatures; give --key."
+    if stand_ins := sum(each.stand_ins for each in found.pools):
+        yield f"Redactions vouch for {_counted(stand_ins, 'entry', 'entries')} whose payloads were erased."
+
+
 def _source_lines(counts: SourceCounts) -> Iterator[str]:
     others = {"forwarded": counts.forwarded, "dead": counts.dead, "not decided yet": counts.undecided}
     aside = ", ".join(f"{count:,} {label}" for label, count in others.items() if count)
     yield f"Events: {counts.matched:,} in the ledger unaltered, none skipped{f' ({aside})' if aside else ''}."
     if counts.restored:
         yield f"Not checked: the sources of {_counted(counts.restored, 'entry', 'entries')} from before a restore."
+    if counts.trimmed:
+        yield f"Not checked again: the sources of {_counted(counts.trimmed, 'entry', 'entries')} that were trimmed."
 
 
 def _pool_lines(report: PoolReport) -> Iterator[str]:

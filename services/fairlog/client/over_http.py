@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 
-from fairlog.audit.replica import Observer, Replica
+from fairlog.audit.following import Observer
+from fairlog.audit.replica import Replica
 from fairlog.client.attempts import Pods
 from fairlog.client.checks import CheckRequest, CheckUpdate
 from fairlog.client.following import Move, MoveMaker

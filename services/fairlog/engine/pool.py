@@ -30,8 +30,9 @@ from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, Source, decode_en
 from fairlog_schemas.records import Record, read_recorded_event
 from fairlog_schemas.times import format_time, parse_time
 
-__all__ = ["RULES", "BrokenLedgerError", "Effort", "NewerLedgerError", "Pool", "SnapshotError"]
+__all__ = ["RULES", "STATE_VERSION", "BrokenLedgerError", "Effort", "NewerLedgerError", "Pool", "SnapshotError"]
 
+STATE_VERSION = snapshot.VERSION
 _INTERNAL_ERROR = Rejected(
     reason="internal_error",
     message="a bug in fairlog kept this event from applying; report it with the scheduler's log, and send it anew",
@@ -151,6 +152,10 @@ class Pool:
         line = encode(entry)
         self._close(entry_hash(line), entry)
         return entry, line
+
+    def forget_payloads(self, last_uids: dict[str, int]) -> None:
+        """As a later redaction will, for a copy of an earlier state."""
+        self.state.forget_payloads(last_uids)
 
     def refusal_of(self, record: Record) -> Rejected | Duplicate | None:
         """How `decide` would refuse the event, if it would."""

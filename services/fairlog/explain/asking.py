@@ -1,22 +1,26 @@
 """Finds a workload by name, in the live log or in files, now or at a past moment, and explains it."""
 
+import dataclasses
 import re
 from difflib import get_close_matches
 
 from msgspec.structs import replace
 
+from fairlog.archive.catalog import Segment
+from fairlog.archive.checkpoints import last_readable
+from fairlog.audit.following import last_checkpoint
 from fairlog.audit.moments import Moment
 from fairlog.audit.replica import ViewedReplica
-from fairlog.audit.source import Origin, read_into, view_at
+from fairlog.audit.source import Origin, archived_pool, read_into, view_at
 from fairlog.engine.pool import Pool
 from fairlog.errors import InputError
 from fairlog.explain.explaining import explain
 from fairlog.explain.results import Explanation
 from fairlog.explain.story import Chronicle, ending_words
 from fairlog.explain.words import listed, moment
+from fairlog.log.archived import ArchivedPool
 from fairlog.readmodel.reader import NotFoundError
 from fairlog.readmodel.viewed import ViewedPool
-from fairlog_schemas.ledger import Entry
 from fairlog_schemas.parts import NAME_PATTERN
 
 _WORKLOAD = re.compile(f"(?:({NAME_PATTERN})/)?({NAME_PATTERN})")
@@ -26,7 +30,7 @@ _MOST_NAMES_COMPARED = 20_000
 async def ask(
     origin: Origin, pool: str, workload: str, *, at: Moment | None = None, timeline: bool = False, quick: bool = False
 ) -> Explanation:
-    """`workload` is `namespace/name`, or a name alone. The live log is read from its start only for a `timeline`."""
+    """`workload` is `namespace/name`, or a name alone."""
     name = _parts(workload)[1]
     now_ms = (at.time_ms or 0) if at else origin.present_ms()
     if origin.files or timeline:
@@ -103,14 +107,32 @@ def _find(viewed: ViewedPool, workload: str, rejected: list[str]) -> str:
 async def _read_through(
     origin: Origin, pool: str, name: str, at: Moment | None, *, timeline: bool
 ) -> tuple[ViewedPool, Chronicle]:
-    replica, ended = ViewedReplica(pool), {}
-    viewed, chronicle = replica.viewed, Chronicle(replica.pool, name, timeline=timeline)
+    replica = ViewedReplica(pool)
+    chronicle = Chronicle(replica, name, timeline=timeline)
+    if archived := await archived_pool(origin, pool):
+        await _read_archived(archived, replica, chronicle, name, at)
+    await read_into(origin, replica, at, chronicle.note)
+    for key, view in chronicle.ended.items():  # the view forgets what ended long ago
+        replica.viewed.ended.setdefault(key, view)
+    return replica.viewed, chronicle
 
-    def note(entry: Entry) -> None:
-        chronicle.note(entry)
-        ended.update({key: viewed.ended[key] for key in chronicle.stories if key in viewed.ended})
 
-    await read_into(origin, replica, at, note)
-    for key, view in ended.items():  # the view forgets what ended long ago
-        viewed.ended.setdefault(key, view)
-    return viewed, chronicle
+async def _read_archived(
+    pool: ArchivedPool, replica: ViewedReplica, chronicle: Chronicle, name: str, at: Moment | None
+) -> None:
+    """Up to the last checkpoint by the moment. It leaps over the segments in which no workload of the name lives."""
+    from fairlog.audit.archived.stories import segments_of_last_lives
+
+    async def reach(segment: Segment) -> None:
+        if (start := last_readable(pool.catalog, segment)).last > replica.pool.seq:
+            await replica.load_checkpoint(pool, start)
+            chronicle.note_leap()
+
+    if (end := last_checkpoint(pool, at)) is None:
+        return
+    numbers = segments_of_last_lives(pool, name, at)
+    for segment in pool.segments[: end.number]:
+        if segment.number in numbers or chronicle.follows_a_life():
+            await reach(pool.catalog.before(segment))
+            await replica.take_archived(dataclasses.replace(pool, seq=segment.last), None, chronicle.note)
+    await reach(end)

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from fairlog.audit.replica import ViewedReplica
 from fairlog.engine.pool import Pool
 from fairlog.engine.queries import Workload
 from fairlog.explain.explaining import doing, eviction_of, state_of
 from fairlog.explain.reasons import first_reason
 from fairlog.explain.results import Eviction, Spell
+from fairlog.explain.watching import ReasonWatch
 from fairlog.explain.words import moment
+from fairlog.readmodel.views import WorkloadView
 from fairlog_schemas.decisions import Ended, Evicted, Rejected
 from fairlog_schemas.events import Batch, WorkloadArrival
 from fairlog_schemas.ledger import Entry
@@ -20,6 +23,7 @@ from fairlog_schemas.records import read_record
 class Story:
     uid: int
     evictions: list[Eviction] = field(default_factory=list)
+    watch: ReasonWatch = field(default_factory=ReasonWatch)
     _begun: list[tuple[int, object, Spell]] = field(default_factory=list)  # when, and what tells it from the next
 
     def begin(self, time_ms: int, cause: object, spell: Spell) -> None:
@@ -41,11 +45,23 @@ class Story:
 class Chronicle:
     """Call `note` after each entry. It keeps the latest story of the name in each namespace, and its last rejection."""
 
-    def __init__(self, pool: Pool, name: str, *, timeline: bool) -> None:
+    def __init__(self, replica: ViewedReplica, name: str, *, timeline: bool) -> None:
         self.stories: dict[str, Story] = {}
         self.rejections: dict[str, tuple[Entry, Rejected]] = {}
-        self._pool, self._name, self._timeline = pool, name, timeline
+        self.ended: dict[str, WorkloadView] = {}
+        self._replica, self._name, self._timeline = replica, name, timeline
         self._last_uid = 0
+
+    @property
+    def _pool(self) -> Pool:
+        return self._replica.pool
+
+    def follows_a_life(self) -> bool:
+        return any(story.uid in self._pool.state.by_uid for story in self.stories.values())
+
+    def note_leap(self) -> None:
+        """The replica has left out entries, in which no workload of the name arrived for the last time."""
+        self._last_uid = self._pool.state.last_uid
 
     def note(self, entry: Entry) -> None:
         state = self._pool.state
@@ -56,17 +72,22 @@ class Chronicle:
                 self.stories[workload.key] = Story(uid)
                 self.rejections.pop(workload.key, None)
         self._last_uid = state.last_uid
-        if not self.stories or refusal:
+        if refusal:
             return
         for decision in entry.decisions:
             if isinstance(decision, Evicted | Ended):
                 self._note_decision(decision)
         for story in self.stories.values() if self._timeline else ():
             if workload := state.by_uid.get(story.uid):
-                self._note_state(story, workload)
+                self._note_state(story, workload, entry)
 
     def _note_decision(self, decision: Evicted | Ended) -> None:
-        story = self.stories.get(decision.workload)
+        key = decision.workload
+        if isinstance(decision, Ended) and key.endswith(f"/{self._name}") and key in self._replica.viewed.ended:
+            self.ended[key] = self._replica.viewed.ended[key]
+            if key not in self.stories or self.stories[key].uid != decision.uid:  # it came with this very entry
+                self.rejections.pop(key, None)
+        story = self.stories.get(key)
         if story is None or story.uid != decision.uid:
             return
         if isinstance(decision, Evicted):
@@ -76,11 +97,11 @@ class Chronicle:
                 story, "ended", decision.outcome, "ended", f"it {ending_words(decision.outcome, decision.reason)}"
             )
 
-    def _note_state(self, story: Story, workload: Workload) -> None:
+    def _note_state(self, story: Story, workload: Workload, entry: Entry) -> None:
         state = state_of(workload)
         if workload.attempt is not None:
             self._begin(story, (state, workload.attempts), state, state, f"it {doing(workload.attempt)}")
-        else:
+        elif story.watch.may_have_changed(self._pool.state, workload, entry):
             reason = first_reason(self._pool.state, workload)
             cause = (reason.code, reason.queue, reason.flavor, reason.resource, reason.permanent)
             self._begin(story, cause, state, reason.code, reason.message)

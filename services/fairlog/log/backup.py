@@ -9,7 +9,7 @@ from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import Chain, DamagedLedgerError, Head, entry_messages, read_link
 from fairlog.log.group import describe_group
-from fairlog.log.ledger import LedgerReader
+from fairlog.log.ledger_topic import LedgerReader
 from fairlog.log.names import home_partition
 from fairlog.log.topics import Log, open_log, write_note
 from fairlog.log.writer import Message, Writer, open_writer
@@ -27,21 +27,18 @@ class Restored(NamedTuple):
     partitions: int
 
 
-def check_export(lines: Iterable[bytes], name: str, accept: Callable[[str, bytes], object]) -> dict[str, Head]:
-    """Each pool's last entry, if every chain is whole and `accept(pool, line)` raises no FairlogError."""
-    chain = Chain()
+def check_export(lines: Iterable[bytes], name: str, accept: Callable[[str, bytes], object], chain: Chain) -> None:
+    """Every entry must follow in `chain` or repeat one there, and `accept(pool, line)` must raise no FairlogError."""
+    chain.expect_repeats()
     for number, line in enumerate(lines, 1):
         try:
-            if line:
-                link = read_link(line)
-                chain.add(link, line)
+            if line and chain.add(link := read_link(line), line):
                 accept(link.pool, line)
         except FairlogError as error:
             cure = "; give an unchanged export from `fairlog ledger`" if isinstance(error, DamagedLedgerError) else ""
             raise InputError(f"{name}, line {number}: {error}{cure}. Nothing was written") from None
     if not chain.heads:
         raise InputError(f"{name} holds no entries; export them with `fairlog ledger > FILE`")
-    return chain.heads
 
 
 async def restore_ledger(settings: Settings, lines: Lines, heads: Mapping[str, Head]) -> Restored:

@@ -27,10 +27,10 @@ class Link(msgspec.Struct, frozen=True, gc=False):
 
 
 class Head(NamedTuple):
-    """A pool's last entry."""
+    """A pool's last entry. Without its `hash`, the next one's `prev` is taken on trust."""
 
     seq: int
-    hash: str
+    hash: str = ""
 
 
 _LINK = msgspec.json.Decoder(Link)
@@ -104,12 +104,25 @@ class Chain:
 
     def __init__(self, heads: Mapping[str, tuple[int, str]] | None = None) -> None:
         self.heads = {pool: Head(*head) for pool, head in (heads or {}).items()}
+        self._repeated: dict[str, Head] = {}
 
-    def add(self, link: Link, line: bytes, *, may_join: bool = False) -> None:
-        """With `may_join`, the first entry that is seen of a pool is taken on trust."""
+    def seq_of(self, pool: str) -> int:
+        return self.heads.get(pool, _NOTHING).seq
+
+    def expect_repeats(self) -> None:
+        """What follows comes from another source, which may begin before the present heads."""
+        self._repeated = dict(self.heads)
+
+    def add(self, link: Link, line: bytes, *, may_join: bool = False) -> bool:
+        """False for an expected repeat. With `may_join`, the first entry that is seen of a pool is taken on trust."""
+        if 0 < link.seq <= (known := self._repeated.get(link.pool, _NOTHING)).seq:
+            if link.seq == known.seq and known.hash not in ("", entry_hash(line)):
+                raise DamagedLedgerError(f"entry {link.seq} of pool {link.pool!r} is not the one that was read before")
+            return False
         head = self.heads.get(link.pool) or (Head(link.seq - 1, link.prev) if may_join else _NOTHING)
         if link.seq != head.seq + 1:
             raise DamagedLedgerError(f"pool {link.pool!r} has entry {link.seq} where entry {head.seq + 1} should be")
-        if link.prev != head.hash:
+        if head.hash and link.prev != head.hash:
             raise DamagedLedgerError(f"entry {link.seq} of pool {link.pool!r} does not follow from the one before it")
         self.heads[link.pool] = Head(link.seq, entry_hash(line))
+        return True

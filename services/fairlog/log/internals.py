@@ -21,12 +21,29 @@ from aiokafka.partitioner import murmur2
 from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol import fetch
-from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest, DescribeGroupsRequest
+from aiokafka.protocol.admin import (
+    AlterConfigsResponse_v0,
+    CreateTopicsRequest,
+    DeleteRecordsRequest,
+    DescribeConfigsRequest,
+    DescribeGroupsRequest,
+)
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
-from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema
+from aiokafka.protocol.types import (
+    Array,
+    Boolean,
+    CompactArray,
+    CompactString,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Schema,
+    String,
+)
 from aiokafka.record.default_records import DefaultRecordBatch
 from aiokafka.record.util import calc_crc32c, decode_varint_py
 
@@ -42,6 +59,7 @@ __all__ = [
     "CoordinationType",
     "CreateTopicsRequest",
     "DefaultRecordBatch",
+    "DeleteRecordsRequest",
     "DescribeConfigsRequest",
     "DescribeGroupsRequest",
     "DescribeTopicsRequest",
@@ -49,6 +67,7 @@ __all__ = [
     "FindCoordinatorRequest",
     "OffsetRequest",
     "Producer",
+    "SetTopicConfigsRequest",
     "calc_crc32c",
     "decode_varint_py",
     "lacking_requests",
@@ -59,6 +78,7 @@ __all__ = [
     "snappy_encode",
 ]
 
+TOPIC_RESOURCE = 2
 _BOOTSTRAP_S = 2
 _NEXT_TRANSACTION_S = 0.002
 
@@ -249,3 +269,32 @@ class DescribeTopicsRequest(Request[_Request]):  # type: ignore[misc]
 
     def build(self, request_struct_class: Any) -> Any:
         return request_struct_class([((0, 0), name) for name in self._topics], False, False, False)
+
+
+class _SetConfigsResponse(Response):  # type: ignore[misc]
+    API_KEY = 44
+    API_VERSION = 0
+    SCHEMA = AlterConfigsResponse_v0.SCHEMA
+
+
+class _SetConfigs(RequestStruct):  # type: ignore[misc]
+    API_KEY = 44
+    API_VERSION = 0
+    RESPONSE_TYPE = _SetConfigsResponse
+    _CONFIGS = Array(("name", String("utf-8")), ("operation", Int8), ("value", String("utf-8")))
+    SCHEMA = Schema(
+        ("resources", Array(("type", Int8), ("name", String("utf-8")), ("configs", _CONFIGS))),
+        ("validate_only", Boolean),
+    )
+
+
+class SetTopicConfigsRequest(Request[_SetConfigs]):  # type: ignore[misc]
+    """IncrementalAlterConfigs. The older request, which aiokafka has, resets every setting that it does not name."""
+
+    API_KEY = 44
+
+    def __init__(self, topic: str, configs: dict[str, str]) -> None:
+        self._resource = (TOPIC_RESOURCE, topic, [(name, 0, value) for name, value in configs.items()])
+
+    def build(self, request_struct_class: Any) -> Any:
+        return request_struct_class([self._resource], False)

@@ -1,182 +1,159 @@
-"""Reading the ledger: whole entries, in order, with their chain checked."""
+"""Reading all of the ledger: first what the archive holds, and then Kafka's tail. A trim may overtake a reader."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from typing import NamedTuple
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping
 
+from fairlog.log.archived import is_archived_beyond, read_archived
 from fairlog.log.connection import Kafka, connect
-from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, read_link
+from fairlog.log.entries import Chain, DamagedLedgerError, Head, Joiner, read_link
+from fairlog.log.ledger_topic import OPEN_TRANSACTION_PATIENCE_S, LedgerLine, LedgerReader, damage_at, damaged
 from fairlog.log.names import home_partition
-from fairlog.log.reader import REPAIR, WAIT_MS, Fetched, LostOffsetError, Reader
+from fairlog.log.reader import LostOffsetError, Reader
+from fairlog.log.seeking import offset_before
 from fairlog.log.topics import count_partitions
 from fairlog.service.patience import Patience
 from fairlog.settings import Settings
-from fairlog_schemas.ledger import Source
 
-# A commit shows within moments. A transaction that stays open is a dead scheduler's, and no part of the ledger.
-_OPEN_TRANSACTION_PATIENCE_S = 3.0
+Report = Callable[[str], object]
 
 
-class LedgerLine(NamedTuple):
-    pool: str
-    seq: int
-    line: bytes  # the entry as `fairlog ledger` prints it, without the newline
-    partition: int
-    next_offset: int  # where to resume after this entry
-    source: Source | None
+class _Bookmark:
+    """How far one partition has been read: to the heads of `chain`, and in Kafka to `offset`."""
 
-
-UncheckedLine = tuple[str, bytes, int]  # the pool that its key names, the entry, and where to resume after it
-
-
-class LedgerReader:
-    """Reads the partitions in `offsets`, each from its offset.
-
-    `heads` gives the seq and hash of each pool's last entry before those offsets. Without it, the first entry that
-    is seen of a pool is taken on trust, unless its partition is read from the start. After an UnavailableError the
-    reader can go on where it was.
-    """
-
-    def __init__(
-        self,
-        kafka: Kafka,
-        offsets: Mapping[int, int],
-        *,
-        pool: str | None = None,
-        heads: Mapping[str, tuple[int, str]] | None = None,
-    ) -> None:
-        self.offsets = dict(offsets)  # where to resume: never inside an entry, and past transaction markers
-        self.ends: dict[int, int] = {}  # the committed ends, as of the last read
+    def __init__(self, kafka: Kafka, partition: int, pool: str | None, chain: Chain) -> None:
+        self.offset = 0
+        self.partition = partition
         self._kafka = kafka
-        self._key = pool and pool.encode()
-        self._reader = Reader(kafka, kafka.names.ledger, offsets)
-        self._joiners = {partition: Joiner() for partition in offsets}
-        self._trusted = {partition for partition, offset in offsets.items() if offset and heads is None}
-        self._chain = Chain(heads)
+        self._pool = pool
+        self._chain = chain
 
-    async def read(self, wait_ms: int = WAIT_MS) -> list[LedgerLine]:
-        """The next entries, or none after `wait_ms`."""
-        return [line for fetched in await self._reader.read(wait_ms) for line in self._lines(fetched)]
+    async def read_archive(self) -> AsyncIterator[list[LedgerLine]]:
+        """What it holds beyond the heads. Kafka may hold some of that again, after `offset`."""
+        archived, chain = await read_archived(self._kafka, self.partition, self._pool), self._chain
+        try:
+            for pool in archived.pools:
+                async for lines in pool.lines(chain.seq_of(pool.catalog.pool)):
+                    yield [self.follower(line, self.offset) for line in lines]
+        finally:
+            chain.expect_repeats()
+        self.offset = max(self.offset, archived.rest.offset)
+        if self._pool and (seq := chain.seq_of(self._pool)) > sum(pool.seq for pool in archived.pools):
+            self.offset = await offset_before(self._kafka, self.partition, self._pool, seq + 1, self.offset)
 
-    async def read_unchecked(self, wait_ms: int = WAIT_MS) -> list[UncheckedLine]:
-        """Instead of `read`, for one who hands every line to `Pool.apply`, which checks the chain itself."""
-        return [line for fetched in await self._reader.read(wait_ms) for line in self._unchecked(fetched)]
+    def follower(self, line: bytes, next_offset: int) -> LedgerLine:
+        self._chain.add(link := read_link(line), line)
+        return LedgerLine(link.pool, link.seq, line, self.partition, next_offset, link.source)
 
-    async def read_to_end(
-        self, patience_s: float | None = _OPEN_TRANSACTION_PATIENCE_S
-    ) -> AsyncIterator[list[LedgerLine]]:
-        """At least every entry that was committed before this call."""
-        async for fetched in await self._fetches_to_end(patience_s):
-            if lines := self._lines(fetched):
+    async def is_overtaken(self) -> bool:
+        return await is_archived_beyond(self._kafka, self.partition, self.offset)
+
+
+class _SoundReading(_Bookmark):
+    """It goes past damage, and counts what it leaves out."""
+
+    first_damage: str | None = None
+    left_out = 0
+
+    async def read_kafka(self, start: int) -> AsyncIterator[list[LedgerLine]]:
+        kafka, partition, key = self._kafka, self.partition, self._pool and self._pool.encode()
+        joiner, ends = Joiner(lenient=True), await kafka.end_offsets(kafka.names.ledger, [partition])
+        reader = Reader(kafka, kafka.names.ledger, {partition: start})
+        async for fetched in reader.read_to(ends, OPEN_TRANSACTION_PATIENCE_S):
+            lines = []
+            for line, self.offset in joiner.join(one for one in fetched.records if not key or one.key == key):
+                try:
+                    if self._chain.add(link := read_link(line), line):
+                        lines.append(LedgerLine(link.pool, link.seq, line, partition, self.offset, link.source))
+                except DamagedLedgerError as error:
+                    self.first_damage = self.first_damage or damage_at(partition, self.offset - 1, error)
+                    self.left_out += 1
+            if lines:
                 yield lines
-
-    async def read_unchecked_to_end(self) -> AsyncIterator[list[UncheckedLine]]:
-        async for fetched in await self._fetches_to_end(_OPEN_TRANSACTION_PATIENCE_S):
-            yield self._unchecked(fetched)
-
-    async def _fetches_to_end(self, patience_s: float | None) -> AsyncIterator[Fetched]:
-        return self._reader.read_to(await self._kafka.end_offsets(self._kafka.names.ledger, self.offsets), patience_s)
-
-    def _unchecked(self, fetched: Fetched) -> list[UncheckedLine]:
-        keys = {record.offset + 1: record.key or b"" for record in fetched.records}
-        return [(keys[after].decode(errors="replace"), line, after) for line, after in self._joined(fetched)]
-
-    def _lines(self, fetched: Fetched) -> list[LedgerLine]:
-        partition = fetched.partition
-        may_join = partition in self._trusted
-        lines = []
-        for line, next_offset in self._joined(fetched):
-            try:
-                link = read_link(line)
-                self._chain.add(link, line, may_join=may_join)
-            except DamagedLedgerError as error:
-                raise damage_before(partition, next_offset, error) from None
-            lines.append(LedgerLine(link.pool, link.seq, line, partition, next_offset, link.source))
-        return lines
-
-    def _joined(self, fetched: Fetched) -> list[tuple[bytes, int]]:
-        partition, joiner = fetched.partition, self._joiners[fetched.partition]
-        lines = joiner.join([one for one in fetched.records if one.key == self._key] if self._key else fetched.records)
-        if joiner.is_between_entries:
-            self.offsets[partition] = fetched.next_offset
-        elif lines:
-            self.offsets[partition] = lines[-1][1]
-        self.ends[partition] = fetched.committed_end
-        return lines
-
-
-def damage_before(partition: int, next_offset: int, cause: Exception) -> DamagedLedgerError:
-    return _damaged([_damage_at(partition, next_offset - 1, cause)])
-
-
-def _damage_at(partition: int, offset: int, cause: object) -> str:
-    return f"the ledger is damaged at offset {offset} of partition {partition}: {cause}"
-
-
-def _damaged(damage: list[str]) -> DamagedLedgerError:
-    return DamagedLedgerError(f"{'; '.join(damage)}; only schedulers may write to it. {REPAIR}")
 
 
 async def read_sound(
-    kafka: Kafka,
-    partition: int,
-    report: Callable[[str], object],
-    *,
-    pool: str | None = None,
-    chain: Chain | None = None,
+    kafka: Kafka, partition: int, report: Report, *, pool: str | None = None, chain: Chain | None = None
 ) -> AsyncIterator[list[LedgerLine]]:
     """The entries that follow from their pool's last, to the partition's end. `report` hears once of any others.
 
     Entries that `chain` already holds are passed over.
     """
-    topic, chain, key = kafka.names.ledger, chain or Chain(), pool and pool.encode()
-    joiner, known = Joiner(lenient=True), {name: head.seq for name, head in chain.heads.items()}
-    start = (await kafka.start_offsets(topic, [partition]))[partition]
-    first_damage = _damage_at(partition, 0, f"all before offset {start} is deleted") if start else None
-    left_out = 0
-    ends = await kafka.end_offsets(topic, [partition])
-    try:
-        async for fetched in Reader(kafka, topic, {partition: start}).read_to(ends, _OPEN_TRANSACTION_PATIENCE_S):
-            lines = []
-            for line, after in joiner.join(one for one in fetched.records if not key or one.key == key):
-                try:
-                    link = read_link(line)
-                    if not 0 < link.seq <= known.get(link.pool, 0):
-                        chain.add(link, line)
-                        lines.append(LedgerLine(link.pool, link.seq, line, partition, after, link.source))
-                except DamagedLedgerError as error:
-                    first_damage, left_out = first_damage or _damage_at(partition, after - 1, error), left_out + 1
-            if lines:
+    reading, has_archive = _SoundReading(kafka, partition, pool, chain or Chain()), True
+    while True:
+        try:
+            async for lines in reading.read_archive():
                 yield lines
-    except LostOffsetError as error:
-        report(error.loss)
-    if first_damage:
-        report(f"{first_damage} (records left out: {left_out:,})")
+        except DamagedLedgerError as error:  # Kafka may still have those entries
+            has_archive = False
+            report(str(error))
+        except LostOffsetError:
+            pass  # while seeking, and reading will tell why
+        start = max(reading.offset, (await kafka.start_offsets(kafka.names.ledger, [partition]))[partition])
+        if start > reading.offset:
+            if has_archive and await reading.is_overtaken():
+                continue
+            unless = "" if kafka.settings.archive else " (after a trim, set FAIRLOG_ARCHIVE)"
+            reading.first_damage = damage_at(partition, 0, f"all before offset {start} is deleted{unless}")
+        try:
+            async for lines in reading.read_kafka(start):
+                yield lines
+        except LostOffsetError as error:
+            if has_archive and await reading.is_overtaken():
+                continue
+            report(error.loss)
+        break
+    if reading.first_damage:
+        report(f"{reading.first_damage} (records left out: {reading.left_out:,})")
+
+
+async def read_whole(
+    kafka: Kafka, pool: str | None, after: Mapping[str, Head] | None = None
+) -> AsyncGenerator[list[LedgerLine], None]:
+    """The entries of one pool or of all, a list at a time. Damage is raised after all that is sound."""
+    damage, chain = list[str](), Chain(after)
+    for partition in await _partitions(kafka, pool):  # one by one, so that the same ledger always prints the same
+        async for lines in read_sound(kafka, partition, damage.append, pool=pool, chain=chain):
+            yield lines
+    if damage:
+        raise damaged(damage)
+
+
+async def follow_whole(
+    kafka: Kafka, pool: str | None, after: Mapping[str, Head] | None, patience: Patience
+) -> AsyncGenerator[list[LedgerLine], None]:
+    """It stops at damage. While there is nothing new, it yields an empty list now and then."""
+    chain = Chain(after)
+    bookmarks = [_Bookmark(kafka, partition, pool, chain) for partition in await _partitions(kafka, pool)]
+    while True:
+        for bookmark in bookmarks:
+            async for lines in bookmark.read_archive():
+                yield lines
+        reader = LedgerReader(kafka, {each.partition: each.offset for each in bookmarks}, pool=pool, chain=chain)
+        try:
+            while True:
+                yield await patience.ride_out(reader.read)
+        except LostOffsetError:
+            for bookmark in bookmarks:
+                bookmark.offset = reader.offsets[bookmark.partition]
+            if not any([await bookmark.is_overtaken() for bookmark in bookmarks]):
+                raise
 
 
 async def read_ledger(
     settings: Settings,
     *,
     pool: str | None = None,
+    after: Mapping[str, Head] | None = None,
     follow: bool = False,
-    warn: Callable[[str], object] = lambda _: None,
+    warn: Report = lambda _: None,
 ) -> AsyncGenerator[list[LedgerLine], None]:
-    """The entries of one pool or of all, a list at a time.
-
-    Damage is raised after all that is sound. If it follows, it stops at damage, waits out any outage, and tells `warn`
-    when one begins and ends.
-    """
+    """If it follows, it waits out any outage of Kafka, and tells `warn` when one begins and ends."""
+    patience = Patience(None, lambda out: warn(f"{out}. Waiting until it is back" if out else "Kafka is back"))
     async with connect(settings) as kafka:
-        count = await count_partitions(kafka, kafka.names.ledger)
-        partitions = range(count) if pool is None else [home_partition(pool, count)]
-        if follow:
-            reader = LedgerReader(kafka, dict.fromkeys(partitions, 0), pool=pool)
-            patience = Patience(None, lambda out: warn(f"{out}. Waiting until it is back" if out else "Kafka is back"))
-            while True:
-                if lines := await patience.ride_out(reader.read):
-                    yield lines
-        damage: list[str] = []
-        for partition in partitions:  # one by one, so that the same ledger always prints the same
-            async for lines in read_sound(kafka, partition, damage.append, pool=pool):
+        async for lines in follow_whole(kafka, pool, after, patience) if follow else read_whole(kafka, pool, after):
+            if lines:
                 yield lines
-        if damage:
-            raise _damaged(damage)
+
+
+async def _partitions(kafka: Kafka, pool: str | None) -> Iterable[int]:
+    count = await count_partitions(kafka, kafka.names.ledger)
+    return range(count) if pool is None else [home_partition(pool, count)]

@@ -1,12 +1,14 @@
 """What things are called in Kafka, and where a pool lives."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
 from fairlog.log.internals import murmur2
 from fairlog.settings import Settings
 
-Role = Literal["scheduler", "projector"]
+Role = Literal["scheduler", "projector", "archiver"]
 
 FORWARDED_HEADER = "fairlog-forwarded-from"
 
@@ -33,6 +35,12 @@ class Names:
 def forwarded_mark(partition: int, offset: int) -> tuple[str, bytes]:
     """The header of a copy, which names its original."""
     return FORWARDED_HEADER, b"%d/%d" % (partition, offset)
+
+
+def forwarded_from(headers: Sequence[tuple[str, bytes | None]]) -> tuple[int, int] | None:
+    """The partition and the offset of a copy's original."""
+    mark = headers and re.fullmatch(rb"([0-9]{1,9})/([0-9]{1,18})", dict(headers).get(FORWARDED_HEADER) or b"")
+    return (int(mark[1]), int(mark[2])) if mark else None
 
 
 @lru_cache(maxsize=4096)

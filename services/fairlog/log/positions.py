@@ -2,7 +2,7 @@
 
 An entry's `source` says so. A forwarded or dead record leaves no entry, so a transaction that ends with one also
 writes the position to a compacted topic, where it cannot expire as a group's offset would. If that topic is lost,
-the forwarded copies and the dead topic still tell.
+the forwarded copies, the dead topic and the archive's marks still tell.
 """
 
 from collections.abc import AsyncGenerator
@@ -10,6 +10,8 @@ from contextlib import AsyncExitStack, aclosing, suppress
 
 import msgspec
 
+from fairlog.archive.catalog import Mark
+from fairlog.log.archived import read_marks
 from fairlog.log.arrivals import event_in
 from fairlog.log.batches import Stored
 from fairlog.log.connection import Kafka
@@ -54,7 +56,8 @@ async def read_position(kafka: Kafka, log_id: str, partition: int) -> int:
         return None
 
     in_ledger = await find_last(kafka, kafka.names.ledger, partition, after_last_entry) or 0
-    return max(in_ledger, await read_stored_position(kafka, log_id, partition))
+    first = (await kafka.start_offsets(kafka.names.events, [partition]))[partition]  # a trim may leave no entry
+    return max(in_ledger, first, await read_stored_position(kafka, log_id, partition))
 
 
 async def trace_position(kafka: Kafka, start: Source, partitions: int) -> int:
@@ -63,6 +66,13 @@ async def trace_position(kafka: Kafka, start: Source, partitions: int) -> int:
     They were dealt with in order, so one pass over each place that they went to finds them all.
     """
     names, position = kafka.names, start.offset
+
+    async def trimmed(partition: int, since: int) -> Mark:
+        """The archive is asked only if it matters, so that a start seldom depends on it."""
+        is_cut = kafka.settings.archive and (await kafka.start_offsets(names.events, [partition]))[partition] > since
+        return (await read_marks(kafka, start.log, partition)).trimmed if is_cut else Mark()
+
+    position, cuts = max(position, (await trimmed(start.partition, position)).position), dict[int, Mark]()
     destinations: dict[int | None, AsyncGenerator[Stored, None]] = {}  # by home, and None for the dead topic
     async with AsyncExitStack() as stack:
 
@@ -71,6 +81,10 @@ async def trace_position(kafka: Kafka, start: Source, partitions: int) -> int:
             home = None if isinstance(event, str) else home_partition(event.pool, partitions)
             if home == start.partition:
                 return False
+            if home is not None:
+                cuts[home] = cuts.get(home) or await trimmed(home, 0)
+                if stored.offset < cuts[home].forwarded.get(start.partition, 0):
+                    return True
             if home not in destinations:
                 records = read_records(kafka, names.dead if home is None else names.events, home or 0)
                 destinations[home] = await stack.enter_async_context(aclosing(records))

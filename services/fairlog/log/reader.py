@@ -124,7 +124,8 @@ class Reader:
             raise_for(code, self._topic)
             records, next_offset = committed_records(data or b"", aborted or (), offset, _UNPACKED_BYTES)
         except OffsetOutOfRangeError:
-            loss = f"has no offset {offset}: its records were deleted or the topic was made again"
+            unless = "" if self._kafka.settings.archive else " (after a trim, set FAIRLOG_ARCHIVE)"
+            loss = f"has no offset {offset}: its records were deleted{unless} or the topic was made again"
         except (ChecksumError, CorruptRecordException):
             loss = f"is corrupt on its leader's disk at offset {offset}"
         else:

@@ -1,16 +1,16 @@
 """Saving what is sound of a damaged log: the entries whose chain is whole, and the events that those leave out."""
 
-import re
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple
 
 from fairlog.errors import FairlogError
+from fairlog.log.archived import read_marks
 from fairlog.log.arrivals import event_in
 from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import Chain, read_link
 from fairlog.log.group import describe_group
 from fairlog.log.ledger import read_sound
-from fairlog.log.names import FORWARDED_HEADER, home_partition
+from fairlog.log.names import forwarded_from, home_partition
 from fairlog.log.reader import read_records
 from fairlog.log.topics import Log, find_log, no_topic_error
 from fairlog.settings import Settings
@@ -62,9 +62,11 @@ async def _undecided(kafka: Kafka, log: Log, decided: dict[str, int]) -> AsyncIt
     forwarded: dict[int, int] = {}  # by origin: the offset after the last that has a copy
     partitions = sorted((await kafka.describe([topic]))[topic].leaders)
     for partition in partitions:
+        for source, offset in (await read_marks(kafka, log.id, partition)).trimmed.forwarded.items():
+            forwarded[source] = max(forwarded.get(source, 0), offset)
         async for stored in read_records(kafka, topic, partition):
-            if mark := re.fullmatch(rb"([0-9]+)/([0-9]+)", dict(stored.headers).get(FORWARDED_HEADER) or b""):
-                forwarded[int(mark[1])] = max(forwarded.get(int(mark[1]), 0), int(mark[2]) + 1)
+            if origin := forwarded_from(stored.headers):
+                forwarded[origin[0]] = max(forwarded.get(origin[0], 0), origin[1] + 1)
             record = event_in(stored)
             if isinstance(record, str) or home_partition(record.pool, log.partitions) != partition:
                 continue

@@ -13,6 +13,7 @@ import structlog
 
 from fairlog.log.batches import Stored
 from fairlog.log.connection import Kafka
+from fairlog.log.deleting import delete_compacted_before
 from fairlog.log.names import Role
 from fairlog.log.reader import find_last, read_range
 from fairlog.log.writer import PART_BYTES, open_writer
@@ -81,6 +82,17 @@ class SnapshotStore:
                 return Snapshot(manifest.ledger_offset, data)
             logger.warning("passing over a torn snapshot", partition=self._partition)
         return None
+
+    async def delete_older(self, ledger_offset: int, *, is_in_use: bool) -> bool:
+        """All that was saved before the ledger reached that offset. False while its service has yet to save anew."""
+        end = (await self._kafka.end_offsets(self._topic, [self._partition]))[self._partition]
+        found = await find_last(self._kafka, self._topic, self._partition, _last_manifest, end)
+        if found and found[0].log == self._log_id and found[0].ledger_offset >= ledger_offset:
+            end = found[0].first_offset
+        elif is_in_use:
+            return False
+        await delete_compacted_before(self._kafka, self._topic, self._partition, end)
+        return True
 
     async def _read_chunks(self, manifest: _Manifest, end: int) -> bytes | None:
         first = (await self._kafka.start_offsets(self._topic, [self._partition]))[self._partition]

@@ -4,12 +4,13 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
+from fairlog.log.archived import lost_heads
 from fairlog.log.connection import Kafka, RefusedError, connect
 from fairlog.log.group import Group, describe_group
 from fairlog.log.positions import read_position
 from fairlog.log.reader import LostOffsetError, read_range
 from fairlog.log.stops import read_stops
-from fairlog.log.topics import Log, lost_heads, no_topic_error, read_log, unsafe_settings
+from fairlog.log.topics import Log, no_topic_error, read_log, unsafe_settings
 from fairlog.settings import Settings
 
 _COUNTED_EXACTLY = 1000
@@ -32,6 +33,7 @@ class LogStatus:
     projectors: Group
     partitions: tuple[PartitionStatus, ...]
     problems: tuple[str, ...] = ()  # unsafe topics and stopped partitions
+    archivers: Group | None = None  # if there is an archive
 
 
 async def read_status(settings: Settings) -> LogStatus:
@@ -51,6 +53,7 @@ async def read_status(settings: Settings) -> LogStatus:
             await describe_group(kafka, "projector"),
             tuple(PartitionStatus(p, lags[p], held_back.get(p, 0), ledger_ends[p]) for p in partitions),
             await _problems(kafka, log),
+            await describe_group(kafka, "archiver") if settings.archive else None,
         )
 
 
@@ -59,7 +62,7 @@ async def _problems(kafka: Kafka, log: Log) -> tuple[str, ...]:
     with suppress(RefusedError):  # whoever only looks need not have DescribeConfigs
         problems += await unsafe_settings(kafka)
     stops = await read_stops(kafka, log.id)
-    return (*problems, *(f"a {stop.role} has stopped partition {stop.partition}: {stop.cause}" for stop in stops))
+    return (*problems, *map(str, stops))
 
 
 async def _lag(kafka: Kafka, log_id: str, partition: int, end: int) -> int:

@@ -13,6 +13,10 @@ class Stop(msgspec.Struct, frozen=True):
     partition: int
     cause: str | None  # None once it goes on
 
+    def __str__(self) -> str:
+        article = "an" if self.role == "archiver" else "a"
+        return f"{article} {self.role} has stopped partition {self.partition}: {self.cause}"
+
 
 async def read_stops(kafka: Kafka, log_id: str) -> list[Stop]:
     latest = {(stop.partition, stop.role): stop for stop in await read_meta(kafka, Stop) if stop.log == log_id}

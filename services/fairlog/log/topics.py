@@ -14,7 +14,7 @@ from aiokafka import errors
 
 from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.connection import REQUEST_TIMEOUT_MS, Kafka, RefusedError, Topic, raise_for
-from fairlog.log.internals import CreateTopicsRequest, DescribeConfigsRequest
+from fairlog.log.internals import TOPIC_RESOURCE, CreateTopicsRequest, DescribeConfigsRequest
 from fairlog.log.names import Names
 from fairlog.log.reader import REPAIR, read_records
 from fairlog.log.writer import open_writer
@@ -22,7 +22,6 @@ from fairlog.service.patience import Patience
 
 T = TypeVar("T")
 _RECORD_BYTES = 1_048_588  # Kafka's default, which holds the largest event
-_TOPIC_RESOURCE = 2
 _NEW_TOPIC_PATIENCE_S = 60
 _SAFE = {"unclean.leader.election.enable": "false"}
 _FOR_EVER = {**_SAFE, "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
@@ -106,16 +105,6 @@ def _log_of(notes: list[_Note]) -> Log:
 async def read_topic_ids(kafka: Kafka) -> dict[str, str]:
     """They change when any of the topics is deleted or made again."""
     return {name: topic.id for name, topic in (await kafka.describe(list(_wanted(kafka.names)))).items()}
-
-
-async def lost_heads(kafka: Kafka, log: Log) -> list[str]:
-    """A service that starts from a snapshot does not notice."""
-    starts = await kafka.start_offsets(kafka.names.ledger, range(log.partitions))
-    return [
-        f"partition {partition} of {kafka.names.ledger} has lost all before offset {start}; {REPAIR}"
-        for partition, start in sorted(starts.items())
-        if start
-    ]
 
 
 async def count_partitions(kafka: Kafka, topic: str, *, create: bool = False) -> int:
@@ -225,7 +214,7 @@ async def unsafe_settings(kafka: Kafka) -> list[str]:
     required = _required(kafka.names)
 
     async def attempt() -> dict[str, dict[str, str]]:
-        response = await kafka.ask(DescribeConfigsRequest([(_TOPIC_RESOURCE, name, None) for name in required]))
+        response = await kafka.ask(DescribeConfigsRequest([(TOPIC_RESOURCE, name, None) for name in required]))
         for code, _, _, name, _ in response.resources:
             if (code, name) != (errors.UnknownTopicOrPartitionError.errno, kafka.names.positions):  # it is made again
                 raise_for(code, name)

@@ -9,7 +9,7 @@ import msgspec
 
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import Kafka
-from fairlog.log.ledger import LedgerLine, LedgerReader
+from fairlog.log.ledger_topic import LedgerLine, LedgerReader
 from fairlog.service.patience import Patience
 from fairlog_schemas.ledger import Entry, decode_entry
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import structlog
 
-from fairlog.engine.pool import BrokenLedgerError, SnapshotError
+from fairlog.engine.pool import SnapshotError
 from fairlog.errors import UnavailableError
 from fairlog.log.connection import Kafka
-from fairlog.log.ledger import LedgerReader, UncheckedLine, damage_before
 from fairlog.log.snapshots import Snapshot, SnapshotStore
 from fairlog.log.topics import Log
 from fairlog.projector.metrics import Metrics
@@ -22,7 +21,6 @@ from fairlog.readmodel.store import Store, ViewHoledError, ViewMovedError
 from fairlog.service.health import Health, Outage
 
 PULSE_S = 1.0
-_ENTRIES_PER_TURN = 250  # then other partitions and the group's heartbeat have theirs
 _ENTRIES_PER_WRITE = 10_000
 _REST_PER_WRITE_TIME = 9  # so writes take a tenth of the time at most, and each covers more as the load grows
 _LONGEST_REST_S = 2.0
@@ -84,7 +82,7 @@ class PartitionProjector:
     async def _restore(self) -> None:
         if snapshot := await self._shared.kafka_outage.ride_out(self._snapshots.load):
             try:
-                self._projection = await asyncio.to_thread(Projection.restore, self._shared.store.keys, *snapshot)
+                await asyncio.to_thread(self._projection.restore, *snapshot)
             except SnapshotError as error:
                 logger.warning("passing over a snapshot", partition=self._partition, cause=str(error))
 
@@ -92,12 +90,13 @@ class PartitionProjector:
         """Make Redis and the projection agree."""
         view, end = await self._claim()
         projection = self._projection
-        if resumed := view.can_resume(projection, end):
-            entries = await self._catch_up(view, view.position.offset, end)
+        target = view.position.offset if (resumed := view.can_resume(projection, end)) else end
+        entries = await self._shared.kafka_outage.ride_out(lambda: self._catch_up(view, target, end))
+        if resumed := resumed and projection.offset == target:  # a trim may have made it leap further
             projection.expire(view.position.ended_after_ms)
             await asyncio.to_thread(deque, projection.everything(), 0)  # only to learn what Redis holds
         else:
-            entries = await self._catch_up(view, end, end)
+            entries += await self._shared.kafka_outage.ride_out(lambda: self._catch_up(view, end, end))
             projection.expire(self._ended_after_ms())
             await view.rebuild(projection, end)
         if projection.pools:
@@ -124,35 +123,40 @@ class PartitionProjector:
 
     async def _catch_up(self, view: View, offset: int, end: int) -> int:
         """Apply the entries before `offset`, writing none of them. Return how many there were."""
-        reader, projection, entries = self._reader(), self._projection, 0
-        while projection.offset < offset:
-            lines = [line for line in await self._read(reader) if line[2] <= offset]
-            await self._apply(lines, live=False)
-            projection.offset = min(offset, reader.offsets[self._partition])
-            projection.drop_changes()
-            entries += len(lines)
+        entries = 0
+        async for count in self._projection.advancing(self._kafka, self._partition, to_offset=offset, patience_s=None):
+            self._projection.drop_changes()
+            entries += count
+            self._entries_since_snapshot += count
             if time.monotonic() - view.written_s >= PULSE_S:
                 await view.hold(end)
         return entries
 
     async def _follow(self, view: View) -> None:
         """Entries are applied as they come. A view that several of them change before a write is rendered once."""
-        reader, projection, unwritten, is_busy = self._reader(), self._projection, 0, False
-        while True:
-            self._shared.metrics.show(self._partition, projection, view.position)
-            lines = await self._read(reader, 0 if unwritten else PULSE_S)
-            end = reader.ends[self._partition]
-            for start in range(0, len(lines) or 1, _ENTRIES_PER_WRITE):
-                await self._apply(some := lines[start : start + _ENTRIES_PER_WRITE], live=True)
-                if start + _ENTRIES_PER_WRITE >= len(lines):
-                    projection.offset = reader.offsets[self._partition]  # past the transaction's marker
-                unwritten += len(some)
-                if not some or unwritten >= _ENTRIES_PER_WRITE or time.monotonic() >= self._write_due_s:
-                    await self._write(view, end)
-                    is_busy, unwritten = unwritten > _BUSY_ENTRIES_PER_WRITE, 0
+        shared, projection, unwritten, is_busy = self._shared, self._projection, 0, False
+
+        def wait_ms() -> int:
+            return 0 if unwritten else int(PULSE_S * 1000)
+
+        shared.metrics.show(self._partition, projection, view.position)
+        async for count in projection.following(
+            self._kafka,
+            self._partition,
+            shared.kafka_outage,
+            lambda entry: shared.metrics.observe(projection.pools[entry.pool], entry),
+            wait_ms,
+        ):
+            unwritten += count
+            self._entries_since_snapshot += count
+            is_due = not projection.is_amid_a_fetch and (not count or time.monotonic() >= self._write_due_s)
+            if is_due or unwritten >= _ENTRIES_PER_WRITE:
+                await self._write(view, projection.end_offset)
+                shared.metrics.show(self._partition, projection, view.position)
+                is_busy, unwritten = unwritten > _BUSY_ENTRIES_PER_WRITE, 0
             if not unwritten:
                 await self._snapshot_if_due(is_busy=is_busy)
-            elif projection.offset >= end:
+            elif projection.offset >= projection.end_offset:
                 await asyncio.sleep(min(_QUIET_S, self._write_due_s - time.monotonic()))
 
     async def _write(self, view: View, end: int) -> None:
@@ -161,34 +165,18 @@ class PartitionProjector:
         await view.update(self._projection, end)
         self._write_due_s = view.written_s + min(_LONGEST_REST_S, _REST_PER_WRITE_TIME * (view.written_s - start_s))
 
-    def _reader(self) -> LedgerReader:
-        return LedgerReader(self._kafka, {self._partition: self._projection.offset})
-
-    async def _read(self, reader: LedgerReader, wait_s: float = PULSE_S) -> list[UncheckedLine]:
-        return await self._shared.kafka_outage.ride_out(lambda: reader.read_unchecked(int(wait_s * 1000)))
-
-    async def _apply(self, lines: list[UncheckedLine], *, live: bool) -> None:
-        projection, observe = self._projection, self._shared.metrics.observe if live else None
-        for start in range(0, len(lines), _ENTRIES_PER_TURN):
-            try:
-                projection.apply(lines[start : start + _ENTRIES_PER_TURN], observe)
-            except BrokenLedgerError as error:
-                next_offset = next(after for _, _, after in lines if after > projection.offset)
-                raise damage_before(self._partition, next_offset, error) from None
-            await asyncio.sleep(0)
-        self._entries_since_snapshot += len(lines)
-
     def _ended_after_ms(self) -> int:
         return int((time.time() - self._shared.keep_ended_s) * 1000)
 
     async def _snapshot_if_due(self, *, is_busy: bool) -> None:
         """Seldom enough that snapshots cost a fixed share of the work, and a restart reads about what it restores."""
         since = self._entries_since_snapshot - (_EXTRA_ENTRIES_WHILE_BUSY if is_busy else 0)
-        is_time = time.monotonic() >= self._snapshot_due_s
-        if is_time and since >= _LEAST_ENTRIES_PER_SNAPSHOT and since >= self._projection.size():
+        is_due = since >= _LEAST_ENTRIES_PER_SNAPSHOT and since >= self._projection.size()
+        if time.monotonic() >= self._snapshot_due_s and (is_due or self._projection.owes_snapshot):
             data = await asyncio.to_thread(self._projection.snapshot)
             self._entries_since_snapshot, self._snapshot_due_s = 0, time.monotonic() + _LEAST_S_PER_SNAPSHOT
             try:
                 await self._snapshots.save(Snapshot(self._projection.offset, data))
+                self._projection.owes_snapshot = False
             except UnavailableError as error:
                 logger.warning("could not save a snapshot", partition=self._partition, cause=str(error))

@@ -1,9 +1,7 @@
 """The projector as a member of its consumer group."""
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
-from typing import Any
 
 import structlog
 
@@ -19,7 +17,7 @@ from fairlog.projector.partition import PULSE_S, PartitionProjector, Shared
 from fairlog.readmodel import connection
 from fairlog.readmodel.store import Store
 from fairlog.service.health import Health, Outage
-from fairlog.service.tasks import cancel_all
+from fairlog.service.tasks import until_one_ends
 from fairlog.settings import Settings
 
 _REPLY_TIMEOUT_S = 15
@@ -93,7 +91,7 @@ class _Projector:
             health=self._health,
             metrics=self._metrics,
         )
-        await _until_one_ends(watch(), membership.run(lambda partition: self._project_partition(shared, partition)))
+        await until_one_ends(watch(), membership.run(lambda partition: self._project_partition(shared, partition)))
 
     async def _topic_ids(self, kafka: Kafka) -> dict[str, str]:
         topics = await self._kafka_outage.ride_out(lambda: kafka.describe([kafka.names.events, kafka.names.ledger]))
@@ -129,13 +127,3 @@ class _Projector:
             await asyncio.Event().wait()
         finally:
             del self._health.problems[subject]
-
-
-async def _until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
-    """Not a TaskGroup: in Python 3.11 a failed one leaves its caller marked as cancelled."""
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
-    finally:
-        await cancel_all(tasks)

@@ -57,6 +57,8 @@ class SystemStatus(Struct, frozen=True, kw_only=True):
     pool_rules: dict[str, int] = {}
     executors: tuple[ExecutorView, ...] = ()
     unserved: tuple[Unserved, ...] = ()
+    archive: str | None = None
+    archivers: tuple[Member, ...] = ()
 
 
 async def system_status(settings: Settings) -> SystemStatus:
@@ -94,6 +96,8 @@ async def system_status(settings: Settings) -> SystemStatus:
         pool_rules=await _pool_rules(settings) if progress else {},
         executors=executors.items,
         unserved=executors.unserved,
+        archive=settings.archive.location if settings.archive else None,
+        archivers=log.archivers.members if log and log.archivers else (),
     )
 
 
@@ -146,6 +150,7 @@ def _log_problems(log: LogStatus) -> Iterator[str]:
     if log.restoring:
         yield "a restore has begun and not ended; wait for `fairlog restore`, or run it again"
     groups: dict[str, Group] = {"scheduler": log.schedulers, "projector": log.projectors}
+    groups |= {"archiver": log.archivers} if log.archivers else {}
     yield from (f"no {role} is running; run `fairlog {role}`" for role, group in groups.items() if not group.members)
     for each in log.partitions:
         if each.held_back:

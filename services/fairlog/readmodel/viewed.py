@@ -2,7 +2,9 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
+
+from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
 from fairlog.engine.queries import Changes, State
@@ -37,6 +39,7 @@ from fairlog.readmodel.views import PoolView, WorkloadState, WorkloadView
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Ended, QueueCreated, QueueRemoved, Released
 from fairlog_schemas.ledger import Entry
+from fairlog_schemas.records import read_recorded_event
 from fairlog_schemas.times import format_time, parse_time
 
 MOST_ENDED = 10_000  # so that memory and snapshots follow live state, however fast work ends
@@ -168,6 +171,8 @@ class ViewedPool:
                 key = changes.workloads[last_uid].key
                 self._ended.pop(key, None)
                 self._endings.pop(key, None)
+            if state.redacted_seq == entry.seq:
+                self.forget_payloads(cast("ev.LedgerRedacted", read_recorded_event(entry.event)).workloads)
             released: dict[int, Released] = {}
             for decision in entry.decisions:
                 if type(decision) is Released:
@@ -180,6 +185,12 @@ class ViewedPool:
                 elif type(decision) is QueueCreated or type(decision) is QueueRemoved:
                     self._queues_came_or_went.update(queue_config_keys((decision.kind, decision.name)))
             yield entry
+
+    def forget_payloads(self, last_uids: dict[str, int]) -> None:
+        self.pool.forget_payloads(last_uids)
+        for key, last_uid in last_uids.items():
+            if (view := self.ended.get(key)) is not None and view.uid <= last_uid:
+                self.ended[key], self._forgotten[key] = replace(view, payload=ev.NO_PAYLOAD), None
 
     def expire(self, ended_after_ms: int) -> bool:
         """Forget what ended no later than that, and say whether there was any."""

@@ -1,7 +1,7 @@
 """The ledger, through the API."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing
 from typing import NoReturn
 
@@ -18,6 +18,8 @@ from fairlog_schemas.codec import encode
 from fairlog_schemas.ledger import entry_hash
 
 _REDACTED = b',"redacted":true}'
+_PROBLEM = b'{"title"'
+_LONGEST_AFTER = 6000
 _LOOK_FOR_POOLS_S = 1
 _SILENCE_S = 60  # the API writes to a stream every 10 s
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -27,17 +29,24 @@ Take = Callable[[list[bytes]], object]
 class RemoteLedger:
     """Entries come a list at a time. The chain is checked wherever nothing is redacted."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, after: Mapping[str, Head] | None = None) -> None:
         self.redacted = 0
         self._session = session
-        self._chain = Chain()
-        self._after_redacted: set[str] = set()
+        self._chain = Chain(after)
+        self._chain.expect_repeats()
 
     async def read(self, pool: str | None, after: int = 0) -> AsyncGenerator[list[bytes], None]:
-        for name in await self._pools(pool):
-            async with self._session.request("GET", "ledger", name, {"after": after}) as response:
-                async for lines in _lines(response):
-                    yield self._checked(lines, may_join=after > 0)
+        """Damage is raised after all that is sound."""
+        self._begin(pool, after)
+        seqs = ",".join(f"{name}:{head.seq}" for name, head in self._chain.heads.items())
+        # Pools that do not fit in the address come whole, and the chain passes over what it has.
+        fitting = seqs if len(seqs) <= _LONGEST_AFTER else seqs[:_LONGEST_AFTER].rpartition(",")[0]
+        async with self._session.request("GET", "ledger", None, {"pool": pool, "after": fitting or None}) as response:
+            async for lines in _lines(response):
+                problem = lines.pop() if lines and lines[-1].startswith(_PROBLEM) else None
+                yield self._checked(lines)
+                if problem:
+                    raise error_of(self._session.decode(Problem, problem))
 
     async def follow(self, pool: str | None, take: Take) -> NoReturn:
         streams: dict[str, asyncio.Task[None]] = {}
@@ -65,32 +74,37 @@ class RemoteLedger:
     async def stream(self, pool: str, after: int) -> AsyncGenerator[list[bytes], None]:
         """It ends only with an error. A list may be empty."""
         is_problem = False
+        self._begin(pool, after)
         async with self._session.request("GET", "stream", pool, {"after": after}, silence_s=_SILENCE_S) as response:
             async for lines in _lines(response):
                 is_problem |= b"event: problem" in lines
                 data = [line.removeprefix(b"data: ") for line in lines if line.startswith(b"data: ")]
-                problem = data.pop() if is_problem and data and data[-1].startswith(b'{"title"') else None
-                yield self._checked(data, may_join=after > 0)
+                problem = data.pop() if is_problem and data and data[-1].startswith(_PROBLEM) else None
+                yield self._checked(data)
                 if problem:
                     raise error_of(self._session.decode(Problem, problem))
         raise UnavailableError("the API has stopped; follow again when it is back")
 
     async def _follow(self, pool: str, take: Take) -> None:
-        async with aclosing(self.stream(pool, 0)) as batches:
+        async with aclosing(self.stream(pool, self._chain.seq_of(pool))) as batches:
             async for lines in batches:
                 take(lines)
 
-    def _checked(self, lines: list[bytes], *, may_join: bool) -> list[bytes]:
+    def _begin(self, pool: str | None, after: int) -> None:
+        if pool and after != self._chain.seq_of(pool) and after:
+            self._chain.heads[pool] = Head(after)
+
+    def _checked(self, lines: list[bytes]) -> list[bytes]:
+        new = []
         for line in lines:
             link = read_link(line)
-            if link.pool in self._after_redacted:
-                self._after_redacted.remove(link.pool)
-                self._chain.heads[link.pool] = Head(self._chain.heads[link.pool].seq, link.prev)
-            self._chain.add(link, line, may_join=may_join)
-            if line.endswith(_REDACTED):
-                self._after_redacted.add(link.pool)
-                self.redacted += 1
-        return lines
+            is_whole = not line.endswith(_REDACTED)
+            if (is_whole or link.seq > self._chain.seq_of(link.pool)) and self._chain.add(link, line):
+                new.append(line)
+                if not is_whole:
+                    self._chain.heads[link.pool] = Head(link.seq)
+                    self.redacted += 1
+        return new
 
 
 def relinked(line: bytes, head: str) -> bytes:

@@ -1,15 +1,14 @@
 """A session's view of one partition, on Kafka."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator
 from itertools import pairwise
 
 import msgspec
 import structlog
 
+from fairlog.audit.following import PartitionReplica
 from fairlog.log.connection import Kafka
 from fairlog.log.entries import entry_messages
-from fairlog.log.ledger import LedgerLine, LedgerReader
 from fairlog.log.names import forwarded_mark
 from fairlog.log.positions import position_message, read_stored_position, trace_position
 from fairlog.log.reader import Fetched, Reader
@@ -47,11 +46,10 @@ class KafkaPartitionLog:
     async def save_snapshot(self, snapshot: Snapshot) -> None:
         await self._snapshots.save(snapshot)
 
-    async def read_ledger(self, offset: int) -> AsyncIterator[list[LedgerLine]]:
-        reader = LedgerReader(self._kafka, {self._place.partition: offset})
-        async for lines in reader.read_to_end(patience_s=None):
-            yield lines
-        self._ledger_end = reader.offsets[self._place.partition]
+    async def catch_up(self, replica: PartitionReplica) -> int:
+        counts = [count async for count in replica.advancing(self._kafka, self._place.partition, patience_s=None)]
+        self._ledger_end = replica.offset
+        return sum(counts)
 
     async def stored_position(self, in_ledger: int) -> int:
         place = self._place

@@ -1,19 +1,22 @@
 """All that a scheduler decides about one partition. There is no I/O here, and time is an argument."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
-from fairlog.engine.pool import RULES
+from fairlog.archive.catalog import Mark
+from fairlog.audit.following import PartitionReplica
+from fairlog.engine.pool import RULES, Pool
 from fairlog.log.arrivals import MOST_LEAD_MS, event_in
 from fairlog.log.batches import Stored
 from fairlog.log.dead import DeadRecord
 from fairlog.log.names import home_partition
+from fairlog.readmodel.snapshot import PackedPool
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES, Pools
 from fairlog.scheduler.ticks import ACTOR, Ticks
 from fairlog_schemas.decisions import Admitted, AnyDecision, Evicted, PassFailed, Rejected
-from fairlog_schemas.events import ClockTicked
+from fairlog_schemas.events import ClockTicked, LedgerRedacted
 from fairlog_schemas.ledger import FORMAT, Entry, Source
 from fairlog_schemas.records import Record
 from fairlog_schemas.times import format_time
@@ -72,32 +75,50 @@ class _Saved(msgspec.Struct):
     pools: dict[str, bytes]
 
 
-class Partition:
-    """Make one from a snapshot or from nothing, `apply` the ledger after that, `start`, and then `take` records.
+class Partition(PartitionReplica):
+    """Make one from a snapshot or from nothing, advance it to the ledger's end, `start`, and then `decide` records.
 
     It runs ahead of what is committed, so after any failed commit throw it away and make another.
     """
 
     def __init__(
-        self, place: Place, snapshot: bytes | None = None, smallest_tail_bytes: int = SMALLEST_TAIL_BYTES
+        self,
+        place: Place,
+        snapshot: bytes | None = None,
+        smallest_tail_bytes: int = SMALLEST_TAIL_BYTES,
+        offset: int = 0,
     ) -> None:
+        super().__init__(offset)
         saved = _Saved(0, {}) if snapshot is None else msgspec.msgpack.decode(snapshot, type=_Saved)
         self.place = place
         self.position = saved.position  # the offset of the next record to take
         self.pools = Pools(saved.pools, smallest_tail_bytes)
         self.pending = Transaction()
+        self.was_snapshot_owed = False
         self.ticks: Ticks
 
-    def apply(self, pool: str, line: bytes) -> None:
-        source = self.pools.apply(pool, line).source
-        if source and source.log == self.place.log:
-            self.position = max(self.position, source.offset + 1)
+    def engine(self, name: str) -> Pool:
+        return self.pools[name]
+
+    def load(self, name: str, packed: PackedPool) -> None:
+        self.pools.load(name, packed.engine)
+
+    def _apply_each(self, name: str, lines: Sequence[bytes]) -> Iterator[Entry]:
+        for line in lines:
+            entry = self.pools.apply(name, line)
+            if entry.source and entry.source.log == self.place.log:
+                self.position = max(self.position, entry.source.offset + 1)
+            yield entry
+
+    def _landed(self, mark: Mark) -> None:
+        super()._landed(mark)
+        self.position = max(self.position, mark.position)
 
     def start(self, stored_position: int, now_ms: int, *, after_stop: bool = False) -> None:
         self.position = max(self.position, stored_position)
         self.ticks = Ticks(self.pools, now_ms, after_stop=after_stop)
 
-    def take(self, arrivals: Iterator[Arrival], clock_ms: Callable[[], int]) -> bool:
+    def decide(self, arrivals: Iterator[Arrival], clock_ms: Callable[[], int]) -> bool:
         """Decide, forward or bury the next records for one slice of time. Return whether any may be left.
 
         The engine is slowed by whatever runs between two events, so all that can wait is done after the last.
@@ -117,6 +138,7 @@ class Partition:
                     pending.retimed += time_ms != stored.timestamp
                     decided.append(self.pools.decide(record, time_ms, source, late))
                     pending.position = None
+                    self.owes_snapshot |= type(record.event) is LedgerRedacted
                     if type(record.event) is ClockTicked and record.event.actor == ACTOR:
                         self.ticks.came_back(record.pool, stored.timestamp, now_ms, _has_failed(decided[-1][0]))
                         appended_ms = None  # the tick has told the broker's time
@@ -149,6 +171,7 @@ class Partition:
 
     def snapshot(self) -> bytes | None:
         """Take it while nothing is pending, and save it once all that was drained is committed."""
+        self.was_snapshot_owed, self.owes_snapshot = self.owes_snapshot, False
         pools = self.pools.snapshot()
         return None if pools is None else msgspec.msgpack.encode(_Saved(self.position, pools))
 

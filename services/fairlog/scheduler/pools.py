@@ -35,7 +35,7 @@ class Pools:
         self._tail_bytes = 0
 
     def __getitem__(self, name: str) -> Pool:
-        return self._engines[name].pool
+        return self._engine(name).pool
 
     @property
     def names(self) -> list[str]:
@@ -49,6 +49,9 @@ class Pools:
     def needs_snapshot(self) -> bool:
         """Even if events wait for it."""
         return self._overdue_bytes() > _EXTRA_TAIL_BYTES
+
+    def load(self, name: str, snapshot: bytes) -> None:
+        self._engines[name] = _Engine(Pool.restore(snapshot), snapshot)
 
     def apply(self, name: str, line: bytes) -> Entry:
         """A recorded entry. A long ledger is not kept in memory, so call `snapshot` afterwards if one is wanted."""

@@ -8,11 +8,12 @@ import structlog
 
 from fairlog.engine.pool import NewerLedgerError
 from fairlog.errors import FairlogError, UnavailableError
+from fairlog.log.archived import lost_heads
 from fairlog.log.connection import Kafka, RefusedError, connect
 from fairlog.log.group import Membership
 from fairlog.log.names import Names
 from fairlog.log.stops import Stop, note_stop
-from fairlog.log.topics import Log, UnsafeTopicError, lost_heads, open_log, read_log, read_topic_ids, unsafe_settings
+from fairlog.log.topics import Log, UnsafeTopicError, open_log, read_log, read_topic_ids, unsafe_settings
 from fairlog.log.writer import FencedError, open_writer
 from fairlog.scheduler import metrics
 from fairlog.scheduler.kafka_log import KafkaPartitionLog
@@ -95,7 +96,7 @@ class _Scheduler:
             for turn in count():
                 if await read_topic_ids(kafka) != topic_ids:
                     return
-                self._show_problems(await lost_heads(kafka, self._log) + await unsafe_settings(kafka))
+                self._show_problems(await unsafe_settings(kafka) + await lost_heads(kafka, self._log))
                 if turn == 0:
                     self._outage.over()
                 await asyncio.sleep(_INSPECT_S)

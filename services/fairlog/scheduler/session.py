@@ -2,17 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
 import structlog
 
+from fairlog.audit.following import PartitionReplica
 from fairlog.errors import FairlogError
-from fairlog.log.ledger import LedgerLine
 from fairlog.log.reader import Fetched
 from fairlog.log.snapshots import Snapshot
-from fairlog.scheduler.partition import SLICE_MS, Partition, Place, Transaction, read_ahead
+from fairlog.scheduler.partition import Partition, Place, Transaction, read_ahead
 from fairlog.scheduler.pools import SMALLEST_TAIL_BYTES
 from fairlog.scheduler.ticks import STOP_MS
 from fairlog.service.tasks import cancel_all
@@ -23,6 +23,7 @@ _BACKLOG_RECORDS = 500  # with more than these waiting, fewer and larger commits
 _BACKLOG_COMMIT_EVERY_MS = 150
 _LAST_COMMIT_S = 2
 _CANCEL_AGAIN_S = 0.1
+_SAVE_AGAIN_S = 10
 _LOOK_UP_MS = 1000
 _CHECK_LEDGER_MS = 10_000
 logger = structlog.get_logger()
@@ -35,8 +36,8 @@ class PartitionLog(Protocol):
 
     async def save_snapshot(self, snapshot: Snapshot) -> None: ...
 
-    def read_ledger(self, offset: int) -> AsyncIterator[list[LedgerLine]]:
-        """Every committed entry from `offset` on."""
+    async def catch_up(self, replica: PartitionReplica) -> int:
+        """With every committed entry. Return how many that were."""
 
     async def stored_position(self, in_ledger: int) -> int:
         """The last `Transaction.position` that was committed. It may be less if that is not beyond `in_ledger`."""
@@ -107,30 +108,22 @@ class Session:
                 await cancel_all([deciding, committing], _CANCEL_AGAIN_S)
 
     async def _restore(self) -> Partition:
-        started_ms = sliced_ms = self._clock_ms()
-        partition, offset = self._open(await self._log.load_snapshot())
-        from_snapshot, applied = offset > 0, 0
-        async for lines in self._log.read_ledger(offset):
-            for line in lines:
-                partition.apply(line.pool, line.line)
-                if abs(self._clock_ms() - sliced_ms) >= SLICE_MS:
-                    await asyncio.sleep(0)
-                    sliced_ms = self._clock_ms()
-            offset, applied = lines[-1].next_offset, applied + len(lines)
-        if partition.pools.wants_snapshot:
-            self._save(offset, partition.snapshot())
+        started_ms, partition = self._clock_ms(), self._open(await self._log.load_snapshot())
+        from_snapshot, applied = partition.offset > 0, await self._log.catch_up(partition)
+        if partition.pools.wants_snapshot or partition.owes_snapshot:
+            self._save(partition, partition.offset, partition.snapshot())
         if pools := len(partition.pools.names):
             took_ms = self._clock_ms() - started_ms
             logger.info("restored", pools=pools, from_snapshot=from_snapshot, entries=applied, took_ms=took_ms)
         return partition
 
-    def _open(self, snapshot: Snapshot | None) -> tuple[Partition, int]:
+    def _open(self, snapshot: Snapshot | None) -> Partition:
         if snapshot:
             try:
-                return Partition(self._place, snapshot.data, self._smallest_tail_bytes), snapshot.offset
+                return Partition(self._place, snapshot.data, self._smallest_tail_bytes, snapshot.offset)
             except Exception as error:  # whatever is wrong with it, the ledger has it all
                 logger.warning("passing over a snapshot that cannot be used", cause=str(error))
-        return Partition(self._place, None, self._smallest_tail_bytes), 0
+        return Partition(self._place, None, self._smallest_tail_bytes)
 
     async def _decide(self, partition: Partition) -> None:
         offset = partition.position
@@ -139,7 +132,7 @@ class Session:
             fetched = await self._log.fetch(offset)
             self.fetched_ms, self._committed_end = asked_ms, fetched.committed_end
             arrivals = read_ahead(fetched.records)
-            while partition.take(arrivals, self._clock_ms):
+            while partition.decide(arrivals, self._clock_ms):
                 await self._let_others_run(partition)
             offset = fetched.next_offset
             last_appended_ms = fetched.records[-1].timestamp if fetched.records else None
@@ -167,6 +160,8 @@ class Session:
             transaction = partition.drain(drained_ms := self._clock_ms())
             self._drained.set()
             if not transaction:
+                if partition.owes_snapshot and self._is_snapshot_due(partition):
+                    self._save(partition, partition.offset, partition.snapshot())
                 if partition.ticks.is_caught_up:
                     self.working.set()
                 await self._rest(partition.ticks.wait_ms(self._clock_ms()))
@@ -176,7 +171,8 @@ class Session:
             self._size_commits(transaction.size_bytes, self._clock_ms() - drained_ms)
             self.working.set()
             if offset is not None:
-                self._save(offset, snapshot)
+                partition.offset = offset
+                self._save(partition, offset, snapshot)
             if self._can_gather_more(partition) and not self._stopping:
                 await self._gather(_BACKLOG_COMMIT_EVERY_MS - abs(self._clock_ms() - drained_ms))
         if transaction := partition.drain(None):
@@ -209,14 +205,19 @@ class Session:
     def _is_snapshot_due(self, partition: Partition) -> bool:
         if self._saving is not None and not self._saving.done():
             return False
+        if partition.owes_snapshot:
+            return True
         return partition.pools.needs_snapshot if self._has_backlog(partition) else partition.pools.wants_snapshot
 
-    def _save(self, offset: int, data: bytes | None) -> None:
+    def _save(self, partition: Partition, offset: int, data: bytes | None) -> None:
         async def save(snapshot: Snapshot) -> None:
             try:
                 await self._log.save_snapshot(snapshot)
             except FairlogError as error:
                 logger.warning("a snapshot was not saved, so a restart will take longer", cause=str(error))
+                if partition.was_snapshot_owed:
+                    await asyncio.sleep(_SAVE_AGAIN_S)
+                    partition.owes_snapshot = True
 
         if data is not None:
             self._saving = asyncio.create_task(save(Snapshot(offset, data)))

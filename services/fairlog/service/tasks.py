@@ -1,7 +1,7 @@
 """Ending tasks for certain."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
 from typing import Any
 
 CLEANUP_S = 3.0  # longer than a last commit, or than leaving the group
@@ -23,3 +23,13 @@ async def cancel_all(tasks: Iterable[asyncio.Task[Any]], cleanup_s: float = CLEA
             task.exception()  # or asyncio would print it
     if interruption:
         raise interruption
+
+
+async def until_one_ends(*work: Coroutine[Any, Any, None]) -> None:
+    """Not a TaskGroup: in Python 3.11 a failed one leaves its caller marked as cancelled."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        await cancel_all(tasks)

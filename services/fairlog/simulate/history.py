@@ -12,6 +12,7 @@ from fairlog.engine.pool import Pool
 from fairlog.formats.traces.jobs import Omissions
 from fairlog.simulate.executor import Answer, Course
 from fairlog.simulate.live import FAILURES
+from fairlog.simulate.opening import opening_configuration, opening_work
 from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.recorder import Recorder
 from fairlog.simulate.setup import configuration_of
@@ -68,7 +69,7 @@ class _Running:
 
 
 class History(NamedTuple):
-    """Jobs are numbered from 0, and `steps[0]` is seq 1. `stop_ms` is how long evicted work usually took to stop.
+    """Jobs are numbered from 0, and steps from `seqs_skipped + 1`. `stop_ms` is how long evicted work took to stop.
 
     `today` is the configuration at the end, and `timer_ms` is when a tick was due then.
     """
@@ -83,6 +84,7 @@ class History(NamedTuple):
     stop_ms: int | None
     outcomes: Outcomes
     left_out: Omissions
+    seqs_skipped: int = 0
 
 
 def turns_of(decisions: Sequence[dc.AnyDecision], *, by_uid: bool = False) -> Turns:
@@ -101,7 +103,7 @@ def turns_of(decisions: Sequence[dc.AnyDecision], *, by_uid: bool = False) -> Tu
 
 @dataclass
 class HistoryReader:
-    """Give it each line of the pool's ledger, and then close it."""
+    """Give it each further line of the pool's ledger, and then close it."""
 
     pool: Pool
     _first_rules: int = 0
@@ -115,11 +117,39 @@ class HistoryReader:
     _left_out: Omissions = field(default_factory=Omissions)
 
     def __post_init__(self) -> None:
-        self._recorder = Recorder(self.pool, lambda _, uid: uid - 1)
+        self._recorder = Recorder(self.pool, lambda _, uid: self._job_of(uid))
+        self._opening_jobs: dict[int, int] = {}  # by uid
+        self._uids_skipped = self._seqs_skipped = 0
+        if self.pool.seq:
+            self._open()
+
+    def _job_of(self, uid: int) -> int:
+        return self._opening_jobs.get(uid, uid - 1 - self._uids_skipped)
+
+    def _turns(self, decisions: Sequence[dc.AnyDecision]) -> Turns:
+        return {self._job_of(number + 1): turns for number, turns in turns_of(decisions, by_uid=True).items()}
+
+    def _open(self) -> None:
+        """Two steps stand for all that came before: one configures the pool, and one brings its live work."""
+        pool, configuration = self.pool, opening_configuration(self.pool)
+        self._first_rules, self._seqs_skipped = pool.rules, pool.seq - 2
+        self._recorder.after(configuration, ())
+        self._steps.append(
+            Step(pool.time_ms, False, None, tuple(self._take(each)[0] for each in configuration), True, (), {})
+        )
+        work, turns = list[ev.SingleEvent](), Turns()
+        for uid, events, decisions in opening_work(pool):
+            self._opening_jobs[uid], self._recorder.last_uid = len(self._jobs), uid - 1
+            self._recorder.after(events, decisions)
+            work += [self._take(each)[0] for each in events]
+            self._follow(decisions)
+            turns |= self._turns(decisions)
+        self._steps.append(Step(pool.time_ms, False, None, tuple(work), True, (), turns))
+        self._recorder.last_uid, self._uids_skipped = pool.state.last_uid, pool.state.last_uid - len(self._jobs)
 
     def add(self, line: bytes) -> None:
         timer_ms = self.pool.next_timer_ms()
-        self._recorder.before(_time_ms(line))
+        self._recorder.before(time_of_line(line))
         entry = self.pool.apply(line)
         self._first_rules = self._first_rules or entry.rules
         event = read_record(bytes(entry.event)).event
@@ -132,7 +162,7 @@ class HistoryReader:
         taken = [] if refusal else [self._take(each) for each in events]
         self._follow(entry.decisions)
         reports = tuple(index for index, (_, is_report) in enumerate(taken) if is_report)
-        turns = turns_of(entry.decisions, by_uid=True)
+        turns = self._turns(entry.decisions)
         kept = tuple(each for each, _ in taken)
         self._steps.append(
             Step(self.pool.time_ms, entry.late, timer_ms, kept, isinstance(event, ev.Batch), reports, turns)
@@ -154,18 +184,23 @@ class HistoryReader:
             stop_ms=stop_ms,
             outcomes=outcomes,
             left_out=self._left_out,
+            seqs_skipped=self._seqs_skipped,
         )
 
     def _take(self, event: Any) -> tuple[ev.SingleEvent, bool]:
         """The event as a rerun sends it, and whether it answers an admission."""
         event = replace(event, pool=None, id=None, actor=None, time=None, comment=None)
+        if isinstance(event, ev.ClockTicked) and event.late_from:
+            return replace(event, late_from=max(1, event.late_from - self._seqs_skipped)), False
         if not isinstance(event, ev.WorkloadEvent):
             return event, False
         key, now_ms = f"{event.namespace}/{event.name}", self.pool.time_ms
         if isinstance(event, ev.WorkloadArrival):
             if isinstance(event, ev.WorkloadSubmitted) and event.after:
-                jobs = [self._latest[f"{event.namespace}/{each.name}"] for each in event.after]
-                after = (replace(each, name=name_of_job(job)) for each, job in zip(event.after, jobs, strict=True))
+                named = ((each, self._latest.get(f"{event.namespace}/{each.name}")) for each in event.after)
+                after = (
+                    replace(each, name=name_of_job(job)) for each, job in named if job is not None
+                )  # else long over
                 event = replace(event, after=tuple(after))
             job = self._live[key] = self._latest[key] = len(self._jobs)
             self._jobs.append(PastJob(key, self.pool.seq, "", event.user or "", event.groups))
@@ -188,7 +223,7 @@ class HistoryReader:
         for decision in decisions:
             if not isinstance(decision, dc.WorkloadDecision):
                 continue
-            number = decision.uid - 1
+            number = self._job_of(decision.uid)
             job = self._jobs[number]
             self._follow_checks(job, decision)
             if isinstance(decision, dc.Queued | dc.Admitted):
@@ -234,7 +269,7 @@ def _note(running: _Running, event: ev.WorkloadEvent, now_ms: int) -> None:
         running.avoid_nodes = event.avoid_nodes
 
 
-def _time_ms(line: bytes) -> int:
+def time_of_line(line: bytes) -> int:
     try:
         return parse_time(decode_entry(line).time)
     except ValueError:

@@ -28,7 +28,7 @@ class Recorder:
         self.named: dict[tuple[str, str], Live] = {}
         self._pool = pool
         self._job_of = job_of
-        self._last_uid = self._waiting = 0
+        self.last_uid = self._waiting = 0
         self._configured_ms: int | None = None
 
     def before(self, time_ms: int) -> None:
@@ -94,7 +94,7 @@ class Recorder:
         return outcomes
 
     def _arrive(self, event: ev.WorkloadSubmitted | ev.WorkloadAdopted, now_ms: int) -> None:
-        uid = self._last_uid = self._last_uid + 1
+        uid = self.last_uid = self.last_uid + 1
         self._waiting += 1
         self.live[uid] = self.named[event.namespace, event.name] = Live(
             self._job_of(event, uid), uid, event, now_ms, now_ms

@@ -52,7 +52,7 @@ class Rerun:
         """It ends when history does, since nobody knows what would have arrived after that."""
         steps, virtual = self._history.steps, self._virtual
         self._pin(steps[0].time_ms, nodes=False)
-        for seq, step in enumerate(steps, 1):
+        for seq, step in enumerate(steps, self._history.seqs_skipped + 1):
             # While a tick was due in history too, the rerun waits for that one, however long it took to come.
             self._run_until(step.time_ms, step.timer_ms)
             self._seqs.append(virtual.pool.seq + 1)
@@ -94,6 +94,8 @@ class Rerun:
             return replace(event, late_from=self._seqs[min(event.late_from, len(self._seqs)) - 1])
         if isinstance(event, ev.WorkloadEvent):
             return event
+        if isinstance(event, ev.LedgerRedacted):
+            return None
         if isinstance(event, ev.PoolUpgraded):
             return None if self._policy.rules else event
         return None if key_of(event) in self._pins else self._policy.overridden(event)

@@ -5,12 +5,15 @@ from contextlib import aclosing
 from statistics import fmean
 from unicodedata import normalize
 
-from fairlog.audit.source import Origin, no_pool, read_lines
-from fairlog.engine.pool import Pool
+from fairlog.audit.following import last_checkpoint
+from fairlog.audit.moments import Moment
+from fairlog.audit.replica import Replica
+from fairlog.audit.source import Origin, archived_pool, no_pool, read_lines
 from fairlog.errors import InputError
 from fairlog.formats.traces.jobs import Amounts, Trace
+from fairlog.log.entries import Head
 from fairlog.simulate.fitting import Fit
-from fairlog.simulate.history import History, HistoryReader
+from fairlog.simulate.history import History, HistoryReader, time_of_line
 from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.policy import Policy
 from fairlog.simulate.prices import Prices
@@ -77,14 +80,27 @@ def _look_alikes(jobs: Sequence[Owned]) -> list[str]:
     return notes
 
 
-async def read_history(origin: Origin, pool: str) -> History:
-    reader = HistoryReader(Pool(pool))
-    async with aclosing(read_lines(origin, pool)) as batches:
+async def read_history(origin: Origin, pool: str, since_ms: int | None = None, until_ms: int | None = None) -> History:
+    """From `since_ms` to before `until_ms`. With an archive, it reads little more than that."""
+    start = Replica(pool)
+    before = None if since_ms is None else Moment(time_ms=since_ms - 1)
+    if before and (archived := await archived_pool(origin, pool)) and (segment := last_checkpoint(archived, before)):
+        await start.load_checkpoint(archived, segment)
+    reader = None
+    async with aclosing(read_lines(origin, pool, Head(start.pool.seq, start.pool.head))) as batches:
         async for lines in batches:
-            for line in lines:
-                reader.add(line.line)
-    if not reader.pool.seq:
-        raise no_pool(pool)
+            if before and reader is None:
+                start.apply([each.line for each in lines], before)
+            due = [each.line for each in lines if each.seq > start.pool.seq]
+            kept = [line for line in due if until_ms is None or time_of_line(line) < until_ms]
+            for line in kept:
+                reader = reader or HistoryReader(start.pool)
+                reader.add(line)
+            if len(kept) < len(due):
+                break
+    if reader is None:
+        is_bounded = since_ms is not None or until_ms is not None
+        raise InputError(f'pool "{pool}" has no entry in that period; choose another') if is_bounded else no_pool(pool)
     history = reader.close()
     if not history.jobs:
         raise InputError(
@@ -117,6 +133,8 @@ def study_history(
 
 def study_of_history(history: History, runs: Runs, by: str, prices: Prices | None) -> Study:
     notes = _look_alikes(history.jobs)
+    if history.seqs_skipped:
+        notes.append("It begins with the work that was live then. Waits, budgets and recent usage count from there.")
     if history.outcomes.start_ms == history.outcomes.end_ms:
         notes.append("All of this history happens at one moment, so nothing waits for any time. Give events a `time`.")
     if unknown := sum(not job.courses or job.courses[-1].length_ms is None for job in history.jobs):
@@ -124,7 +142,7 @@ def study_of_history(history: History, runs: Runs, by: str, prices: Prices | Non
             f"{counted(unknown, 'job')} had not run to the end. In a rerun they run until something stops them."
         )
     report = Report(
-        source=f"pool {history.pool}, to seq {len(history.steps)}",
+        source=f"pool {history.pool}, to seq {history.seqs_skipped + len(history.steps)}",
         jobs=len(history.jobs),
         by=by,
         left_out=history.left_out.listed(),

@@ -20,6 +20,7 @@ class Addresses(msgspec.Struct, frozen=True):
 
     kafka: str
     redis: str
+    archive: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import httpx
 
+from fairlog.archive.statements import make_keys
 from fairlog.errors import InputError
-from fairlog.settings import home_folder
+from fairlog.settings import ArchiveSettings, home_folder
 from fairlog.stack.child import Child
 from fairlog.stack.home import Addresses, Home
 from fairlog.stack.kafka import BrokerPorts, KafkaCluster
@@ -29,6 +30,7 @@ class ServiceCommand:
 SERVICES = {
     "scheduler": ServiceCommand(),
     "projector": ServiceCommand(),
+    "archiver": ServiceCommand(("--http", "{host}:{port}", "--seal-after", "10m", "--sign-every", "1m")),
     "api": ServiceCommand(("--host", "{host}", "--port", "{port}"), page="/"),
 }
 
@@ -74,8 +76,19 @@ def assemble(home: Home, ports: Mapping[str, int]) -> Members:
         server.log_path = home.logs / f"{server.name}.log"
     env = {name: value for name, value in os.environ.items() if not name.startswith(_SETTINGS_OF_OTHER_SERVERS)}
     env |= {"FAIRLOG_KAFKA": cluster.bootstrap_servers, "FAIRLOG_REDIS": redis.url}
+    archive = ArchiveSettings.at(env.get("FAIRLOG_ARCHIVE", "").strip() or str(home.folder / "archive")).location
+    env |= {
+        "FAIRLOG_ARCHIVE": archive,
+        "FAIRLOG_ARCHIVE_KEY_FILE": env.get("FAIRLOG_ARCHIVE_KEY_FILE") or _own_key(home),
+    }
     services: list[Child] = [Service(name, ports[name], home, env) for name in SERVICES]
-    return Members(servers, services, Addresses(cluster.bootstrap_servers, redis.url))
+    return Members(servers, services, Addresses(cluster.bootstrap_servers, redis.url, archive))
+
+
+def _own_key(home: Home) -> str:
+    if not (private := home.folder / "archive-key.pem").exists():
+        make_keys(private, home.folder / "archive-key.pub")
+    return str(private)
 
 
 def choose_ports(home: Home, demanded: Mapping[str, int], say: Callable[[str], None]) -> dict[str, int]:

@@ -53,9 +53,27 @@ groups:
           description: Run `fairlog status`, and start a projector. Scheduling goes on meanwhile.
           docs: docs/operations.md#when-something-fails
 
+      - alert: FairlogArchivingStopped
+        expr: max by (partition) (fairlog_archiver_stopped) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The pools of partition {{ $labels.partition }} are not being archived or signed.
+          description: Read the archiver's /readyz, which names the cause. Nothing is lost, as a trim keeps those entries.
+          docs: docs/archive.md#what-is-in-it
+
+      - alert: FairlogHeadsNotPosted
+        expr: max(fairlog_archiver_unposted_heads) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The outside address does not take the signed heads, so nobody else can vouch for recent history.
+          description: Read the archiver's /readyz, and check its --post.
+          docs: docs/archive.md#signatures
+
       # The lag stands still while Kafka is away. Readiness comes from kube-state-metrics.
       - alert: FairlogNotReady
-        expr: max by (namespace, deployment) (kube_deployment_status_replicas_unavailable{deployment=~".*fairlog.*-(scheduler|projector|api|bridge)"}) > 0
+        expr: max by (namespace, deployment) (kube_deployment_status_replicas_unavailable{deployment=~".*fairlog.*-(scheduler|projector|archiver|api|bridge)"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -9,7 +9,9 @@ One service. Takes `root`, `component` (its key in the values), `args` and `port
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "fairlog.selector" $root) .component }}
 {{- $labels := printf "%s\napp.kubernetes.io/component: %s" (include "fairlog.labels" $root) .component }}
 {{- $kafka := mergeOverwrite (deepCopy $root.Values.kafka) ($own.kafka | default dict) }}
-{{- $servers := dict "kafka" $kafka "redis" (ternary $root.Values.redis dict (.usesRedis | default false)) }}
+{{- $hasArchive := and (not .isBridge) (not (empty $root.Values.archive.location)) }}
+{{- $archive := mergeOverwrite (deepCopy $root.Values.archive) (dict "credentialsSecret" ($own.credentialsSecret | default $root.Values.archive.credentialsSecret)) }}
+{{- $servers := dict "kafka" $kafka "archive" (ternary $archive dict $hasArchive) "redis" (ternary $root.Values.redis dict (.usesRedis | default false)) }}
 {{- $files := merge (include "fairlog.secretFiles" $servers | fromYaml) (.secretFiles | default dict) }}
 {{- $probes := .probes | default (dict "startup" "/healthz" "liveness" "/healthz" "readiness" "/readyz") }}
 {{- $scheme := .scheme | default "HTTP" }}

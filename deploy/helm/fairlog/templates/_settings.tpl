@@ -1,4 +1,4 @@
-{{/* Both take `kafka` and `redis`: the values as one service sees them. */}}
+{{/* Both take `kafka`, `archive` and `redis`: the values as one service sees them. */}}
 {{- define "fairlog.env" -}}
 {{- with .kafka -}}
 - {name: FAIRLOG_KAFKA, value: {{ required "set kafka.bootstrapServers to Kafka's HOST:PORT" .bootstrapServers | quote }}}
@@ -44,6 +44,29 @@
     secretKeyRef: {name: {{ quote .credentialsSecret }}, key: password}
 {{- end }}
 {{- end }}
+{{- with .archive }}
+- {name: FAIRLOG_ARCHIVE, value: {{ quote .location }}}
+{{- if and .endpoint (not .credentialsSecret) }}
+{{- fail "archive.endpoint needs a login; set archive.credentialsSecret" }}
+{{- end }}
+{{- with .endpoint }}
+- {name: FAIRLOG_ARCHIVE_ENDPOINT, value: {{ quote . }}}
+{{- end }}
+{{- with .region }}
+- {name: FAIRLOG_ARCHIVE_REGION, value: {{ quote . }}}
+{{- end }}
+{{- if .caSecret }}
+- {name: FAIRLOG_ARCHIVE_CA_FILE, value: /etc/fairlog/archive-ca/ca.crt}
+{{- end }}
+{{- with .credentialsSecret }}
+- name: FAIRLOG_ARCHIVE_ACCESS_KEY_ID
+  valueFrom:
+    secretKeyRef: {name: {{ quote . }}, key: accessKeyId}
+- name: FAIRLOG_ARCHIVE_SECRET_ACCESS_KEY
+  valueFrom:
+    secretKeyRef: {name: {{ quote . }}, key: secretAccessKey}
+{{- end }}
+{{- end }}
 {{- with .redis }}
 {{- if contains "@" .url }}
 {{- fail "redis.url holds credentials, which anyone who reads a pod would see; use redis.passwordSecret" }}
@@ -87,6 +110,9 @@ kafka-ca: {name: {{ quote . }}, keys: [ca.crt]}
 {{- with .kafka.certificateSecret }}
 {{- $stem := include "fairlog.certificateStem" $.kafka }}
 kafka-certificate: {name: {{ quote . }}, keys: [{{ $stem }}.crt, {{ $stem }}.key]}
+{{- end }}
+{{- with .archive.caSecret }}
+archive-ca: {name: {{ quote . }}, keys: [ca.crt]}
 {{- end }}
 {{- with .redis.caSecret }}
 redis-ca: {name: {{ quote . }}, keys: [ca.crt]}

@@ -1,13 +1,15 @@
 """Holds one partition of the events topic against the ledger: each record is there unaltered, or has an excuse."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Self
 
+from fairlog.archive.catalog import Mark
 from fairlog.audit.findings import DifferenceError, SourceCounts
 from fairlog.log.arrivals import event_in, may_be_schedulers_time
 from fairlog.log.batches import Stored
 from fairlog.log.connection import Kafka
-from fairlog.log.names import forwarded_mark, home_partition
+from fairlog.log.names import forwarded_from, forwarded_mark, home_partition
 from fairlog.log.positions import read_stored_position
 from fairlog.log.reader import Reader
 from fairlog.log.topics import Log
@@ -21,11 +23,11 @@ PATIENCE_S = 3.0  # a commit shows within moments; a transaction that stays open
 class _Cursor:
     """A partition's committed records, one by one."""
 
-    def __init__(self, kafka: Kafka, partition: int) -> None:
+    def __init__(self, kafka: Kafka, partition: int, offset: int) -> None:
         self.is_held_back = False
         self._kafka = kafka
         self._partition = partition
-        self._offset = 0
+        self._offset = offset
         self._records: deque[Stored] = deque()
 
     async def next_before(self, end: int) -> Stored | None:
@@ -47,30 +49,39 @@ class _Cursor:
 
 
 class EventCheck:
-    """Give it the partition's entries in order, and then `finish`. With `only`, it passes over other pools."""
+    """Give it the partition's entries in order, and then `finish`. With `only`, it passes over other pools.
+
+    `firsts` say, by partition, where Kafka's records begin.
+    """
 
     def __init__(
-        self, kafka: Kafka, log: Log, partition: int, only: str | None, counts: SourceCounts, unchecked: list[str]
+        self,
+        kafka: Kafka,
+        log: Log,
+        partition: int,
+        firsts: Sequence[Mark],
+        only: str | None,
+        counts: SourceCounts,
+        unchecked: list[str],
     ) -> None:
+        self.position = firsts[partition].position  # each record before it is accounted for
+        self.forwarded = dict(firsts[partition].forwarded)  # as in a Mark
+        self._firsts = firsts
         self._kafka = kafka
         self._log = log
         self._partition = partition
         self._only = only
         self._counts = counts
         self._unchecked = unchecked
-        self._cursor = _Cursor(kafka, partition)
+        self._cursor = _Cursor(kafka, partition, self.position)
         self._homes: dict[int, tuple[_Cursor, int]] = {}  # where forwarded copies are sought, and up to which offset
         self._stored_position = 0
         self._next_offset = 0
         self._off_the_stamps: set[str] = set()
 
-    @classmethod
-    async def open(
-        cls, kafka: Kafka, log: Log, partition: int, only: str | None, counts: SourceCounts, unchecked: list[str]
-    ) -> Self:
-        check = cls(kafka, log, partition, only, counts, unchecked)
-        check._stored_position = await read_stored_position(kafka, log.id, partition)
-        return check
+    async def open(self) -> Self:
+        self._stored_position = await read_stored_position(self._kafka, self._log.id, self._partition)
+        return self
 
     async def check(self, entry: Entry, time_before_ms: int) -> None:
         if home_partition(entry.pool, self._log.partitions) != self._partition:
@@ -103,6 +114,13 @@ class EventCheck:
                 f"some times in pool {entry.pool}, first at seq {entry.seq}, are a scheduler's and not the broker's"
             )
 
+    async def pass_strays(self, before_ms: int) -> None:
+        """Instead of `finish`: go on over the older records that were forwarded or are dead, up to the next event."""
+        while (stored := await self._cursor.next_before(self._stored_position)) and stored.timestamp < before_ms:
+            if (record := _read(stored)) and home_partition(record.pool, self._log.partitions) == self._partition:
+                return
+            await self._excuse(stored)
+
     async def finish(self) -> None:
         while stored := await self._cursor.next_before(self._stored_position):
             await self._excuse(stored)
@@ -117,6 +135,7 @@ class EventCheck:
         self._next_offset = source.offset + 1
         while stored := await self._cursor.next_before(self._next_offset):
             if stored.offset == source.offset:
+                self._pass(stored)
                 return stored
             await self._excuse(stored)
         raise _differs(entry, f"there is no event at {self._place(source.offset)}, which it names as its source")
@@ -131,10 +150,18 @@ class EventCheck:
                 lack = "has no entry" if home == self._partition else "never reached its pool's partition"
                 raise DifferenceError("source", f"the event at {self._place(stored.offset)} {lack}", record.pool)
             self._counts.forwarded += 1
+        self._pass(stored)
+
+    def _pass(self, stored: Stored) -> None:
+        self.position = stored.offset + 1
+        if origin := forwarded_from(stored.headers):
+            self.forwarded[origin[0]] = max(origin[1] + 1, self.forwarded.get(origin[0], 0))
 
     async def _was_forwarded(self, stored: Stored, record: Record, home: int) -> bool:
         """Copies arrive in the order of their originals, so one pass over each home finds them all."""
-        cursor, end = self._homes.get(home) or (_Cursor(self._kafka, home), 0)
+        if stored.offset < self._firsts[home].forwarded.get(self._partition, 0):  # the copy was trimmed
+            return True
+        cursor, end = self._homes.get(home) or (_Cursor(self._kafka, home, self._firsts[home].position), 0)
         mark = forwarded_mark(self._partition, stored.offset)
         for is_stale in (True, False):
             end = end if is_stale else await cursor.end()

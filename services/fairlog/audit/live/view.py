@@ -58,6 +58,14 @@ class ViewCheck:
         except ValueError as error:
             raise _differs(f"it holds something that is no view ({error})", self._only, None) from None
 
+    async def begin_at(self, checked: PoolAuditor) -> None:
+        """For a pool whose earlier entries were verified in the archive."""
+        pool = checked.pool
+        for name, seq in [each for each in self._due if each[0] == pool.name and each[1] < pool.seq]:
+            del self._due[name, seq]
+            self._unchecked.append(f"Redis was not compared for pool {name}, where it is behind the archive")
+        await self.check(checked, self._offset + 1)
+
     async def check(self, checked: PoolAuditor, next_offset: int) -> None:
         pool = checked.pool
         if next_offset <= self._offset and self._seqs.get(pool.name, 0) < pool.seq:

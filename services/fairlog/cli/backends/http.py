@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict
 
-from fairlog.cli.backends.interface import LiveBackend, Look, Progress
+from fairlog.cli.backends.interface import LiveBackend, Look, Progress, Proofs
 from fairlog.cli.output import note
-from fairlog.errors import UnavailableError
+from fairlog.errors import InputError, UnavailableError
 from fairlog.readmodel.reader import MAX_PAGE_SIZE, NODES, NoSuchPoolError, Reader
 from fairlog.remote.publisher import RemotePublisher
 from fairlog.remote.reader import RemoteReader
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from fairlog.explain.results import DryRun, Explanation
     from fairlog.heartbeats.reading import ReadOutput
     from fairlog.log.dead import DeadRecords
+    from fairlog.log.entries import Head
     from fairlog.readmodel.status import SystemStatus
     from fairlog_schemas.events import ConfigEvent
     from fairlog_schemas.records import Record
@@ -109,9 +110,12 @@ class HttpBackend(LiveBackend):
             **query.only,
         )
 
-    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool) -> Verification:
+    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool, proofs: Proofs) -> Verification:
         from fairlog.audit.findings import Verification
 
+        if proofs.keys or proofs.checkpoints:
+            cure = "give --from with the archive, or with what `fairlog ledger` prints"
+            raise InputError(f"the API's own word about signatures would prove nothing against it; {cure}")
         listed = ",".join(heads) if heads else None
         return await _get(Verification, "verification", pool=pool, heads=listed, plain=plain or None)
 
@@ -142,11 +146,13 @@ class HttpBackend(LiveBackend):
 
         return await _get(DeadRecords, "dead", limit=min(limit, MAX_PAGE_SIZE))
 
-    async def ledger(self, pool: str | None, take: Callable[[list[bytes]], None], *, follow: bool) -> None:
+    async def ledger(
+        self, pool: str | None, after: Mapping[str, Head], take: Callable[[list[bytes]], None], *, follow: bool
+    ) -> None:
         from fairlog.remote.ledger import RemoteLedger
 
         async with open_session() as session:
-            remote = RemoteLedger(session)
+            remote = RemoteLedger(session, after)
             if follow:
                 await remote.follow(pool, take)
             async with aclosing(remote.read(pool)) as batches:

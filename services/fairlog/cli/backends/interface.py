@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from fairlog.readmodel.reader import Reader
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from fairlog.audit.findings import Verification
     from fairlog.audit.history import History, HistoryQuery
     from fairlog.audit.moments import Moment
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from fairlog.explain.results import DryRun, Explanation
     from fairlog.heartbeats.reading import ReadOutput
     from fairlog.log.dead import DeadRecords
+    from fairlog.log.entries import Head
     from fairlog.readmodel.status import SystemStatus
     from fairlog.remote.wire import Caller
     from fairlog_schemas.events import ConfigEvent, PoolSet
@@ -27,6 +30,14 @@ if TYPE_CHECKING:
 
 Look = Callable[[Reader, int], Awaitable[None]]  # given the views, and the time up to which ages count
 Progress = Callable[[int], object]  # told how many more events are done
+
+
+class Proofs(NamedTuple):
+    """What `verify` is given for signatures and archives."""
+
+    keys: Sequence[Path]
+    checkpoints: Sequence[Path]
+    processes: int
 
 
 class Backend(ABC):
@@ -56,7 +67,7 @@ class Backend(ABC):
     async def usage(self, query: UsageQuery) -> Usage: ...
 
     @abstractmethod
-    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool) -> Verification: ...
+    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool, proofs: Proofs) -> Verification: ...
 
     @abstractmethod
     async def dry_run(self, records: Sequence[Record], required: int = 0) -> DryRun:
@@ -88,7 +99,9 @@ class LiveBackend(Backend):
     async def dead(self, limit: int) -> DeadRecords: ...
 
     @abstractmethod
-    async def ledger(self, pool: str | None, take: Callable[[list[bytes]], None], *, follow: bool) -> None:
+    async def ledger(
+        self, pool: str | None, after: Mapping[str, Head], take: Callable[[list[bytes]], None], *, follow: bool
+    ) -> None:
         """`take` is given the entries a list at a time, with their chain checked."""
 
     @abstractmethod

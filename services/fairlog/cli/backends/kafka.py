@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fairlog.configuration.applying import Sender
     from fairlog.heartbeats.reading import ReadOutput
     from fairlog.log.dead import DeadRecords
+    from fairlog.log.entries import Head
     from fairlog.readmodel.status import SystemStatus
     from fairlog_schemas.records import Record
 
@@ -93,10 +94,12 @@ class KafkaBackend(LocalBackend, LiveBackend):
 
         return await last_dead(self._settings, limit)
 
-    async def ledger(self, pool: str | None, take: Callable[[list[bytes]], None], *, follow: bool) -> None:
+    async def ledger(
+        self, pool: str | None, after: Mapping[str, Head], take: Callable[[list[bytes]], None], *, follow: bool
+    ) -> None:
         from fairlog.log.ledger import read_ledger
 
-        async with aclosing(read_ledger(self._settings, pool=pool, follow=follow, warn=note)) as batches:
+        async with aclosing(read_ledger(self._settings, pool=pool, after=after, follow=follow, warn=note)) as batches:
             async for lines in batches:
                 take([line.line for line in lines])
 

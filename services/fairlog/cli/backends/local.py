@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
-from fairlog.cli.backends.interface import Backend, Look
+from fairlog.cli.backends.interface import Backend, Look, Proofs
 from fairlog.readmodel.reader import NotFoundError, Reader
 
 if TYPE_CHECKING:
@@ -76,11 +76,11 @@ class LocalBackend(Backend):
         with self.reading() as origin:
             return await usage(origin, query, origin.present_ms())
 
-    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool) -> Verification:
+    async def verify(self, pool: str | None, heads: Sequence[str], *, plain: bool, proofs: Proofs) -> Verification:
         from fairlog.audit.verify import verify
 
         with self.reading() as origin:
-            return await verify(origin, pool=pool, heads=heads, plain=plain)
+            return await verify(origin, pool=pool, heads=heads, plain=plain, **proofs._asdict())
 
     async def dry_run(self, records: Sequence[Record], required: int = 0) -> DryRun:
         from fairlog.explain.dry_run import dry_run

@@ -21,12 +21,15 @@ def status_text(status: SystemStatus) -> str:
             ("Redis", status.redis or "unavailable"),
             ("Schedulers", status.kafka and f"{len(status.schedulers)} running, {events:,} events waiting"),
             ("Projectors", status.kafka and f"{len(status.projectors)} running"),
+            ("Archive", status.archive),
+            ("Archivers", status.kafka and status.archive and f"{len(status.archivers)} running"),
             ("Executors", ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in states.items())),
             ("View", f"about {entries:,} entries behind" if status.view == "behind" else status.view),
             ("Rules", "; ".join(f"{rules} in {_some(pools)}" for rules, pools in _pools_by_rules(status)) or None),
         ]
     )
     members = [*_rows("scheduler", status.schedulers), *_rows("projector", status.projectors)]
+    members += _rows("archiver", status.archivers)
     lags = [
         (lag.partition, lag.events, lag.held_back, lag.entries)
         for lag in status.partitions

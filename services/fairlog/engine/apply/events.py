@@ -46,6 +46,9 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
         state.rules, state.journal = Rules(event.rules), None
         state.note_queues_changed()
         sync_metering(state)
+    elif isinstance(event, ev.LedgerRedacted):
+        state.redacted_seq = state.seq
+        state.forget_payloads(event.workloads)
     else:
         apply_config(state, event)
 

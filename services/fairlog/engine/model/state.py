@@ -18,6 +18,7 @@ from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.versions import Rules
 from fairlog.engine.model.windows import Window
 from fairlog.engine.model.workloads import RESERVED, Attempt, Claim, Workload
+from fairlog_schemas.events import NO_PAYLOAD
 from fairlog_schemas.parts import Outcome
 
 REMEMBERED_IDS = 100_000
@@ -35,6 +36,7 @@ class State:
         self.idle_ticks = 0  # since the last entry that changed anything
         self.late = False  # the entry at hand waited out a scheduler's absence
         self.late_from: int | None = None
+        self.redacted_seq = 0  # of the last redaction since the pool was restored
         self.last_uid = 0
         self.admissions = 0
         self.seq_of_id: dict[str, int] = {}
@@ -95,6 +97,13 @@ class State:
         elif len(outcomes) >= REMEMBERED_OUTCOMES:
             outcomes.popitem(last=False)
         outcomes[workload.key] = outcome
+
+    def forget_payloads(self, last_uids: dict[str, int]) -> None:
+        for key, last_uid in last_uids.items():
+            if (workload := self.workloads.get(key)) is not None and workload.uid <= last_uid:
+                workload.payload = NO_PAYLOAD
+                if self.changes is not None:
+                    self.changes.workloads[workload.uid] = workload
 
     def note_queues_changed(self) -> None:
         self.config_version += 1

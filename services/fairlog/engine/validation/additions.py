@@ -19,6 +19,7 @@ ADDED: Final[dict[int, dict[str, str]]] = {
     2: {
         _EVERY_TYPE: "comment",
         _UPGRADE: "type",
+        "ledger.redacted": "type",
         "budget.set": "type",
         "budget.deleted": "type",
         "window.set": "type",

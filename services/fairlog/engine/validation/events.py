@@ -47,7 +47,7 @@ def _check_single(state: State, event: ev.SingleEvent, workloads: WorkloadChecke
         workloads.check_report(event)
     elif isinstance(event, ev.PoolUpgraded):
         _check_upgrade(state, event)
-    elif not isinstance(event, ev.ClockTicked):
+    elif not isinstance(event, ev.ClockTicked | ev.LedgerRedacted):
         check_config(state.catalog, event, workloads.attempts)
 
 
@@ -71,12 +71,13 @@ def _rehearse(state: State, events: Sequence[ev.SingleEvent], *, in_batch: bool)
                 if in_batch and (event.pool is not None or event.time is not None):
                     field = "time" if event.pool is None else "pool"
                     raise RejectionError("invalid_batch", field, "an event in a batch has none; put it on the batch")
-                if in_batch and isinstance(event, ev.PoolUpgraded):
-                    raise RejectionError("invalid_batch", "type", "pool.upgraded cannot be in a batch; send it alone")
+                if in_batch and isinstance(event, ev.PoolUpgraded | ev.LedgerRedacted):
+                    problem = f"{ev.type_of(event)} cannot be in a batch; send it alone"
+                    raise RejectionError("invalid_batch", "type", problem)
                 _check_single(state, event, workloads)
             except RejectionError as rejection:
                 raise rejection.within(f"events[{index}]") if in_batch else rejection from None
-            if not isinstance(event, ev.WorkloadEvent | ev.ClockTicked | ev.PoolUpgraded):
+            if not isinstance(event, ev.WorkloadEvent | ev.ClockTicked | ev.PoolUpgraded | ev.LedgerRedacted):
                 catalog.apply(event)
             if isinstance(event, ev.QueueSet):
                 changed.append(queue_id(event))

@@ -7,9 +7,14 @@ from fairlog.log.reader import Reader
 _NEAR_RECORDS = 500  # reading on from here costs no more than another probe
 
 
-async def offset_before(kafka: Kafka, partition: int, pool: str, seq: int) -> int:
-    """An offset between entries, from which the pool's entry `seq` and all after it can be read."""
-    low, high = 0, (await kafka.end_offsets(kafka.names.ledger, [partition], committed=True))[partition]
+async def offset_before(kafka: Kafka, partition: int, pool: str, seq: int, otherwise: int) -> int:
+    """An offset between entries, from which the pool's entry `seq` and all after it can be read.
+
+    `otherwise` is one such, and the answer unless a later one is found.
+    """
+    topic = kafka.names.ledger
+    low = start = max(otherwise, (await kafka.start_offsets(topic, [partition]))[partition])
+    high = (await kafka.end_offsets(topic, [partition], committed=True))[partition]
     while seq > 1 and high - low > _NEAR_RECORDS:
         middle = (low + high) // 2
         found = await _first_entry(kafka, partition, pool, middle, high)
@@ -17,7 +22,7 @@ async def offset_before(kafka: Kafka, partition: int, pool: str, seq: int) -> in
             low = found[1]
         else:
             high = middle
-    return low
+    return low if low > start else otherwise
 
 
 async def _first_entry(kafka: Kafka, partition: int, pool: str, start: int, end: int) -> tuple[int, int] | None:

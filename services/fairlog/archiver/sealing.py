@@ -1,0 +1,102 @@
+"""Adding one segment to a pool's archive.
+
+Its entries are written first, and only if that file is absent, which settles where the segment ends. Every other file
+follows from them, and the catalog comes last. So whoever comes after a crash, or at the same time, finishes the very
+same segment, and no file is ever left over.
+"""
+
+import time
+from collections.abc import Sequence
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from fairlog.archive import checkpoints, tables
+from fairlog.archive.catalog import Catalog, Place, Redaction, Segment
+from fairlog.archive.files import (
+    Archive,
+    DamagedArchiveError,
+    attestation_in,
+    head_path,
+    pack_lines,
+    path_of,
+    unpack_lines,
+)
+from fairlog.archive.statements import Attestation, Signer, summed
+from fairlog.audit.archived.deriving import Deriver
+from fairlog.log.ledger_topic import LedgerLine
+from fairlog_schemas.ledger import entry_hash
+from fairlog_schemas.times import format_time
+
+
+class BegunLongerError(Exception):
+    """Another archiver has begun the segment with more entries than this one has read yet."""
+
+    def __init__(self, entries: int) -> None:
+        self.entries = entries
+
+
+def seal(
+    archive: Archive, catalog: Catalog, unsealed: Sequence[LedgerLine], log: str, signer: Signer | None
+) -> Catalog:
+    """The catalog as it is afterwards. Its new segment may be shorter than `unsealed`."""
+    pool, first, partition = catalog.pool, catalog.end.last + 1, unsealed[0].partition
+    if not catalog.segments or not catalog.continues_in(log):  # so that `verify` may expect both
+        archive.change_marks(log, partition, lambda marks: marks)
+        archive.change_catalog(pool, lambda now: now)
+    files = {"ledger": archive.keep(path_of(pool, "ledger", first), pack_lines([each.line for each in unsealed]))}
+    lines = _entries_begun(files["ledger"], path_of(pool, "ledger", first), unsealed)
+    derived = Deriver(archive, catalog, catalog.end).derive(lines)
+    made = {kind: tables.pack_table(table, kind) for kind, table in derived.tables.items()}
+    made["checkpoints"] = checkpoints.pack_checkpoint(derived.segment, derived.checkpoint)
+    files |= {kind: archive.keep(path_of(pool, kind, first), data) for kind, data in made.items()}
+    segment = replace(derived.segment, version=checkpoints.version_of(files["checkpoints"]))
+    segment = replace(segment, seal=_write_seal(archive, catalog, segment, files, signer))
+
+    def after(seq: int) -> Place:
+        return Place(log, partition, unsealed[seq - first].next_offset)
+
+    def with_segment(now: Catalog) -> Catalog:
+        if now.end.last != catalog.end.last:
+            return now
+        redactions = [Redaction(seq, event.workloads, after(seq)) for seq, event in derived.redactions.items()]
+        segments = (*now.segments, segment)
+        return replace(now, segments=segments, rest=after(segment.last), redactions=(*now.redactions, *redactions))
+
+    return archive.change_catalog(pool, with_segment)
+
+
+def attestation(pool: str, seq: int, head: str, bare: str) -> Attestation:
+    return Attestation(pool=pool, seq=seq, head=head, bare=bare, time=format_time(time.time_ns() // 1_000_000))
+
+
+def sign_head(archive: Archive, head: Attestation, signer: Signer) -> None:
+    """Unless it or a later one has been."""
+    path = head_path(head.pool)
+    while not ((found := archive.store.read(path)) and attestation_in(found.data, path, head.pool).seq >= head.seq):
+        if archive.store.write(path, signer.signed(head), found):
+            return
+
+
+def _entries_begun(data: bytes, path: str, unsealed: Sequence[LedgerLine]) -> list[bytes]:
+    lines = unpack_lines(data, path)
+    common = min(len(lines), len(unsealed))
+    if entry_hash(lines[common - 1]) != entry_hash(unsealed[common - 1].line):
+        problem = "it is of a history that Kafka does not hold, and was never sealed, so delete each file of that name"
+        raise DamagedArchiveError(path, problem)
+    if len(lines) > len(unsealed):
+        raise BegunLongerError(len(lines))
+    return lines
+
+
+def _write_seal(
+    archive: Archive, catalog: Catalog, segment: Segment, files: dict[str, bytes], signer: Signer | None
+) -> str:
+    pool = catalog.pool
+    head = attestation(pool, segment.last, segment.head, segment.bare)
+    if signer:
+        sign_head(archive, head, signer)
+    digests = {path_of(pool, kind, segment.first): sha256(data).hexdigest() for kind, data in files.items()}
+    sealed = replace(head, files=digests, previous=catalog.end.seal or None)
+    data = archive.keep(path_of(pool, "seals", segment.first), signer.signed(sealed) if signer else summed(sealed))
+    return sha256(data).hexdigest()

@@ -1,0 +1,164 @@
+"""Deleting from Kafka what is old, and what the archive has just been shown to hold.
+
+The cut is noted in the archive before anything is deleted. So a reader that finds Kafka's start gone can always tell
+where to go on, and a trim that is interrupted is finished by the next.
+"""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fairlog.archive.catalog import Mark, Marks
+from fairlog.archive.files import Archive, required_archive
+from fairlog.audit.archived.segments import check_run, runs_of
+from fairlog.audit.archived.verifying import check_listing
+from fairlog.audit.auditor import read_entry
+from fairlog.audit.findings import DifferenceError, SourceCounts
+from fairlog.audit.live.events import EventCheck
+from fairlog.audit.replica import ViewedPartition
+from fairlog.errors import UnavailableError
+from fairlog.log.archived import firsts_in_kafka, require_covered
+from fairlog.log.connection import Kafka, connect
+from fairlog.log.deleting import delete_before
+from fairlog.log.entries import Chain, DamagedLedgerError, Joiner, read_link
+from fairlog.log.reader import LostOffsetError, Reader
+from fairlog.log.snapshots import Snapshot, SnapshotStore
+from fairlog.log.topics import Log, no_topic_error, read_log
+from fairlog.readmodel.snapshot import SNAPSHOT_VERSION
+from fairlog.settings import Settings
+from fairlog_schemas.ledger import entry_hash
+from fairlog_schemas.times import parse_time
+
+
+class Trimmed(Struct, frozen=True, kw_only=True):
+    """What one partition lost, or would lose. `records` are those of the events topic.
+
+    `stopped_by` is `archive` if older entries wait to be archived. After a `problem`, it has lost nothing new.
+    """
+
+    partition: int
+    entries: int = 0
+    records: int = 0
+    stopped_by: Literal["age", "archive", "end", "problem"]
+    problem: str | None = None
+
+
+async def trim(
+    settings: Settings, keep_s: int, *, dry_run: bool = False, advance: Callable[[int], object] = lambda _: None
+) -> list[Trimmed]:
+    archive, found = required_archive(settings), []
+    async with connect(settings) as kafka:
+        if (log := await read_log(kafka)) is None:
+            raise no_topic_error(kafka.names.ledger)
+        if log.restoring:
+            raise UnavailableError("a restore has not finished; wait for it, or run `fairlog restore` again")
+        firsts = await firsts_in_kafka(kafka, log)
+        for partition in range(log.partitions):
+            while True:
+                try:
+                    found.append(await _Trim(kafka, archive, log, partition, firsts, keep_s).run(dry_run, advance))
+                except (LostOffsetError, DamagedLedgerError, DifferenceError) as error:
+                    if firsts != (firsts := await firsts_in_kafka(kafka, log)):  # another trim is running
+                        continue
+                    found.append(Trimmed(partition=partition, stopped_by="problem", problem=_in_words(error)))
+                break
+    return found
+
+
+class _Trim:
+    """Of one partition. It moves that partition's mark in `firsts`."""
+
+    def __init__(
+        self, kafka: Kafka, archive: Archive, log: Log, partition: int, firsts: list[Mark], keep_s: int
+    ) -> None:
+        self._kafka, self._archive, self._log, self._partition = kafka, archive, log, partition
+        self._firsts, self._keep_s = firsts, keep_s
+        self._before_ms = time.time_ns() // 1_000_000 - 1000 * keep_s
+        self._chain = Chain({pool: (seq, "") for pool, seq in firsts[partition].seqs.items()})
+        self._counts = SourceCounts()
+        self._offset = firsts[partition].offset
+        self._stopped_by: Literal["age", "archive", "end"] = "end"
+
+    async def run(self, dry_run: bool, advance: Callable[[int], object]) -> Trimmed:
+        kafka, partition, first = self._kafka, self._partition, self._firsts[self._partition]
+        events = await EventCheck(kafka, self._log, partition, self._firsts, None, self._counts, []).open()
+        async for count in self._walk(events):
+            advance(count)
+        await events.pass_strays(self._before_ms)
+        seqs = {pool: head.seq for pool, head in self._chain.heads.items()}
+        cut = Mark(offset=self._offset, position=events.position, seqs=seqs, forwarded=events.forwarded)
+        for pool in (pool for pool, seq in seqs.items() if seq > first.seqs.get(pool, 0)):
+            self._verify(pool, first.seqs.get(pool, 0))
+        if not dry_run and (cut.offset or cut.position):
+            await self._cut_at(cut)
+        counts = self._counts
+        return Trimmed(
+            partition=partition,
+            entries=counts.matched + counts.restored,
+            records=counts.matched + counts.forwarded + counts.dead,
+            stopped_by=self._stopped_by,
+        )
+
+    async def _walk(self, events: EventCheck) -> AsyncIterator[int]:
+        """This is the last chance to hold these entries against their events."""
+        kafka, partition, joiner, times_ms = self._kafka, self._partition, Joiner(), dict[str, int]()
+        archived = self._archive.marks(self._log.id, partition).archived
+        ends = await kafka.end_offsets(kafka.names.ledger, [partition], committed=True)
+        async for fetched in Reader(kafka, kafka.names.ledger, {partition: self._offset}).read_to(ends):
+            stamps_ms = {record.offset + 1: record.timestamp for record in fetched.records}
+            lines = joiner.join(fetched.records)
+            for line, next_offset in lines:
+                entry = read_entry(line)
+                time_ms = parse_time(entry.time)
+                is_old = min(time_ms, stamps_ms[next_offset]) < self._before_ms  # a pool's time may be far ahead
+                if not is_old or next_offset > archived.offset:
+                    self._stopped_by = "archive" if is_old else "age"
+                    return
+                self._chain.add(read_link(line), line)
+                await events.check(entry, times_ms.get(entry.pool, time_ms if entry.seq > 1 else 0))
+                self._offset, times_ms[entry.pool] = next_offset, time_ms
+            yield len(lines)
+
+    def _verify(self, pool: str, after: int) -> None:
+        """The segments that hold what is to go, and that the archive still has every earlier file."""
+        catalog, head = check_listing(self._archive, pool), self._chain.heads[pool]
+        require_covered(catalog, head.seq)
+        segments = [each for each in catalog.segments if each.last > after and each.first <= head.seq]
+        for run in runs_of(catalog, segments):
+            if difference := check_run(self._archive.settings, catalog, run, plain=False).difference:
+                raise DifferenceError.of(difference)
+        if entry_hash(self._archive.line(catalog, head.seq)) != head.hash:
+            raise DifferenceError("archive", "Kafka's entry is not the archive's", pool, head.seq)
+
+    async def _cut_at(self, cut: Mark) -> None:
+        def moved(marks: Marks) -> Marks:
+            is_further = (cut.offset, cut.position) > (marks.trimmed.offset, marks.trimmed.position)
+            return replace(marks, trimmed=cut if is_further else marks.trimmed, keep_s=self._keep_s)
+
+        kafka, partition = self._kafka, self._partition
+        await self._keep_a_snapshot(cut.offset)
+        cut = self._firsts[partition] = self._archive.change_marks(self._log.id, partition, moved).trimmed
+        await delete_before(kafka, kafka.names.ledger, partition, cut.offset)
+        await delete_before(kafka, kafka.names.events, partition, cut.position)
+
+    async def _keep_a_snapshot(self, offset: int) -> None:
+        """Executors start from the projectors' snapshot. With one after the cut, they need no right to the archive."""
+        store = SnapshotStore(self._kafka, "projector", self._partition, self._log.id, SNAPSHOT_VERSION)
+        snapshot, replica = await store.load(), ViewedPartition()
+        if (snapshot.offset if snapshot else 0) >= offset:
+            return
+        await replica.leap(self._kafka, self._partition)
+        async for _ in replica.advancing(self._kafka, self._partition):
+            replica.drop_changes()
+        await store.save(Snapshot(replica.offset, replica.snapshot()))
+
+
+def _in_words(error: Exception) -> str:
+    if not isinstance(error, DifferenceError):
+        return str(error)
+    found = error.difference
+    where = found.place or (f"seq {found.seq} of pool {found.pool}" if found.seq else f"pool {found.pool}")
+    return f"{where}: {found.message}; run `fairlog verify`"

@@ -1,0 +1,1 @@
+"""What is derived from a segment when it is sealed, and the questions that it answers without a replay."""

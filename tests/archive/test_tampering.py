@@ -1,0 +1,163 @@
+"""What `verify` must find in an archive, and what must not harm one."""
+
+import json
+import shutil
+from hashlib import sha256
+from itertools import count
+
+import pyarrow.dataset
+import pytest
+
+from fairlog.archive.files import pack_lines, path_of
+from fairlog.archive.payloads import stand_in, without_payloads
+from fairlog.archive.statements import Signer, make_keys
+from fairlog.archive.store import Folder
+from fairlog.errors import InputError, UnavailableError
+from fairlog.settings import ArchiveSettings
+from fairlog_schemas.ledger import entry_hash
+from tests.archive.histories import archive_in, archived, files_in, verified
+from tests.audit import ledgers
+from tests.audit.ledgers import decided, job, queue, run, saved
+
+EVENTS = [
+    *queue(),
+    job("a", 1, payload={"token": "hunter2"}, tags={"for": "x"}),
+    job("b", 1, payload="stays"),
+    job("a", 1, payload="hunter2, and rejected"),
+    {"type": "workload.finished", "name": "a", "time": "2026-01-05T10:00:00Z"},
+    {"type": "workload.finished", "name": "b", "time": "2026-01-05T11:00:00Z"},
+]
+
+
+def redacted(change=lambda line: line):
+    """The ledger as it was written, and with the stand-ins that its last entry vouches for."""
+    lines = decided(EVENTS)
+    new = {seq: change(each) for seq, line in enumerate(lines, 1) if (each := stand_in(line, {"default/a"}))}
+    entries = [{"seq": seq, "sha256": sha256(line).hexdigest()} for seq, line in new.items()]
+    lines = decided([*EVENTS, {"type": "ledger.redacted", "workloads": {"default/a": 2}, "entries": entries}])
+    return lines, [new.get(seq, line) for seq, line in enumerate(lines, 1)]
+
+
+@pytest.fixture
+def signer(tmp_path):
+    make_keys(tmp_path / "key.pem", tmp_path / "key.pub")
+    return Signer.from_file(tmp_path / "key.pem")
+
+
+def test_any_changed_missing_swapped_or_added_file_is_found(tmp_path, signer):
+    archived(folder := tmp_path / "archive", redacted()[0], lambda: 5, signer)
+    assert verified(folder, keys=[tmp_path / "key.pub"]).signatures == 3
+    files = files_in(folder)
+    assert len(files) == 2 * 7 + 3
+    for file in files:
+        right = file.read_bytes()
+        other = next(each for each in [*(one for one in files if one.parent == file.parent), *files] if each != file)
+        flipped = bytes(byte ^ (place == len(right) // 2) for place, byte in enumerate(right))
+        for wrong in (flipped, right + b"\0", other.read_bytes(), None):
+            file.unlink() if wrong is None else file.write_bytes(wrong)
+            assert verified(folder).result == "differs", (file, wrong and wrong[:20])
+        file.write_bytes(right)
+    shutil.copy(folder / path_of("default", "attempts", 6), folder / path_of("default", "attempts", 7))
+    assert "does not list it" in verified(folder).difference.message
+
+
+def test_a_forged_history_fails_against_the_key_and_against_a_kept_head(tmp_path, signer):
+    archived(tmp_path / "true", decided(EVENTS), lambda: 20, signer)
+    make_keys(tmp_path / "other.pem", tmp_path / "other.pub")
+    forged, kept = decided([*EVENTS[:4], *EVENTS[6:7] * 4]), tmp_path / "true/pools/default/head.json"
+    for name, forger in {
+        "unsigned": None,
+        "other": Signer.from_file(tmp_path / "other.pem"),
+        "operator": signer,
+    }.items():
+        archived(folder := tmp_path / name, forged, lambda: 20, forger)
+        assert verified(folder).result == "verified"
+        assert (verified(folder, keys=[tmp_path / "key.pub"]).result == "verified") == (name == "operator")
+        assert verified(folder, checkpoints=[kept]).difference.check == "signature"
+    assert "ends at seq 7" in ledgers.verified(tmp_path, decided(EVENTS)[:7], checkpoints=[kept]).difference.message
+
+
+def test_a_redaction_can_change_nothing_but_payloads(tmp_path, signer):
+    archived(tmp_path / "before", decided(EVENTS), lambda: 20, signer)
+    kept = [tmp_path / "before/pools/default/head.json"]
+    _, erased = redacted()
+    assert (b"hunter2" in b"".join(erased), b"stays" in erased[4]) == (False, True)
+    assert ledgers.verified(tmp_path, erased, checkpoints=kept).pools[0].stand_ins == 2
+    assert ledgers.verified(tmp_path, erased[:-1]).difference.check == "redaction"
+    assert "vouches" in run("restore", saved(tmp_path, erased[:-1]), env={"FAIRLOG_KAFKA": "127.0.0.1:1"}).stderr
+
+    written, retagged = redacted(lambda line: line.replace(b'"for":"x"', b'"for":"y"'))
+    assert "more than payloads" in ledgers.verified(tmp_path, retagged, checkpoints=kept).difference.message
+    catalog = archived(tmp_path / "archive", written, lambda: 20)
+    assert archive_in(tmp_path / "archive").line(catalog, 4) == written[3]  # the archiver would not do it
+    (tmp_path / "archive" / path_of("default", "ledger", 1)).write_bytes(pack_lines(retagged))
+    assert verified(tmp_path / "archive").result == "differs"
+
+
+def test_the_bytes_that_signatures_rest_on_never_change():
+    arrival = r'{"type":"workload.submitted","name":"a","p\u0061yload":{"payload":1},"user":"u"}'
+    event = f'{{"type":"batch","events":[{arrival},7]}}'
+    line = (
+        b'{"pool":"p","event":%b,"decisions":[{"type":"admitted","workload":"default/a","payload":2}]}' % event.encode()
+    )
+    bare = b'{"pool":"p","event":{"type":"batch","events":[{"type":"workload.submitted","name":"a","user":"u"},7]},'
+    assert without_payloads(line) == bare + b'"decisions":[{"type":"admitted","workload":"default/a"}]}'
+    assert without_payloads(line, {"default/b"}) == line
+
+
+def test_an_archiver_that_dies_at_any_write_is_followed_by_one_that_cuts_elsewhere(tmp_path, signer, monkeypatch):
+    (written, erased), write = redacted(), Folder.write
+    for fatal in count(0, 2):
+        writes, folder = count(), tmp_path / str(fatal)
+
+        def mortal(*arguments, fatal=fatal, writes=writes):
+            if next(writes) == fatal:
+                raise UnavailableError("killed")
+            return write(*arguments)
+
+        monkeypatch.setattr(Folder, "write", mortal)
+        try:
+            archived(folder, written, lambda: 5, signer)
+            break
+        except UnavailableError:
+            catalog = archived(folder, written, lambda: 7, signer)
+        found = verified(folder, keys=[tmp_path / "key.pub"])
+        assert (found.difference, found.unchecked, found.pools[0].head) == (None, [], entry_hash(written[-1]))
+        assert sum(archive_in(folder).lines_between(catalog, 0, len(written)), []) == erased  # noqa: RUF017
+    assert fatal > 20
+
+
+def test_the_tables_are_as_documented(tmp_path):
+    archived(tmp_path, decided(EVENTS), lambda: 3)
+    attempts, waits, changes = (
+        pyarrow.dataset.dataset(tmp_path / "tables" / name).to_table().to_pylist()
+        for name in ("attempts", "waits", "changes")
+    )
+    shown = [
+        (row["pool"], row["workload"], row["milli"], json.loads(row["tags"]), row["ended"].hour) for row in attempts
+    ]
+    assert shown == [("default", "default/a", 1000, {"for": "x"}, 10), ("default", "default/b", 1000, {}, 11)]
+    assert [(row["uid"], row["queue"], row["outcome"]) for row in waits] == [(1, "q", "admitted"), (2, "q", "admitted")]
+    assert ("local_queue.set", "cluster_queue", "q") in [(row["type"], row["field"], row["after"]) for row in changes]
+
+
+@pytest.mark.parametrize("kind", ["folder", "bucket"])
+def test_a_write_happens_only_if_the_file_is_as_expected(kind, tmp_path, request):
+    env = request.getfixturevalue("bucket_env") if kind == "bucket" else {"FAIRLOG_ARCHIVE": str(tmp_path)}
+    store = archive_in(ArchiveSettings.at(env["FAIRLOG_ARCHIVE"], env)).store
+    assert (store.read("a/b"), store.write("a/b", b"1"), store.write("a/b", b"2")) == (None, True, False)
+    first = store.read("a/b")
+    assert (store.write("a/b", b"3", first), store.write("a/b", b"4", first)) == (True, False)
+    assert (store.read("a/b").data, store.names("a"), store.names("none")) == (b"3", ["b"], [])
+
+
+@pytest.mark.parametrize(
+    ("location", "env", "words"),
+    [
+        ("gs://bucket", {}, "s3://BUCKET"),
+        ("s3://bucket", {"FAIRLOG_ARCHIVE_ENDPOINT": "http://127.0.0.1:1"}, "set both"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_anything_is_asked(location, env, words):
+    with pytest.raises(InputError, match=words):
+        ArchiveSettings.at(location, env)
