@@ -57,6 +57,11 @@ def done(*words, env):
     return result.stdout
 
 
+def await_joining(*services):
+    for service in services:
+        service.wait_until(lambda: "partitions assigned" in service.output())  # noqa: B023
+
+
 async def archive_all(settings, segment_entries):
     """An archiver's work on the pool's partition, until it has nothing left to do."""
 
@@ -180,7 +185,7 @@ def test_a_secret_is_erased_everywhere_and_the_system_goes_on_from_the_bucket(
     make_keys(private := tmp_path / "key.pem", public := tmp_path / "key.pub")
     services = [spawn("scheduler"), spawn("projector")]
     options = ("--seal-after", "1s", "--sign-every", "1s", "--segment-entries", 10, "--key", private, "--post", address)
-    spawn("archiver", *options, env={"NO_PROXY": LOOPBACK})
+    await_joining(*services, spawn("archiver", *options, env={"NO_PROXY": LOOPBACK}))
     secrets = [submitted("default", name, payload={"token": SECRET}) for name in ("ended", "running")]
     verdicts(settings, [*setup("default"), *secrets, *churn("default", 0, 8), finished("default", "ended")])
     asyncio.run(write(settings, "events", 1 - HOME, as_records(b"junk", submitted("default", "kept", payload=1))))
@@ -216,6 +221,7 @@ def test_a_secret_is_erased_everywhere_and_the_system_goes_on_from_the_bucket(
         client.flushall()
     for service in services:
         service.start()
+    await_joining(*services)
     assert verdicts(settings, [finished("default", "running")])[0].seq == 27
 
     def settled():

@@ -180,3 +180,12 @@ def test_damage_after_the_moment_does_not_stop_a_story(tmp_path):
     ledger = saved(tmp_path, lines[:4] + lines[5:])
     assert seqs("queue q --at 3", ledger) == [2, 3]
     assert run("history", "queue", "q", "--from", ledger).exit_code == 2
+
+
+def test_explain_says_who_set_the_limit_and_the_cap_that_bind(tmp_path):
+    repeat = {"type": "cohort.set", "name": "cs", "actor": "eve", "max": {"gpu": 2}, "weight": 2}
+    (later := tmp_path / "later.jsonl").write_text(json.dumps(repeat))
+    told = run("explain", "j", "--quick", "--from", INPUTS / "quota-story.jsonl", later).stdout
+    assert "set by mallory at 2026-01-02T00:00:00Z (seq 3)" in told
+    assert "set by mallory at 2026-01-02T00:00:01Z (seq 4)" in told
+    assert "eve" not in told.split()

@@ -6,7 +6,7 @@ import json
 from fairlog.archive.files import archive_of
 from fairlog.log.names import Names
 from fairlog.settings import Settings
-from tests.archive.test_live import SECRET, done, held_in
+from tests.archive.test_live import SECRET, await_joining, done, held_in
 from tests.scheduler.helpers import churn, finished, setup, submitted
 from tests.scheduler.live import ledger, verdicts
 from tests.support.waiting import eventually
@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 def test_its_log_is_archived_trimmed_restored_and_verified(released, stack_env, spawn, tmp_path):
     stack_env |= {"FAIRLOG_PARTITIONS": "2", "FAIRLOG_ARCHIVE": str(tmp_path / "archive")}
     settings, scheduler = Settings.from_environment(stack_env), spawn("scheduler", env=released)
-    scheduler.wait_until(lambda: "partitions assigned" in scheduler.output())
+    await_joining(scheduler)
     leak = submitted("default", "leak", payload=SECRET)
     verdicts(settings, [*setup("default"), leak, *churn("default", 0, 10), finished("default", "leak")])
     scheduler.stop()
@@ -33,10 +33,8 @@ def test_its_log_is_archived_trimmed_restored_and_verified(released, stack_env, 
     done("restore", env=anew)
     restored = Settings.from_environment(anew)
     assert ledger(restored) == written
-    spawn("scheduler", env=anew)
-    archiver = spawn("archiver", env=anew)
+    await_joining(spawn("scheduler", env=anew), spawn("archiver", env=anew))
     verdicts(restored, [{"type": "pool.upgraded", "pool": "default", "rules": 2}])
-    archiver.wait_until(lambda: "partitions assigned" in archiver.output())
     done("redact", "leak", "--yes", env=anew)
     assert SECRET not in done("ledger", env=anew)
     assert "Redactions vouch for 1 entry" in done("verify", "--processes", 1, env=anew)

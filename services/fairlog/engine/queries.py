@@ -6,6 +6,7 @@ Code outside the engine imports this module and `pool`, and no other.
 from fractions import Fraction
 
 from fairlog.engine.apply.attempts import spans_until_now
+from fairlog.engine.apply.setters import CAP
 from fairlog.engine.deadlines import next_deadline_ms
 from fairlog.engine.diagnosis import Diagnosis, NearestDomain, could_ever_start
 from fairlog.engine.model.allowances import EVERYONE, Owner
@@ -70,7 +71,7 @@ __all__ = [  # noqa: RUF022 - by subject
     "billed_account", "count_step", "members_of", "can_honour", "NearestDomain", "grace_s",
     # What the rules say.
     "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
-    "is_at_a_limit", "is_bound_by_a_limit", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
+    "setter_of", "is_at_a_limit", "is_bound_by_a_limit", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
     "is_large", "beyond_bounds", "usage_order", "windows", "names_an_addition", "next_deadline_ms",
 ]
 # fmt: on
@@ -79,6 +80,13 @@ __all__ = [  # noqa: RUF022 - by subject
 def share(state: State, queue: Queue, search: VictimSearch | None = None) -> Fraction | None:
     """A queue's fair share, with a search's request added if one is given. None if it borrows at weight 0."""
     return fair_share.share(Overlay(state, planned_only=True) if search is None else search.overlay, queue)
+
+
+def setter_of(state: State, queue: Queue, owner: Owner | None) -> tuple[str, int, int] | None:
+    """The actor, time and seq of the last change to the queue's cap, or to its limit that holds for the owner."""
+    kind, name = CAP if owner is None else owner
+    own = state.setters.get((queue.id[0], queue.id[1], kind, name))
+    return own if own is not None else state.setters.get((queue.id[0], queue.id[1], kind, EVERYONE))
 
 
 def is_at_a_limit(state: State, workload: Workload, queue: Queue) -> bool:

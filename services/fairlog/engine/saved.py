@@ -126,3 +126,4 @@ class Snapshot(Versioned):
     budgets: dict[str, SavedBudget]
     open_windows: list[str]
     recent_usage: SavedUsage | None
+    setters: list[tuple[tuple[str, str, str, str], tuple[str, int, int]]] = []

@@ -73,6 +73,7 @@ def dump(name: str, head: str, state: State) -> bytes:
             budgets={name: _dump_budget(budget) for name, budget in sorted(state.budgets.by_name.items())},
             open_windows=[name for name, window in state.windows.items() if window.is_open],
             recent_usage=None if state.recent_usage is None else _dump_usage(state.recent_usage),
+            setters=sorted(state.setters.items()),
         )
     )
 
@@ -124,6 +125,7 @@ def _dump_usage(usage: RecentUsage) -> SavedUsage:
 
 def _load_history(state: State, snapshot: Snapshot) -> None:
     state.outcomes.update(snapshot.outcomes)
+    state.setters.update(snapshot.setters)
     for name, budget in snapshot.budgets.items():
         _copy(budget, state.budgets.by_name[name])
     for name in snapshot.open_windows:

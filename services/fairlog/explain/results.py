@@ -29,6 +29,14 @@ class Holder(Result, frozen=True, kw_only=True):
     until: str | None = None
 
 
+class Setter(Result, frozen=True, kw_only=True):
+    """The entry that last changed a limit or a cap."""
+
+    actor: str | None = None
+    time: str
+    seq: int
+
+
 class Reason(Result, frozen=True, kw_only=True):
     """One check that fails. `code` is stable, and `message` says all of it but who holds what.
 
@@ -60,6 +68,7 @@ class Reason(Result, frozen=True, kw_only=True):
     count: int | None = None
     workloads: tuple[str, ...] = ()
     holders: tuple[Holder, ...] = ()
+    setter: Setter | None = None
 
 
 class Remedy(Result, frozen=True, kw_only=True):

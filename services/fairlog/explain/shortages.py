@@ -13,12 +13,13 @@ from fairlog.engine.queries import (
     can_honour,
     flavor_mismatch,
     members_of,
+    setter_of,
 )
 from fairlog.explain import holders
 from fairlog.explain.domains import domain_reason, nearest_domain, without_its_level
 from fairlog.explain.filter_counts import node_reason
-from fairlog.explain.results import Reason
-from fairlog.explain.words import amount_of, listed, of_pod_set, quantity, taint_words, titled
+from fairlog.explain.results import Reason, Setter
+from fairlog.explain.words import amount_of, listed, moment, of_pod_set, quantity, taint_words, titled
 from fairlog_schemas.decisions import NO_FLAVOR
 from fairlog_schemas.events import FlavorSet
 
@@ -43,6 +44,7 @@ def ceiling_reason(diagnosis: Diagnosis, blocked: Blocked) -> Reason:
     if resource != WORKLOADS:
         message += f", and it needs {quantity(resource, need)}"
     holdings = [] if permanent else holders.of(diagnosis, blocked)
+    setter = setter_of(diagnosis.state, level, owner)
     return Reason(
         code="cap" if owner is None else f"{owner[0]}_limit",
         message=message,
@@ -55,6 +57,7 @@ def ceiling_reason(diagnosis: Diagnosis, blocked: Blocked) -> Reason:
         need=quantity(resource, need),
         free=quantity(resource, limit - used),
         limit=quantity(resource, limit),
+        setter=Setter(actor=setter[0] or None, time=moment(setter[1]), seq=setter[2]) if setter else None,
         count=len(holdings) or None,
         holders=holders.shown(holdings, [resource]),
     )

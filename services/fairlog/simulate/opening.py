@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from fairlog.engine.pool import Pool
 from fairlog.engine.queries import State, Workload
@@ -53,7 +53,9 @@ def _running(state: State, workload: Workload, fields: dict[str, Any]) -> Openin
     attempt = workload.attempt
     assert attempt is not None
     pod_sets = tuple(
-        RunningPodSet(**asdict(spec) | {"count": given.count or spec.count}, flavors=given.flavors, nodes=given.nodes)
+        replace(
+            RunningPodSet(**asdict(spec)), count=given.count or spec.count, flavors=given.flavors, nodes=given.nodes
+        )
         for spec, given in zip(workload.shape.specs, attempt.assignments, strict=True)
     )
     ran_s, queue = (state.time_ms - attempt.admitted_ms) // 1000, attempt.queue.name

@@ -48,6 +48,8 @@ def _section(title: str, lines: list[str]) -> str:
 
 def _reason_lines(reason: Reason) -> Iterator[str]:
     yield f"- {printable(reason.message)}"
+    if setter := reason.setter:
+        yield printable(f"  set{f' by {setter.actor}' if setter.actor else ''} at {setter.time} (seq {setter.seq})")
     if len(reason.held_by_queue) > 1:
         yield printable(
             f"  by ClusterQueue: {listed([f'{name} {held}' for name, held in reason.held_by_queue.items()])}"

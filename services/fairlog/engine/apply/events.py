@@ -9,6 +9,7 @@ from fairlog.engine.apply.dependencies import depend
 from fairlog.engine.apply.lines import advance, join_route, leave_route, note_change, set_timers
 from fairlog.engine.apply.metering import sync_metering
 from fairlog.engine.apply.recent_usage import count_all
+from fairlog.engine.apply.setters import note_setter
 from fairlog.engine.apply.windows import open_windows
 from fairlog.engine.model.lifecycle import Phase
 from fairlog.engine.model.reported import adopted_pods, remaining_pods
@@ -50,6 +51,7 @@ def apply_event(state: State, event: ev.AnyEvent) -> None:
         state.redacted_seq = state.seq
         state.forget_payloads(event.workloads)
     else:
+        note_setter(state, event)
         apply_config(state, event)
 
 

@@ -43,6 +43,7 @@ class State:
         self.ids: deque[str] = deque()
 
         self.catalog = Catalog()
+        self.setters: dict[tuple[str, str, str, str], tuple[str, int, int]] = {}  # by queue and owner: actor, time, seq
         self.metering = metering(False, False, ())
         self.queues: dict[QueueId, Queue] = {}
         self.claims: dict[Queue, QueueClaims] = {}
