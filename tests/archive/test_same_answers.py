@@ -62,4 +62,4 @@ def test_a_period_is_rerun_as_it_was_from_an_archive_and_from_a_ledger(tmp_path)
     report = json.loads(found[0])
     as_it_was, rerun = report["runs"]
     assert (report["jobs"], report["source"]) == (6, "pool default, to seq 18")
-    assert as_it_was["teams"] == rerun["teams"]
+    assert as_it_was["teams"] == [each | {"change": None} for each in rerun["teams"]]
