@@ -28,6 +28,7 @@ EVENTS = {
     ),
     "pool.set": ({}, ADMIN),
     "pool.upgraded": ({"rules": 2}, ADMIN),
+    "ledger.redacted": ({"workloads": {}}, ADMIN),
     "budget.set": (NAMED | {"user": "u", "hours": {"cpu": 1}}, ADMIN),
     "window.set": (NAMED | {"from": "2030-01-01T00:00:00Z", "until": "2030-01-02T00:00:00Z"}, ADMIN),
     **dict.fromkeys(("budget.deleted", "window.deleted"), (NAMED, ADMIN)),

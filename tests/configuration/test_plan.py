@@ -4,7 +4,10 @@ import random
 
 import pytest
 
-from fairlog.audit.history import HistoryQuery, Storyteller
+from fairlog.audit.history import HistoryQuery
+from fairlog.audit.storyteller import Storyteller
+from fairlog.audit.subjects import Subjects
+from fairlog.audit.told import tell
 from fairlog.configuration.applying import carry_out
 from fairlog.configuration.current import read_current
 from fairlog.configuration.plan import by_pool, make_plan, workloads_named
@@ -183,13 +186,13 @@ async def test_applying_with_prune_gives_the_same_whatever_was_there(cluster, tm
     ],
 )
 async def test_history_names_who_applied_a_change_unless_the_file_names_another(cluster, monkeypatch, text, actor):
-    teller = Storyteller(HistoryQuery(kind="user", name=actor))
+    teller, subjects = Storyteller(HistoryQuery(kind="user", name=actor)), Subjects()
 
     class Deciding:
         async def publish_and_wait(self, records, progress=None):
             made = [cluster.pool.decide(record, None) for record in records]
-            for _, line in made:
-                teller.follow(line)
+            for entry, _ in made:
+                teller.follow(tell(subjects, entry))
             return [entry for entry, _ in made]
 
     for user, applied in (("u0", work("old")), ("u1", text)):

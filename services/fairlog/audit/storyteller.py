@@ -75,6 +75,7 @@ class Storyteller:
         return own
 
     def history(self) -> History:
+        self.settle()
         items = [self._episode(told, own) for _, told, own in sorted(self._last)]
         return History(items=items, total=self.total, earlier=items[0].seq - 1 if self.total > len(items) else None)
 

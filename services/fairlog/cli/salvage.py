@@ -11,7 +11,6 @@ from fairlog.cli.restore import export_lines
 from fairlog.errors import InputError
 from fairlog.log import salvage as salvaging
 from fairlog.log.backup import check_export
-from fairlog.log.entries import Chain
 from fairlog.settings import Settings
 
 
@@ -33,7 +32,7 @@ def salvage(folder: Path, backup: Path | None) -> None:
     settings = Settings.from_environment()
     _ = settings.kafka  # fail before the file is read
     if backup:
-        check_export(export_lines(backup, "checking"), str(backup), lambda *_: None, Chain())
+        check_export(export_lines(backup, "checking"), str(backup), lambda *_: None)
     try:
         with TemporaryDirectory(dir=folder.parent) as scratch:  # so that half a salvage is never taken for a whole one
             (draft := Path(scratch, "draft")).mkdir()

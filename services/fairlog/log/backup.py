@@ -27,8 +27,11 @@ class Restored(NamedTuple):
     partitions: int
 
 
-def check_export(lines: Iterable[bytes], name: str, accept: Callable[[str, bytes], object], chain: Chain) -> None:
-    """Every entry must follow in `chain` or repeat one there, and `accept(pool, line)` must raise no FairlogError."""
+def check_export(
+    lines: Iterable[bytes], name: str, accept: Callable[[str, bytes], object], chain: Chain | None = None
+) -> dict[str, Head]:
+    """Each pool's last entry, if each follows in `chain` or repeats one there, and `accept` raises no FairlogError."""
+    chain = chain or Chain()
     chain.expect_repeats()
     for number, line in enumerate(lines, 1):
         try:
@@ -39,6 +42,7 @@ def check_export(lines: Iterable[bytes], name: str, accept: Callable[[str, bytes
             raise InputError(f"{name}, line {number}: {error}{cure}. Nothing was written") from None
     if not chain.heads:
         raise InputError(f"{name} holds no entries; export them with `fairlog ledger > FILE`")
+    return chain.heads
 
 
 async def restore_ledger(settings: Settings, lines: Lines, heads: Mapping[str, Head]) -> Restored:
