@@ -9,8 +9,10 @@ from threading import Thread
 
 import pytest
 import redis
+from msgspec.structs import replace
 
 from fairlog.archive import checkpoints
+from fairlog.archive.catalog import Mark
 from fairlog.archive.files import archive_of, path_of
 from fairlog.archive.statements import make_keys
 from fairlog.archiver.partition import PartitionArchiver
@@ -24,9 +26,12 @@ from fairlog.log.connection import connect
 from fairlog.log.deleting import delete_before
 from fairlog.log.ledger import read_ledger
 from fairlog.log.names import Names, home_partition
-from fairlog.log.reader import read_records
+from fairlog.log.reader import LostOffsetError, read_records, read_remaining
 from fairlog.log.status import read_status
 from fairlog.log.topics import open_log
+from fairlog.log.writer import FencedError
+from fairlog.scheduler.kafka_log import KafkaPartitionLog
+from fairlog.scheduler.partition import Place
 from fairlog.settings import Settings
 from fairlog.stack.ports import LOOPBACK, free_port
 from fairlog_schemas.ledger import decode_entry
@@ -128,6 +133,21 @@ async def test_a_reader_that_a_trim_overtakes_goes_on_in_the_archive(env, tmp_pa
         seen += await anext(reading)
     await reading.aclose()
     assert ([each.line for each in seen], replica.pool.seq) == (lines, 60)
+
+
+async def test_a_scheduler_that_a_trim_has_overtaken_counts_as_fenced(env):
+    settings = Settings.from_environment(env)
+    await write(settings, "events", HOME, as_records(*setup("default")))
+    async with connect(settings) as kafka:
+        log = await open_log(kafka)
+        paused = KafkaPartitionLog(Place(log.id, HOME, log.partitions), kafka, None)
+        await delete_before(kafka, kafka.names.events, HOME, 3)
+        with pytest.raises(LostOffsetError):
+            await paused.fetch(1)
+        archive_of(settings).change_marks(log.id, HOME, lambda marks: replace(marks, trimmed=Mark(position=3)))
+        with pytest.raises(FencedError):
+            await paused.fetch(1)
+        assert len(await read_remaining(kafka, kafka.names.events, HOME, 0, 4)) == 1
 
 
 async def test_a_trim_deletes_nothing_that_the_archive_has_lost_and_another_history_is_refused(env, kafka, tmp_path):

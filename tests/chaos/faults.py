@@ -104,12 +104,12 @@ class Faults:
         patiently(self._system.is_redis_whole)
 
     def _trim(self, *, is_killed):
-        """It may fail for another fault, but must find nothing that differs."""
+        """Another fault may make it give up. The last trim, after all faults, must succeed."""
         trim = self._system.spawn("trim", "--keep", "1s")
         with suppress(TimeoutExpired):
             trim.process.wait(self._chance.uniform(1, 8) if is_killed else None)
         trim.kill()
-        require("was not trimmed" not in trim.output() and "Traceback" not in trim.output(), trim.output())
+        require("Traceback" not in trim.output(), trim.output())
 
     def _throttle(self):
         rate = self._chance.choice([20_000, 100_000])

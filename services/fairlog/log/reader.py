@@ -139,6 +139,17 @@ async def read_range(kafka: Kafka, topic: str, partition: int, start: int, end: 
     return [record async for fetched in fetches for record in fetched.records if record.offset < end]
 
 
+async def read_remaining(kafka: Kafka, topic: str, partition: int, start: int, end: int) -> list[Stored]:
+    """As `read_range`, less what a trim or an erasure has deleted, even meanwhile."""
+    while True:
+        try:
+            return await read_range(kafka, topic, partition, start, end)
+        except LostOffsetError:
+            if (first := (await kafka.start_offsets(topic, [partition]))[partition]) <= start:
+                raise
+            start = first
+
+
 async def read_records(
     kafka: Kafka, topic: str, partition: int, start: int = 0, patience_s: float | None = None
 ) -> AsyncGenerator[Stored, None]:
@@ -161,7 +172,7 @@ async def find_last(
     window = 1
     while end > first:
         start = max(first, end - window)
-        tail = await read_range(kafka, topic, partition, start, end) + tail
+        tail = await read_remaining(kafka, topic, partition, start, end) + tail
         if tail and (found := find(tail)) is not None:
             return found
         end, window = start, window * 2

@@ -15,7 +15,7 @@ from fairlog.log.batches import Stored
 from fairlog.log.connection import Kafka
 from fairlog.log.deleting import delete_compacted_before
 from fairlog.log.names import Role
-from fairlog.log.reader import find_last, read_range
+from fairlog.log.reader import find_last, read_remaining
 from fairlog.log.writer import PART_BYTES, open_writer
 
 _MANIFEST_KEYS = (b"0/manifest", b"1/manifest")
@@ -95,8 +95,7 @@ class SnapshotStore:
         return True
 
     async def _read_chunks(self, manifest: _Manifest, end: int) -> bytes | None:
-        first = (await self._kafka.start_offsets(self._topic, [self._partition]))[self._partition]
-        records = await read_range(self._kafka, self._topic, self._partition, max(first, manifest.first_offset), end)
+        records = await read_remaining(self._kafka, self._topic, self._partition, manifest.first_offset, end)
         mark = ("sha256", manifest.sha256.encode())  # a former owner's chunks may lie in between
         data = b"".join(record.value or b"" for record in records if mark in record.headers)
         return data if sha256(data).hexdigest() == manifest.sha256 else None

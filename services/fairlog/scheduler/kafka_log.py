@@ -1,17 +1,21 @@
 """A session's view of one partition, on Kafka."""
 
 from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from itertools import pairwise
 
 import msgspec
 import structlog
 
+from fairlog.archive.catalog import Mark
 from fairlog.audit.following import PartitionReplica
+from fairlog.log.archived import read_marks
 from fairlog.log.connection import Kafka
 from fairlog.log.entries import entry_messages
 from fairlog.log.names import forwarded_mark
 from fairlog.log.positions import position_message, read_stored_position, trace_position
-from fairlog.log.reader import Fetched, Reader
+from fairlog.log.reader import Fetched, LostOffsetError, Reader
 from fairlog.log.snapshots import Snapshot, SnapshotStore
 from fairlog.log.writer import Destination, FencedError, Message, Offsets, Writer
 from fairlog.scheduler import metrics
@@ -70,15 +74,27 @@ class KafkaPartitionLog:
         start, partition = self._ledger_end, self._place.partition
         if end > start + self._markers_due:
             reader = Reader(self._kafka, self._kafka.names.ledger, {partition: start})
-            async for fetched in reader.read_to({partition: end}):
-                if any(record.offset < end for record in fetched.records):
-                    raise FencedError(_INTRUSION)
+            async with self._unless_overtaken(lambda trimmed: trimmed.offset > start):
+                async for fetched in reader.read_to({partition: end}):
+                    if any(record.offset < end for record in fetched.records):
+                        raise FencedError(_INTRUSION)
         if end > start:
             self._ledger_end, self._markers_due = end, 0
 
+    @asynccontextmanager
+    async def _unless_overtaken(self, is_beyond: Callable[[Mark], bool]) -> AsyncIterator[None]:
+        """While this scheduler was paused, another may have gone on, and a trim after it. That is no damage."""
+        try:
+            yield
+        except LostOffsetError:
+            if is_beyond((await read_marks(self._kafka, self._place.log, self._place.partition)).trimmed):
+                raise FencedError(_INTRUSION) from None
+            raise
+
     async def fetch(self, offset: int) -> Fetched:
         self._events.offsets[self._place.partition] = offset
-        (fetched,) = await self._events.read()
+        async with self._unless_overtaken(lambda trimmed: trimmed.position > offset):
+            (fetched,) = await self._events.read()
         metrics.measure_lag(offset, fetched)
         return fetched
 
