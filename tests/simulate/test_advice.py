@@ -174,6 +174,7 @@ def test_the_racks_of_one_model_are_one_kind_that_grows_and_shrinks_rack_by_rack
     assert needed(advice) == {"nodes with 2 gpu, 1 memory Gi": nodes}
     in_racks = Counter(each["labels"]["shelf"] for each in advice.suggestions[0].events if each["type"] == "node.set")
     assert sorted(in_racks.values(), reverse=True) == racks
+    assert sum(each.endswith(": removed") for each in advice.suggestions[0].differences) == max(0, 6 - nodes)
 
 
 @pytest.mark.parametrize("as_history", [False, True])

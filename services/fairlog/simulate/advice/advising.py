@@ -129,6 +129,7 @@ def _suggestion(pick: _Pick, later: Score, today: Score, subject: Subject, wishe
         holds, verdict = False, f"{counted(lost, 'job')} can no longer run; {verdict}"
     events = subject.to_apply(pick.trial.configuration)
     changes = {key: event for key, event in events.items() if event != subject.today.get(key)}
+    removed = [f"{key}: removed" for key in subject.today if key not in pick.trial.configuration]
     return Suggestion(
         name=pick.name,
         holds=holds,
@@ -136,7 +137,7 @@ def _suggestion(pick: _Pick, later: Score, today: Score, subject: Subject, wishe
         earlier=pick.trial.score.measures,
         later=later.measures,
         hardware=list(pick.hardware),
-        differences=[_difference(key, subject.today.get(key), event) for key, event in changes.items()],
+        differences=[_difference(key, subject.today.get(key), event) for key, event in changes.items()] + removed,
         changes=[plain(event) for event in changes.values()],
         events=[plain(event) for event in events.values()],
     )

@@ -17,7 +17,7 @@ class Hardware(Struct, frozen=True):
 class Suggestion(Struct, frozen=True, kw_only=True):
     """It `holds` if what it was chosen for is so in the later part too.
 
-    `changes` are those `events` that are not as today, and `differences` says of each in what.
+    `changes` are those `events` that are not as today, and `differences` says of each in what, and what is removed.
     """
 
     name: str

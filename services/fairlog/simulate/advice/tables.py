@@ -52,7 +52,7 @@ def verdict(suggestion: Suggestion) -> str:
 
 
 def differences(suggestion: Suggestion) -> list[str]:
-    listed = suggestion.differences[:MOST_CHANGES] or ["Nothing is added or changed."]
+    listed = suggestion.differences[:MOST_CHANGES] or ["Nothing changes."]
     hidden = len(suggestion.differences) - MOST_CHANGES
     return listed + [f"{hidden:,} more objects change; --out writes them all."] * (hidden > 0)
 
