@@ -13,8 +13,9 @@ SOURCE_SUM := $(firstword $(shell find services schemas/fairlog_schemas hatch_bu
 	-type f ! -name '*.pyc' -exec cksum {} + 2>/dev/null | LC_ALL=C sort | cksum))
 COMPILED := $(BUILD)/compiled/.source-$(SOURCE_SUM)
 
-# The folders whose tests are cheap, apart from their live tests and their property tests.
+# The folders whose tests are cheap, and the costly tests in them.
 QUICK := audit cli configuration demo docs engine explain formats kubernetes log readmodel scheduler schemas
+NOT_QUICK := -m 'not live' --ignore-glob='*_properties.py' -k 'not what_the_page_shows'
 
 .PHONY: help demo up down quick test check format bench compiled chaos schemas lock setup
 
@@ -34,7 +35,7 @@ down: $(VENV)/.runtime ## Stop what `make up` started
 	@$(BIN)/fairlog down
 
 quick: setup ## Run the tests that take two minutes, and need no server
-	$(BIN)/python -m pytest -m 'not live' --ignore-glob='*_properties.py' $(addprefix tests/,$(QUICK)) $(ARGS)
+	$(BIN)/python -m pytest $(NOT_QUICK) $(addprefix tests/,$(QUICK)) $(ARGS)
 
 test: setup ## Run every test; ARGS='-m "not live"' leaves out those that need a server
 	$(BIN)/python -m pytest $(ARGS)
