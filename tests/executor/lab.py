@@ -80,7 +80,8 @@ class Lab:
         self.folder.mkdir()
         self._relay = lambda is_cut: closing.enter_context(Relay(api.port, is_cut))
         closing.callback(self._kill_pods)
-        self.visitor.send({"type": "pool.set", "nodes": True, "eviction_grace_s": 3}, *QUEUE)
+        policy = [{"type": "pool.set", "nodes": True, "eviction_grace_s": 3}, *QUEUE]
+        eventually(lambda: self.visitor.post(policy).is_success, timeout_s=180)  # the scheduler may still be starting
 
     def machine(self, name):
         return Machine(self, name, self._relay)
