@@ -18,7 +18,7 @@ from fairlog.formats.files import read_statements
 from fairlog.readmodel.memory import MemoryReader
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.events import PoolSet
-from tests.formats.test_kubernetes import NODE
+from tests.formats.test_kubernetes import NODE, priority_class
 from tests.formats.test_kueue import CLUSTER_QUEUE
 from tests.formats.test_yunikorn import QUEUES, partition
 
@@ -199,3 +199,12 @@ async def test_history_names_who_applied_a_change_unless_the_file_names_another(
         monkeypatch.setenv("LOGNAME", user)
         assert await carry_out(Deciding(), await cluster.plan(applied), print, print, int) == 0
     assert {action.actor for episode in teller.history().items for action in episode.actions} == {actor}
+
+
+async def test_a_pods_priority_class_leaves_the_pools_class_of_that_name_alone(tmp_path):
+    cluster = Cluster(tmp_path)
+    await cluster.apply(priority_class("WorkloadPriorityClass", "high", 1000))
+    plan = await cluster.plan(priority_class("PriorityClass", "high", -5))
+    assert (plan.steps, ["keeps its value" in each for each in plan.warnings]) == ([], [True])
+    await cluster.apply(priority_class("PriorityClass", "low", -5))
+    assert (await cluster.plan(priority_class("PriorityClass", "low", -5))).warnings == []

@@ -38,7 +38,9 @@ def test_each_service_gets_only_the_secrets_and_the_token_that_it_needs(chart):
 
     def secrets(pod):
         named = [
-            each["valueFrom"]["secretKeyRef"]["name"] for each in pod["containers"][0]["env"] if "valueFrom" in each
+            each["valueFrom"]["secretKeyRef"]["name"]
+            for each in pod["containers"][0]["env"] or ()
+            if "valueFrom" in each
         ]
         return {*named, *(volume["secret"]["secretName"] for volume in pod["volumes"])} - {"kafka-ca", "kafka-client"}
 
@@ -47,6 +49,7 @@ def test_each_service_gets_only_the_secrets_and_the_token_that_it_needs(chart):
         "projector": {"kafka-user", "redis", "redis-ca"},
         "api": {"kafka-user", "redis", "redis-ca", "identity", "api-tls"},
         "bridge": {"kafka-user"},
+        "webhook": {"fairlog-webhook"},
     }
     assert [name for name, pod in pods.items() if pod["automountServiceAccountToken"]] == ["bridge"]
 
@@ -60,14 +63,15 @@ def test_selectors_find_their_own_pods_and_a_lone_pod_has_no_budget(chart):
         return [each["spec"]["containers"][0]["name"] for each in chosen]
 
     budgets = [selected(each["spec"]["selector"]["matchLabels"]) for each in of_kind(things, "PodDisruptionBudget")]
-    assert sorted(budgets) == [["api"], ["scheduler"]]
-    assert [selected(each["spec"]["selector"]) for each in of_kind(things, "Service")] == [["api"]]
+    assert sorted(budgets) == [["api"], ["scheduler"], ["webhook"]]
+    assert [selected(each["spec"]["selector"]) for each in of_kind(things, "Service")] == [["api"], ["webhook"]]
 
 
 @pytest.mark.parametrize(("served", "used"), [([], set()), ([BETA], {BETA}), ([BETA, STABLE], {STABLE})])
 def test_mutating_policies_are_made_in_the_newest_version_that_the_cluster_serves(chart, served, used):
     things = chart.render(EVERYTHING, *(f"--api-versions={each}/MutatingAdmissionPolicy" for each in served))
-    assert {thing["apiVersion"] for thing in things if thing["kind"].startswith("Mutating")} == used
+    assert {thing["apiVersion"] for thing in things if thing["kind"].startswith("MutatingAdmission")} == used
+    assert len(of_kind(things, "MutatingWebhookConfiguration")) == (not used)
 
 
 def test_the_rules_and_the_dashboard_are_installed_as_they_are_written(chart):

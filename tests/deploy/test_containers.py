@@ -63,7 +63,8 @@ class Container:
 
         assert any(any_host in word for word in self.spec["args"]), "the kubelet could not reach it"
         self.args = [local(word.replace(str(declared["containerPort"]), str(self.port))) for word in self.spec["args"]]
-        self.env = {variable["name"]: value(variable) for variable in self.spec["env"]}
+        self.args = [word.replace(":9443", ":0") for word in self.args]
+        self.env = {variable["name"]: value(variable) for variable in self.spec["env"] or ()}
         self._trust = ssl.create_default_context(cadata=secret_files["ca.crt"].decode())
 
     def request(self, path, method="GET", **options):
@@ -110,7 +111,7 @@ def test_every_option_and_variable_is_one_that_fairlog_reads(containers, name):
 
     for service, container in containers(VALUE_SETS[name]).items():
         options, unread = parsed(container), Watched(container.env)
-        assert Settings.from_environment(unread).kafka
+        assert service == "webhook" or Settings.from_environment(unread).kafka
         assert not [variable for variable in unread if variable.startswith("FAIRLOG_")]
         assert service != "bridge" or options["shadow"] == (name == "shadow")
 

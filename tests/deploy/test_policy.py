@@ -1,4 +1,4 @@
-"""The policies as they are installed by default, on a cluster that serves mutating ones."""
+"""The policies for batch Jobs, with the mutating ones and with the webhook in their place."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -22,9 +22,8 @@ from tests.support import eventually
 
 
 @pytest.fixture(scope="module", autouse=True)
-def bridge(control_plane):
-    policy = {"trustedUsers": ["carol"], "requireQueueIn": {"matchLabels": {"batch": "true"}}}
-    return control_plane.install_chart({"policy": policy})
+def bridge(mutated_by):
+    return mutated_by
 
 
 def labels(changes):
@@ -59,10 +58,8 @@ def test_a_job_without_a_queue_is_left_alone(at, alice):
 @pytest.mark.parametrize(
     ("patch", "message"),
     [
-        ({"spec": {"suspend": False}}, r"only fairlog starts a queued Job.*`fairlog resume team-\w+/train`"),
-        ({"spec": {"suspend": None}}, "only fairlog starts"),
         (labels({QUEUE: None}), "cannot leave its queue"),
-        (labels({QUEUE: None}) | {"spec": {"suspend": False}}, "only fairlog starts"),
+        (labels({QUEUE: None}) | {"spec": {"suspend": False}}, "cannot leave its queue|only fairlog starts"),
         ({"metadata": {"labels": None}}, "cannot leave its queue"),
         (annotations({"fairlog.io/user": "bob"}), "cannot change"),
         (annotations({"fairlog.io/groups": None}), "cannot change"),
@@ -112,14 +109,15 @@ def test_a_job_cannot_grow_by_its_completions_while_its_parallelism_falls(at, al
         alice.patch(at.job, {"spec": {"parallelism": 5, "completions": 5}})
 
 
-def test_a_user_may_shrink_and_suspend_a_running_job_but_not_start_it_again(at, alice, bridge):
+def test_a_user_may_shrink_and_suspend_a_running_job_and_ask_for_it_to_start_again(at, alice, bridge):
     alice.create(at.jobs, manifest(parallelism=2))
     bridge.patch(at.job, admission())
     alice.patch(at.job, {"spec": {"parallelism": 1}} | labels({"team": "vision"}))
     alice.patch(at.job, {"spec": {"suspend": True}})
     assert alice.patch(at.job, {"spec": {"parallelism": 4}})["spec"]["parallelism"] == 4
-    with refused("only fairlog starts"):
-        alice.patch(at.job, {"spec": {"suspend": False}})
+    for resumed in (False, None):
+        job = alice.patch(at.job, {"spec": {"suspend": resumed}})
+        assert (job["spec"]["suspend"], marks(job)["fairlog.io/resume"]) == (True, "true")
 
 
 def test_the_template_stays_as_admitted_until_the_bridge_lets_go(at, alice, bridge):
@@ -175,7 +173,9 @@ def test_a_manifest_that_changes_suspend_means_it(at, alice, bridge):
     bridge.patch(at.job, {"spec": {"suspend": False}})
     apply(alice, at, manifest(suspend=True))
     assert alice.get(at.job)["spec"]["suspend"] is True
-    assert "only fairlog starts" in apply(alice, at, manifest(suspend=False), check=False).stderr
+    apply(alice, at, manifest(suspend=False))
+    job = alice.get(at.job)
+    assert (job["spec"]["suspend"], marks(job)["fairlog.io/resume"]) == (True, "true")
 
 
 def test_server_side_apply_can_be_repeated(at, alice, bridge):

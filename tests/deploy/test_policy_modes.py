@@ -5,7 +5,8 @@ import re
 import pytest
 import yaml
 
-from tests.deploy.jobs import ALICE, BOB, GATE, KUEUE_QUEUE, admission, cron_manifest, manifest, marks, refused
+from fairlog.kubernetes.jobs import SUSPENDED
+from tests.deploy.jobs import ALICE, BOB, GATE, KUEUE_QUEUE, POD, admission, cron_manifest, manifest, marks, refused
 
 
 def granted(control_plane, identity):
@@ -32,7 +33,13 @@ def test_a_shadow_only_reads_and_what_ran_under_it_goes_on_after_the_switch(cont
     assert (job["spec"]["suspend"], marks(job)) == (False, {})
 
     bridge = control_plane.install_chart()
-    writing = {("patch", "jobs"), ("patch", "jobs/status"), ("patch", "pods"), ("create", "events")}
+    patched = ("jobs/status", "pods", "namespaces", *(kind.resource for kind in SUSPENDED))
+    writing = {
+        *(("patch", each) for each in patched),
+        ("delete", "pods"),
+        ("create", "pods/eviction"),
+        ("create", "events"),
+    }
     assert granted(control_plane, bridge) - reading == writing
     bridge.patch(at.job, {"metadata": {"annotations": {"fairlog.io/admission": "1"}}})
     alice.patch(at.job, {"metadata": {"labels": {"team": "vision"}}})
@@ -72,6 +79,13 @@ class TestWithoutMutatingPolicies:
         for path, thing in ((at.jobs, job), (at.cron_jobs, cron_manifest(job))):
             with refused("must say whose it is"):
                 alice.create(path, thing)
+
+    def test_only_the_bridge_starts_a_job_or_a_pod(self, at, alice):
+        alice.create(at.jobs, manifest(annotations=ALICE, suspend=True))
+        with refused(r"only fairlog starts a queued Job.*`fairlog resume team-\w+/train`"):
+            alice.patch(at.job, {"spec": {"suspend": False}})
+        with refused("must begin at a gate"):
+            alice.create(at.pods, {"metadata": manifest(annotations=ALICE)["metadata"], "spec": POD})
 
     def test_a_cron_job_cannot_be_changed_in_its_makers_name(self, at, alice, bob):
         alice.create(at.cron_jobs, cron_manifest(manifest(annotations=ALICE, suspend=True)))

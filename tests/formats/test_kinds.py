@@ -123,7 +123,11 @@ def test_a_train_job_has_the_pods_of_its_runtime_with_its_own_size(read):
     wishes = {"numNodes": 4, "resourcesPerNode": {"requests": {"cpu": 8}}}
     train = made("TrainJob", version, {"runtimeRef": {"name": "x"}, "trainer": wishes})
     assert sizes(read(yaml.dump_all([train, runtime]))) == {"x": [("w", 6, 1), ("node", 4, 8)]}
-    assert '"x" is not in this file; add that runtime' in read.fault(yaml.dump(train))
+    assert '"x" is not in these files; add that runtime' in read.fault(yaml.dump(train))
+    patched = {"name": "node", "template": {"spec": {"template": {"spec": {"nodeSelector": {"zone": "a"}}}}}}
+    train["spec"]["runtimePatches"] = [{"trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [patched]}}}}]
+    (event,) = read(yaml.dump_all([train, runtime]))
+    assert [each.get("node_selector") for each in event["pod_sets"]] == [None, {"zone": "a"}]
 
 
 def test_a_group_of_pods_is_one_workload_once_it_is_whole(read):

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.batch import job_part
 from fairlog.formats.kubernetes.cluster import node_set
-from fairlog.formats.kubernetes.jobs import job_submitted
+from fairlog.formats.kubernetes.pods import pod_set
 from fairlog_schemas.quantity import Quantity
 from tests.formats.support import job, manifest
 
@@ -15,6 +16,17 @@ def asking(cpu, more=""):
     return f"{{name: c, resources: {{requests: {{cpu: {cpu}}}}}, {more}}}"
 
 
+def claim(request="exactly: {deviceClassName: gpu, count: 2}"):
+    spec = f"{{spec: {{devices: {{requests: [{{name: r, {request}}}]}}}}}}"
+    return manifest("ResourceClaimTemplate", spec, "two", "resource.k8s.io/v1")
+
+
+def priority_class(kind, name, value, more=""):
+    version = "scheduling.k8s.io/v1" if kind == "PriorityClass" else "kueue.x-k8s.io/v1beta2"
+    return f"---\n{{apiVersion: {version}, kind: {kind}, metadata: {{name: {name}}}, value: {value}, {more}}}\n"
+
+
+CLAIMING = job("resourceClaims: [{name: g, resourceClaimTemplateName: two}]")
 SIDECAR = asking(2, "restartPolicy: Always")
 
 
@@ -99,7 +111,12 @@ def test_a_generated_name_repeats_in_replay_and_is_new_when_live(read):
     ("text", "message"),
     [
         (job("nodeName: n1"), "spec.template.spec.nodeName: fairlog does not support"),
-        (job("resourceClaims: [{name: g}]"), "resourceClaims: fairlog does not support"),
+        (job("resourceClaims: [{name: g, resourceClaimName: g}]"), "does not support a claim that pods share"),
+        (CLAIMING, '"two" is not in these files; add that ResourceClaimTemplate'),
+        (CLAIMING + claim("exactly: {deviceClassName: gpu, allocationMode: All}"), "a claim for all devices"),
+        (CLAIMING + claim("exactly: {deviceClassName: gpu, adminAccess: true}"), "devices that others hold"),
+        (CLAIMING + claim("exactly: {deviceClassName: gpu, capacity: {requests: {m: 1}}}"), "a share of a device"),
+        (CLAIMING + claim("firstAvailable: [{deviceClassName: gpu}]"), "a choice among devices"),
         (job("schedulingGates: [{name: g}]"), "schedulingGates: fairlog does not support"),
         (job("topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]"), "topologySpreadConstraints: fairlog"),
         (job("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{}]}}"), "between pods"),
@@ -108,7 +125,6 @@ def test_a_generated_name_repeats_in_replay_and_is_new_when_live(read):
         (job(spec="scheduling: {schedulingConstraints: {topology: [{key: rack}]}}"), "topology-aware scheduling"),
         (job(spec="parallelism: 0"), "parallelism"),
         (job("nodeSelector: {zone: “a”}"), "is no Kubernetes label"),
-        (job().replace("kueue.x-k8s.io/queue-name", "app"), "kueue.x-k8s.io/queue-name: missing"),
         (job().replace("Job", "JobSet"), "cannot queue this kind"),
         (manifest("Namspace", version="v1"), 'did you mean "Namespace"?'),
         (manifest("LimitRange", version="v1"), "LimitRange; remove it"),
@@ -163,7 +179,53 @@ def test_a_namespace_has_the_label_that_kubernetes_gives_it(read):
 
 def test_an_object_from_the_api_may_have_fields_that_are_newer_than_fairlog():
     pod = {"containers": [{"resources": {"limits": {"cpu": "2"}}}], "novelty": True}
-    labels = {"kueue.x-k8s.io/queue-name": "q"}
-    made = {"metadata": {"name": "j", "labels": labels}, "spec": {"parallelism": 3, "template": {"spec": pod}}}
-    (pods,) = job_submitted(Fields(made, strict=False)).pod_sets
-    assert (pods.count, pods.requests) == (3, {"cpu": Quantity(2)})
+    part = job_part(Fields({"parallelism": 3, "novelty": True, "template": {"spec": pod}}, strict=False))
+    assert (part.pods, pod_set(part.template, part.pods).requests) == (3, {"cpu": Quantity(2)})
+
+
+def test_whole_devices_count_by_their_class_on_nodes_and_in_claims(read):
+    assert read(CLAIMING + claim())[0]["pod_sets"] == [{"requests": {"cpu": 1, "gpu": 2}}]
+    version = "resource.k8s.io/v1"
+    gpus = manifest("DeviceClass", """{selectors: [{cel: {expression: 'device.driver == "d"'}}]}""", "gpu", version)
+    odd = manifest("DeviceClass", "{selectors: [{cel: {expression: 'size(device.driver) > 0'}}]}", "odd", version)
+    slices = "".join(
+        manifest(
+            "ResourceSlice",
+            f"{{driver: d, nodeName: n1, pool: {{generation: {n}}}, devices: [{{}}, {{}}]}}",
+            version=version,
+        )
+        for n in (1, 2, 2)
+    )
+    mapping = "resources: {deviceClassMappings: [{name: example.org/gpu, deviceClassNames: [gpu]}]}"
+    settings = f"{{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, {mapping}}}\n"
+    *_, node, work = read(settings + NODE + gpus + odd + slices + CLAIMING + claim())
+    assert (node["capacity"]["example.org/gpu"], work["pod_sets"][0]["requests"]["example.org/gpu"]) == (4, 2)
+    assert "odd" not in node["capacity"]
+
+
+def test_unlabelled_work_goes_to_the_default_local_queue_if_there_is_one(read):
+    unlabelled = job().replace("kueue.x-k8s.io/queue-name", "app")
+    assert (read(unlabelled), "skipped: it has no label" in read.warnings[0]) == ([], True)
+    assert read(manifest("LocalQueue", "{clusterQueue: a}", "default") + unlabelled)[1]["queue"] == "default"
+
+
+def test_the_default_class_applies_and_the_two_kinds_of_class_keep_their_own_values(read):
+    usual = priority_class("PriorityClass", "usual", 3, "globalDefault: true")
+    assert read(usual + job())[1]["priority"] == 3
+    default = priority_class("WorkloadPriorityClass", "default", 5)
+    assert read(default + job("priorityClassName: pod"))[1]["priority_class"] == "default"
+    both = [priority_class("WorkloadPriorityClass", "high", 1000), priority_class("PriorityClass", "high", -5)]
+    for classes in (both, both[::-1]):
+        work = job(labels="kueue.x-k8s.io/priority-class: high") + job("priorityClassName: high")
+        *_, last, labelled, plain = read("".join(classes) + work)
+        assert (last["value"], labelled["priority_class"], plain["priority"]) == (1000, "high", -5)
+
+
+def test_pods_that_ask_for_a_long_grace_get_it_and_those_near_each_other_ask_for_a_level(read):
+    patient = job("terminationGracePeriodSeconds: 600")
+    assert (read(patient)[0]["eviction_grace_s"], "eviction_grace_s" in read(patient, live=True)[0]) == (630, False)
+    term = "{labelSelector: {matchLabels: {app: a}}, topologyKey: zone}"
+    near = job(f"affinity: {{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}")
+    assert "affinity between pods" in read.fault(near)
+    (event,) = read(near.replace("{template: {", "{template: {metadata: {labels: {app: a}}, "))
+    assert event["pod_sets"][0]["topology"] == {"required": "zone"}

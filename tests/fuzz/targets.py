@@ -10,6 +10,7 @@ import atheris
 with atheris.instrument_imports(include=["fairlog", "fairlog_schemas"]):
     from fairlog.errors import InputError
     from fairlog.formats.files import read_stream
+    from fairlog.formats.kubernetes.surroundings import Surroundings
     from fairlog_schemas.codec import encode
     from fairlog_schemas.decisions import Rejected
     from fairlog_schemas.diagnosis import diagnose
@@ -57,7 +58,7 @@ def time(data):
 def files(data):
     """Any bytes give records or a message."""
     with suppress(InputError):
-        for statement in read_stream(BytesIO(data), "input", "p", lambda _: None, lambda prefix: prefix, int):
+        for statement in read_stream(BytesIO(data), "input", "p", lambda _: None, Surroundings(str), int):
             assert read_record(statement.record.json) == statement.record
 
 

@@ -1,8 +1,12 @@
+import os
+
 import pytest
 
 from fairlog.stack.child import Child
 from tests.kubernetes.control_plane import kubernetes_server
 from tests.kubernetes.world import World
+
+collect_ignore = [] if {"FAIRLOG_TEST_JOBSET", "FAIRLOG_TEST_KUBERAY"} <= os.environ.keys() else ["test_operators.py"]
 
 
 @pytest.fixture

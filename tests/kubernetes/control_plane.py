@@ -30,11 +30,14 @@ GROUPS_BY_USER = {"admin": ["system:masters"], "alice": ["research", "vision"], 
 CONTROLLERS = (
     "clusterrole-aggregation-controller",
     "cronjob-controller",
+    "deployment-controller",
     "garbage-collector-controller",
     "job-controller",
     "namespace-controller",
     "pod-garbage-collector-controller",
+    "replicaset-controller",
     "serviceaccount-controller",
+    "statefulset-controller",
     "ttl-after-finished-controller",
 )
 
@@ -66,7 +69,7 @@ def run_client(program, kubeconfig, *arguments, check=True, stdin=""):
     """Run helm or kubectl with no settings but `kubeconfig`, so that it can reach no other cluster."""
     command = [str(program), "--kubeconfig", str(kubeconfig), *map(str, arguments)]
     env = {"HOME": str(kubeconfig.parent), "PATH": os.environ["PATH"]}
-    result = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True, timeout=400)
     assert not check or result.returncode == 0, f"{program.name} {arguments} failed: {result.stderr}"
     return result
 
@@ -120,6 +123,7 @@ class ControlPlane:
         self._port = free_port()
         self.url = f"https://{LOOPBACK}:{self._port}"
         self._exits = ExitStack()
+        self._installed = None  # the values of the release
         self._write_certificates()
         tokens = self._write_tokens()
         self.users = {name: self._identity(name, token) for name, token in tokens.items()}
@@ -171,17 +175,22 @@ class ControlPlane:
         token = self.admin.create(path, {"spec": {"expirationSeconds": 86_400}})["status"]["token"]
         return self._identity(f"system:serviceaccount:{namespace}:{name}", token)
 
-    def install_chart(self, values=None):
+    def install_chart(self, values=None, is_mutated=True):
         """Install or upgrade the one release, and return the bridge's identity. Its Deployments make no pods."""
         values = LEAST_VALUES | (values or {})
         values["bridge"] = {"enabled": True} | values.get("bridge", {})
-        release = (RELEASE, CHART, "--namespace", RELEASE_NAMESPACE, "--create-namespace")
-        self.admin.helm("upgrade", "--install", *release, "--values", "-", stdin=yaml.safe_dump(values))
+        self.admin.http.post("/api/v1/namespaces", json={"metadata": {"name": RELEASE_NAMESPACE}})
+        no_pods = {"metadata": {"name": "no-pods"}, "spec": {"hard": {"pods": "0"}}}
+        self.admin.http.post(f"/api/v1/namespaces/{RELEASE_NAMESPACE}/resourcequotas", json=no_pods)
+        release = (RELEASE, CHART, "--namespace", RELEASE_NAMESPACE)
+        if (written := yaml.safe_dump(values)) != self._installed or not is_mutated:  # an upgrade takes seconds
+            self.admin.helm("upgrade", "--install", *release, "--disable-openapi-validation", "-f", "-", stdin=written)
+            self._installed = written
         validates = values["bridge"]["enabled"] and not values["bridge"].get("shadow")
-        self._wait_for_policies(validates, mutates=validates and values.get("policy", {}).get("mutating", True))
+        self.wait_for_policies(validates, validates and is_mutated and values.get("policy", {}).get("mutating", True))
         return self.service_account(RELEASE_NAMESPACE, f"{RELEASE}-bridge")
 
-    def _wait_for_policies(self, validates, mutates):
+    def wait_for_policies(self, validates, mutates):
         """The API server loads them a moment after they are stored."""
         jobs = f"/apis/batch/v1/namespaces/{RELEASE_NAMESPACE}/jobs"
         pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]}
@@ -195,7 +204,7 @@ class ControlPlane:
             is_refused = try_job(finalizers=["fairlog.io/probe"]).is_error
             return (is_refused, queued.get("spec", {}).get("suspend", False)) == (validates, mutates)
 
-        self.api_server.wait_until(are_loaded, timeout_s=30)
+        self.api_server.wait_until(are_loaded, timeout_s=120)
 
     def _has_default_account(self, namespace):
         return self.admin.http.get(f"/api/v1/namespaces/{namespace}/serviceaccounts/default").is_success

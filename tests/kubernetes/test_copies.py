@@ -5,21 +5,22 @@ from types import SimpleNamespace
 
 from fairlog.kubernetes import managing, marks, reasons
 from fairlog.kubernetes.cache import Cache
-from fairlog.kubernetes.objects import read_job, read_pod
+from fairlog.kubernetes.jobs import read_job
+from fairlog.kubernetes.objects import read_pod
 from tests.kubernetes import manifests
 from tests.kubernetes.manifests import container
 from tests.kubernetes.test_steps import job, pool, workload
 
 
 def running_pod(name, version, **status):
-    names = {"namespace": "ns", "name": name, "resourceVersion": version}
+    names = {"namespace": "ns", "name": name, "uid": name, "resourceVersion": version}
     spec = {"nodeName": "n1", "containers": [container(name, requests={"cpu": "1"})]}
     return read_pod({"metadata": names, "spec": spec, "status": {"phase": "Running"} | status})
 
 
 def test_a_kubelets_report_is_no_change_and_pods_that_ask_the_same_share_their_requests():
     assert running_pod("a", "1") == running_pod("a", "2", podIP="10.0.0.1")
-    assert running_pod("a", "1") != running_pod("a", "2", phase="Pending")
+    assert running_pod("a", "1") != running_pod("a", "2", conditions=[{"type": "Ready", "status": "True"}])
     assert running_pod("a", "1").requests is running_pod("b", "1").requests
 
 
@@ -58,7 +59,7 @@ async def test_costly_reasons_take_a_share_of_the_time_and_a_job_that_had_none_g
     monkeypatch.setattr(reasons, "asyncio", SimpleNamespace(sleep=sleep))
     copy, jobs = pool(workloads=(workload(),)), {}
     copy.why_waiting = why_waiting
-    rationed = reasons.Reasons(copy, jobs, lambda keys: None)
+    rationed = reasons.Reasons(copy, jobs.get, lambda keys: None)
     told = [rationed.news_for(job()) for _ in range(7)]
     assert told == ["no node has room"] * 5 + ["see `fairlog explain ns/train --pool default`"] * 2
 

@@ -117,12 +117,12 @@ def test_a_job_that_cannot_be_queued_says_why_and_is_queued_once_it_can(world):
     world.create("classy", labels={"kueue.x-k8s.io/priority-class": "gold"})
     world.create("boxed", pod={"runtimeClassName": world.namespace, "containers": [container()]})
     world.create("early", queue="later")
-    assert "dynamic resource allocation" in world.await_status("claims", "refused: ")
+    assert "a claim that pods share" in world.await_status("claims", "refused: ")
     assert '"gold" does not exist' in world.await_status("classy", "refused: ")
     world.await_status("boxed", "refused: RuntimeClass")
     world.await_status("early", "waiting: LocalQueue")
     described = world.user.kubectl("describe", "job", "claims", "-n", world.namespace).stdout
-    assert described.count("dynamic resource allocation") == 2  # the annotation and the Event
+    assert described.count("a claim that pods share") == 2  # the annotation and the Event
     world.settle()
     assert world.rejections() == ["unknown_priority_class"]
 
@@ -146,7 +146,7 @@ def test_pods_go_to_their_admitted_nodes_and_leave_a_node_that_is_lost(world):
     world.admin.create(world.pods_path, {"metadata": {"name": "other"}, "spec": other})
     world.send(*queues(world.namespace, cpu=100, nodes=True), {"type": "node.set", "name": "long-gone"})
     world.start_bridge()
-    assert world.events("node.deleted", "long-gone")
+    assert world.events("batch", None)[0]["events"] == [{"type": "node.deleted", "name": "long-gone"}]
     assert world.events("namespace.set", world.namespace)
 
     term = {"matchExpressions": [{"key": "kind", "operator": "Exists"}]}
@@ -160,7 +160,7 @@ def test_pods_go_to_their_admitted_nodes_and_leave_a_node_that_is_lost(world):
     world.report_node("n1", "True", lastHeartbeatTime="2030-01-01T00:00:00Z")
     world.settle()
     assert [each.get("occupied") for name in ("n1", "n2") for each in world.events("node.set", name)] == [
-        {"cpu": "1500m"},
+        {"cpu": "1500m", "pods": 1},
         None,
     ]
 
@@ -170,14 +170,14 @@ def test_pods_go_to_their_admitted_nodes_and_leave_a_node_that_is_lost(world):
     world.admin.patch("/api/v1/nodes/n1", {"spec": {"taints": [unreachable]}})
     stranded = next(pod for pod in world.pods("gang") if pod["spec"]["nodeName"] == "n1")
     world.admin.delete(f"{world.pods_path}/{stranded['metadata']['name']}")
-    world.let_go("gang", but_on="n1")
-    world.await_status("gang", "waiting: attempt 1 failed")
-    assert world.events("workload.lost", "gang")[0]["reason"] == "node n1 is not ready"
-    assert world.job("gang")["spec"]["template"] == written
+    world.await_story("gang", "admitted", "moved")
+    assert world.run("gang", 4) == ["n2", "n2", "n2", "n3"]
 
-    world.admin.delete("/api/v1/nodes/n2")
-    world.await_story("single", "admitted", "evicted node_deleted", "released node_deleted", "admitted")
-    assert world.run("single") == ["n3"]
+    world.admin.delete("/api/v1/nodes/n3")  # and no other has room
+    world.let_go("gang", but_on="n1")
+    world.await_status("gang", "waiting: ")
+    assert world.story("gang")[2:4] == ["evicted node_deleted", "released node_deleted"]
+    assert (world.job("gang")["spec"]["template"], world.story("single")) == (written, ["admitted"])
     assert world.rejections() == []
 
 

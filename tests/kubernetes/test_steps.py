@@ -9,11 +9,14 @@ import pytest
 from msgspec.structs import replace
 
 from fairlog.client import Attempt, Change, Eviction, Pods, Workload
+from fairlog.formats.kubernetes.devices import Devices
 from fairlog.kubernetes import managing, marks, reasons, shadowing
+from fairlog.kubernetes.facts import Facts
 from fairlog.kubernetes.inventory import occupied
-from fairlog.kubernetes.objects import read_job, read_node, read_pod
+from fairlog.kubernetes.jobs import read_job
+from fairlog.kubernetes.objects import read_node, read_pod
 from fairlog.kubernetes.pool import PoolCopy
-from fairlog.kubernetes.steps import Facts, Wait
+from fairlog.kubernetes.steps import Wait
 from fairlog.kubernetes.submissions import Defaults
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Ended
@@ -41,13 +44,18 @@ def job(admitted=None, mark=None, status=None, annotations=None, **fields):
     return read_job(manifest)
 
 
-def pod(node="n1", status=None, bound=True):
+def pod(node="n1", status=None, bound=True, index=None):
     owner = {"kind": "Job", "controller": True, "name": "train", "uid": "job-1"}
     names = {"namespace": "ns", "name": f"pod-{next(_numbers)}", "resourceVersion": "1", "ownerReferences": [owner]}
-    spec = {"containers": [container(requests={"cpu": "1"})], "nodeName": node}
-    return replace(
-        read_pod({"metadata": names, "spec": spec, "status": status or {"phase": "Running"}}), is_bound=bound
-    )
+    labels = {"batch.kubernetes.io/job-name": "train", "batch.kubernetes.io/job-completion-index": str(index)}
+    names |= {"uid": names["name"], "labels": labels}
+    spec = {
+        "containers": [container(requests={"cpu": "1"})],
+    }
+    spec |= {"nodeName": node} if node else {"schedulingGates": [{"name": "fairlog.io/placement"}]}
+    status = status or {"phase": "Running", "conditions": [{"type": "Ready", "status": str(bool(node))}]}
+    made = read_pod({"metadata": names, "spec": spec, "status": status})
+    return replace(made, is_bound=bound, is_pinned=True) if node else made
 
 
 def workload(attempt=None, size=1, nodes=None, shadow=False, **state):
@@ -73,16 +81,20 @@ def workload(attempt=None, size=1, nodes=None, shadow=False, **state):
     return Workload(**names, executor="kubernetes", queue="main", active=True, pod_sets=asked, attempt=held, ended=None)
 
 
-def pool(*configuration, workloads=()):
+def pool(*configuration, workloads=(), rules=2):
     copy = PoolCopy("default")
-    copy.apply(Change(log="log", seq=5, configuration=configuration, workloads=workloads, why_waiting=lambda _: None))
+    copy.apply(
+        Change(
+            log="log", seq=5, configuration=configuration, workloads=workloads, why_waiting=lambda _: None, rules=rules
+        )
+    )
     return copy
 
 
 def facts(job, workload=None, pods=(), **more):
     nodes = {name: read_node(manifests.node(name, 8, {"kind": "spot"})) for name in ("n1", "n2")}
     defaults = {"pool": pool(), "nodes": nodes, "defaults": Defaults({}, {}, {})}
-    return Facts(job=job, workload=workload, pods=pods, **defaults | more)
+    return Facts(key="ns/train", job=job, workload=workload, pods=pods, **defaults | more)
 
 
 def step(*given, **more):
@@ -161,7 +173,7 @@ def test_a_job_shrinks_onto_the_nodes_where_its_pods_remain():
     assert (remaining.count, remaining.nodes) == (1, {"n2": 1})
 
 
-def test_an_attempt_is_lost_when_a_pod_cannot_come_to_its_node():
+def test_an_attempt_is_lost_or_displaced_when_a_pod_cannot_come_to_its_node():
     since = "2026-01-01T00:00:00Z"
     condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "lastTransitionTime": since}
     stuck = pod(status={"conditions": [condition]}, bound=False)
@@ -172,7 +184,9 @@ def test_an_attempt_is_lost_when_a_pod_cannot_come_to_its_node():
 
     cordoned = {"n1": read_node(manifests.node("n1", 8) | {"spec": {"unschedulable": True}})}
     assert step(running, placed, [pod()], nodes=cordoned) == Wait()
-    assert step(running, placed, [pod(bound=False)], nodes=cordoned).warning[1] == "node n1 is cordoned"
+    assert step(running, placed, [pod(bound=False)], nodes=cordoned).event.nodes == ("n1",)
+    under_rules_1 = step(running, placed, [pod(bound=False)], nodes=cordoned, pool=pool(rules=1))
+    assert under_rules_1.warning[1] == "node n1 is cordoned"
 
 
 @pytest.mark.parametrize(("attempt", "avoided"), [(1, ()), (2, ("n1",))])
@@ -196,7 +210,8 @@ def test_pods_that_succeeded_in_an_earlier_attempt_do_not_make_this_one_started(
 
 
 def test_an_index_that_has_failed_for_good_needs_no_pod():
-    assert job(parallelism=8, completions=9, status={"succeeded": 2, "failedIndexes": "1,3-5"}).pods_wanted == 3
+    indexed = job(parallelism=8, completions=9, status={"succeeded": 2, "failedIndexes": "1,3-5"})
+    assert indexed.pods_left(indexed.spec) == 3
 
 
 def test_rules_between_pods_are_refused_only_where_fairlog_chooses_the_nodes():
@@ -235,9 +250,12 @@ def test_adoption_takes_the_flavor_and_the_nodes_on_which_the_pods_run():
 
 
 def test_a_pod_is_occupied_room_unless_an_attempt_holds_its_node():
-    assert occupied([pod("n1")], pool(workloads=(workload(1, nodes={"n1": 1}),))) == {}
-    assert occupied([pod("n2")], pool(workloads=(workload(1, nodes={"n1": 1}),))) == CPU
-    assert occupied([pod("n1")], pool(workloads=(workload(),))) == CPU
+    def taken(node, held, counts_pods=False):
+        return occupied([pod(node)], pool(workloads=(held,)), Devices(), counts_pods=counts_pods)
+
+    assert taken("n1", workload(1, nodes={"n1": 1})) == {}
+    assert taken("n2", workload(1, nodes={"n1": 1})) == CPU
+    assert taken("n1", workload(), counts_pods=True) == CPU | {"pods": Quantity(1)}
 
 
 def test_a_shadow_takes_back_an_admission_that_kueue_does_not_make():
@@ -260,7 +278,7 @@ async def test_a_reason_is_rewritten_for_a_new_cause_but_not_for_new_numbers(mon
         written.append(rationed.news_for(jobs["ns/train"]))
         jobs["ns/train"] = job(annotations={marks.STATUS: managing.WAITING + written[-1]})
 
-    rationed = reasons.Reasons(copy, jobs, write)
+    rationed = reasons.Reasons(copy, jobs.get, write)
     write()
     sweeping = asyncio.create_task(rationed.keep_up())
     for now.reason in (("quota", "2 short"), ("quota", "1 short"), ("queue_stopped", "stopped")):

@@ -13,7 +13,7 @@ from fairlog.log.reader import Reader
 from fairlog.settings import Settings
 from fairlog.stack.ports import LOOPBACK, free_port
 from tests.executor.system import System
-from tests.kubernetes import manifests
+from tests.kubernetes import kinds, manifests
 from tests.kubernetes.control_plane import RefusedError
 from tests.kubernetes.relay import Relay
 from tests.support import eventually
@@ -54,7 +54,8 @@ class World(System):
             self.bridge.kill()
         if self.relay:
             self.relay.close()
-        self.admin.delete(self.jobs)
+        for kind in kinds.KINDS:
+            self.admin.http.delete(kinds.path(kind, self.namespace), params={"propagationPolicy": "Background"})
         self.admin.delete(self.pods_path, gracePeriodSeconds=0)
         for name in self._nodes:
             self.admin.http.delete(f"/api/v1/nodes/{name}")
@@ -64,6 +65,9 @@ class World(System):
 
     def create(self, name, **fields):
         return self.user.create(self.jobs, manifests.job(name, **fields))
+
+    def make(self, thing):
+        return self.user.create(kinds.path(thing["kind"], self.namespace), thing)
 
     def edit(self, name, **spec):
         return self.user.patch(f"{self.jobs}/{name}", {"spec": spec})
@@ -79,6 +83,11 @@ class World(System):
         pods = self.admin.get(self.pods_path, labelSelector=f"batch.kubernetes.io/job-name={name}")["items"]
         return [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
 
+    def passed_pods(self):
+        """Those of any job that have no gate, and have not ended."""
+        pods = (pod for pod in self.admin.get(self.pods_path)["items"] if not pod["spec"].get("schedulingGates"))
+        return [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
+
     def await_status(self, name, start):
         def status():
             said = self.job(name)["metadata"].get("annotations", {}).get("fairlog.io/status", "").replace("\n", " ")
@@ -89,9 +98,9 @@ class World(System):
 
     # What kubelets and the node controller do
 
-    def add_node(self, name, cpu):
+    def add_node(self, name, cpu, **labels):
         self._nodes.append(name)
-        self.admin.create("/api/v1/nodes", manifests.node(name, cpu, {"kind": "spot"}))
+        self.admin.create("/api/v1/nodes", manifests.node(name, cpu, {"kind": "spot"} | labels))
         self.admin.patch(f"/api/v1/nodes/{name}", {"spec": {"taints": [manifests.SPOT_TAINT]}})
 
     def report_node(self, name, ready, **condition):
@@ -111,8 +120,9 @@ class World(System):
             self.report(pod, "Running")
         return sorted(pod["spec"]["nodeName"] for pod in pods)
 
-    def report(self, pod, phase):
-        self.admin.patch(f"{self.pods_path}/{pod['metadata']['name']}/status", {"status": {"phase": phase}})
+    def report(self, pod, phase, is_ready=True):
+        status = {"phase": phase, "conditions": [{"type": "Ready", "status": str(is_ready and phase == "Running")}]}
+        self.admin.patch(f"{self.pods_path}/{pod['metadata']['name']}/status", {"status": status})
 
     def end(self, name, phase="Succeeded"):
         for pod in self.pods(name):
@@ -131,16 +141,19 @@ class World(System):
 
     # What came of it
 
+    def stories(self):
+        """Each decision but `queued`, by the name of its workload."""
+        stories = {}
+        for one in (one for entry in self.ledger() for one in entry["decisions"]):
+            namespace, _, name = one.get("workload", "").partition("/")
+            words = [one["type"], one.get("adopted") and "adopted", one.get("outcome") or one.get("reason")]
+            if namespace == self.namespace:
+                told = stories.setdefault(name, [])
+                told += [" ".join(filter(None, words))] if one["type"] not in ("queued", "unqueued") else []
+        return stories
+
     def story(self, name):
-        """Each decision about the workload but `queued`."""
-        decisions = [one for entry in self.ledger() for one in entry["decisions"] if one["type"] != "queued"]
-        return [
-            " ".join(
-                filter(None, [one["type"], one.get("adopted") and "adopted", one.get("outcome") or one.get("reason")])
-            )
-            for one in decisions
-            if one.get("workload") == f"{self.namespace}/{name}"
-        ]
+        return self.stories().get(name, [])
 
     def await_story(self, name, *expected):
         def is_told():

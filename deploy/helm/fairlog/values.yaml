@@ -93,12 +93,25 @@ kueue:
 
 # The admission policies, which come with a bridge that is no shadow.
 policy:
-  # Suspend new Jobs and name their user, where the cluster serves MutatingAdmissionPolicy.
+  # Hold new work and name its user: by a MutatingAdmissionPolicy where the cluster serves that, or else by the webhook.
   mutating: true
-  # Who may make a Job or CronJob in another user's name, beside the CronJob controller.
+  # Who may make work in another user's name, beside Kubernetes' own controllers. They count as controllers too.
   trustedUsers: []  # such as system:serviceaccount:airflow:worker
   # A label selector for the namespaces in which a Job without a queue is refused.
   requireQueueIn: null  # such as {matchLabels: {example.org/batch: "true"}}
+  # More API groups whose objects may have a queue label, as they run no pods or pass the label on to them.
+  unqueuedGroups: []  # such as tekton.dev
+
+# It runs only where the policies need it.
+webhook:
+  always: false  # even if the cluster serves MutatingAdmissionPolicy
+  replicas: 2
+  # Without these the chart makes a certificate for ten years, and keeps it on upgrades.
+  tlsSecret: ""  # keys: tls.crt, tls.key; for the name RELEASE-webhook.NAMESPACE.svc
+  caBundle: ""  # its authority, as PEM in base64
+  annotations: {}  # of the MutatingWebhookConfiguration, such as cert-manager.io/inject-ca-from in place of caBundle
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
 
 monitoring:
   podMonitor: false  # these two need the Prometheus Operator

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fairlog.configuration.difference import Change, Wish, changes_to
 from fairlog.configuration.live_work import said_by, update_for
-from fairlog.configuration.objects import Key, key_of, objects_of
+from fairlog.configuration.objects import Key, key_of, object_of, objects_of
 from fairlog.errors import FairlogError
 from fairlog.formats.amendments import Queues
 from fairlog.formats.plain import plain
@@ -94,6 +94,10 @@ def make_plan(
     wishes, said_in = _wishes(statements, current.get(_POOL_SETTINGS))
     for key in [key for key, wish in wishes.items() if _is_over(wish.event, now_ms)]:
         plan.warnings.append(f"{wishes.pop(key).place}: {key} is over, so it is left out")
+    for key, wish in wishes.items():
+        if statements[said_in[key]].gives_way and (kept := current.get(key)) and kept != object_of(wish.event):
+            wishes[key] = Wish(kept, wish.place)
+            plan.warnings.append(f"{wish.place}: {key} keeps its value, which a PriorityClass cannot change")
     prune = prune and any(key.kind.is_pruned for key in wishes)
     changes = changes_to(wishes, current, prune=prune)
     others = _others(statements, live, plan)

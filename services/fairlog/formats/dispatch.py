@@ -7,8 +7,9 @@ from fairlog.errors import InputError
 from fairlog.formats.amendments import read_amendment
 from fairlog.formats.documents import Document, Mapping
 from fairlog.formats.fields import Fields, Warn
+from fairlog.formats.kubernetes.surroundings import Surroundings
 from fairlog.formats.lines import NOT_AN_EVENT, read_event
-from fairlog.formats.manifests import NODES_ON, ManifestReader, NameAfter
+from fairlog.formats.manifests import NODES_ON, ManifestReader
 from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement
 from fairlog.formats.written_events import event_json
@@ -20,11 +21,11 @@ _EXPECTED = "an event (with type), a manifest (with apiVersion and kind) or a qu
 
 
 def read_documents(
-    documents: list[Document], file: str, pool: str | None, warn: Warn, name_after: NameAfter
+    documents: list[Document], file: str, pool: str | None, warn: Warn, around: Surroundings
 ) -> list[Statement]:
     """All or nothing: no statement comes from a file that has a fault further down."""
     problems = Problems()
-    manifests, statements = ManifestReader(pool, name_after, problems), list[Statement]()
+    manifests, statements = ManifestReader(pool, around, problems), list[Statement]()
 
     def fields_of(document: Document) -> Fields:
         values = document.value if isinstance(document.value, dict) else {}
@@ -36,7 +37,9 @@ def read_documents(
             continue
         for fields in run:
             with problems.noted():
-                statements += _read_other(fields, pool)
+                for statement in _read_other(fields, pool):
+                    around.note_event(statement.record.event)
+                    statements.append(statement)
     problems.raise_any()
     return _with_one_switch_to_nodes(statements)
 

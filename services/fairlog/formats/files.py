@@ -20,8 +20,9 @@ from fairlog.formats.amendments import Queues
 from fairlog.formats.dispatch import read_documents
 from fairlog.formats.documents import read_json, read_yaml
 from fairlog.formats.fields import Warn
+from fairlog.formats.kubernetes.surroundings import Surroundings
 from fairlog.formats.lines import is_event_line, read_lines
-from fairlog.formats.manifests import NODES_ON, NameAfter
+from fairlog.formats.manifests import NODES_ON
 from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement
 from fairlog_schemas.diagnosis import show
@@ -89,12 +90,13 @@ def read_statements(
     def name_after(prefix: str) -> str:
         return f"{prefix[:_LONGEST_PREFIX]}{next(suffixes)}"
 
+    around = Surroundings(name_after, live=live)
     problems, weighted, sharing = Problems(), dict[str, Statement](), set[str]()
     for path in map(str, paths):
         if problems and path == "-":  # it may never end
             continue
         with problems.noted(), explained(path), ExitStack() as stack:
-            for statement in read_stream(open_file(path, stack), name_of_file(path), pool, warn, name_after, advance):
+            for statement in read_stream(open_file(path, stack), name_of_file(path), pool, warn, around, advance):
                 if statement.has_weight:
                     weighted.setdefault(statement.record.pool, statement)
                 elif _turns_on_fair_sharing(statement.record):
@@ -145,7 +147,7 @@ def name_of_file(path: str) -> str:
 
 
 def read_stream(
-    stream: BinaryIO, file: str, pool: str | None, warn: Warn, name_after: NameAfter, advance: Advance
+    stream: BinaryIO, file: str, pool: str | None, warn: Warn, around: Surroundings, advance: Advance
 ) -> Iterable[Statement]:
     """The name's ending gives the format; without a known one, the first line does."""
     head = [stream.readline()]
@@ -162,7 +164,7 @@ def read_stream(
     data = b"".join(head) + stream.read()
     documents = (read_yaml if is_yaml else read_json)(_decoded(data, "utf-8-sig", file), file)
     warnings: list[str] = []
-    statements = read_documents(documents, file, pool, warnings.append, name_after)
+    statements = read_documents(documents, file, pool, warnings.append, around)
     for warning in dict.fromkeys(warnings):
         warn(warning)
     advance(len(data))

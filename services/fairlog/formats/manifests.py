@@ -10,17 +10,19 @@ from fairlog.formats.amendments import NOT_IN_KUEUE
 from fairlog.formats.exports import distinct_work
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs, trainer, work
-from fairlog.formats.kubernetes.kinds import KINDS, Kind, group_of, kind_of
+from fairlog.formats.kubernetes.adapter import Kind
+from fairlog.formats.kubernetes.endings import ending_of
+from fairlog.formats.kubernetes.kinds import KINDS, TRAIN_JOB, group_of, kind_of
 from fairlog.formats.kubernetes.metadata import metadata, name_of, namespace_of, reference
+from fairlog.formats.kubernetes.surroundings import LOOKED_UP, Surroundings
 from fairlog.formats.kueue import checks, configuration, queues, workloads
 from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement, record_of, translated
 from fairlog.formats.yunikorn.wrappers import helm_values_in, read_config_map, read_helm_values
 from fairlog_schemas.diagnosis import show, suggest
-from fairlog_schemas.events import AnyEvent, NodeSet, PoolSet, QueueSet
+from fairlog_schemas.events import AnyEvent, NodeSet, PoolSet, PriorityClassSet, QueueSet
 from fairlog_schemas.quantity import Quantity
 
-NameAfter = Callable[[str], str]
 NODES_ON = {"nodes": True}
 
 _KUEUE = ("kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1")
@@ -57,9 +59,8 @@ _UNSUPPORTED = {
 class ManifestReader:
     """What is wrong with one manifest goes to `problems`, and the next is read all the same."""
 
-    def __init__(self, pool: str | None, name_after: NameAfter, problems: Problems) -> None:
-        self._pool, self._name_after, self._problems = pool, name_after, problems
-        self._train_job = trainer.train_job_kind([])
+    def __init__(self, pool: str | None, around: Surroundings, problems: Problems) -> None:
+        self._pool, self._around, self._problems = pool, around, problems
         self._pod_groups: dict[tuple[str, str], list[Fields]] = {}
 
     def read(self, documents: list[Fields]) -> list[Statement]:
@@ -72,9 +73,10 @@ class ManifestReader:
                 for item in map(_named, items):
                     is_exported = is_list or "creationTimestamp" in item.child("metadata")
                     (exported if is_exported and self._is_work(item) else others).append(item)
+                    if item.text("kind") in LOOKED_UP:
+                        self._around.note_manifest(item)
         steps: list[Callable[[], Iterator[Statement]]] = [partial(self._read_one, item) for item in others]
         with self._problems.noted():
-            self._train_job = trainer.train_job_kind(others)
             steps += [
                 partial(self._read_one, item, is_exported=True) for item in distinct_work(exported, self._is_queued)
             ]
@@ -85,8 +87,8 @@ class ManifestReader:
         return statements
 
     def _kind_of(self, manifest: Fields) -> Kind | None:
-        is_train_job = (manifest.text("kind"), group_of(manifest)) == ("TrainJob", trainer.GROUP)
-        return self._train_job if is_train_job else kind_of(manifest)
+        kind = kind_of(manifest)
+        return trainer.train_job_kind(self._around.runtimes, namespace_of(manifest)) if kind is TRAIN_JOB else kind
 
     def _is_work(self, manifest: Fields) -> bool:
         return manifest.text("kind") == "Workload" or self._kind_of(manifest) is not None
@@ -110,7 +112,9 @@ class ManifestReader:
         elif name == "ProvisioningRequestConfig":
             manifest.warn("", "skipped: files make no ProvisioningRequests; a bridge with --kueue-resources does")
         elif kind := self._kind_of(manifest):
-            yield from self._read_job(manifest, kind, needs_a_queue=name == "Job" and not is_exported)
+            yield from self._read_job(manifest, kind, is_exported=is_exported)
+        elif name in LOOKED_UP:
+            return
         elif name != "Workload":
             _skip_or_refuse(manifest)
         elif workloads.workload_has_ended(manifest):
@@ -119,6 +123,11 @@ class ManifestReader:
             yield translated(workloads.workload_event(manifest, self._workload_name(manifest)), self._pool, manifest)
 
     def _read_object(self, manifest: Fields, event: AnyEvent) -> Iterator[Statement]:
+        if isinstance(event, PriorityClassSet) and manifest.text("kind") == "PriorityClass":
+            yield from self._read_pod_class(manifest, event)
+            return
+        self._around.note_event(event)
+        event = self._around.equipped(event) if isinstance(event, NodeSet) else event
         statement = translated(event, self._pool, manifest)
         if isinstance(event, NodeSet):
             yield translated(PoolSet(nodes=True), self._pool, manifest, NODES_ON)
@@ -126,35 +135,46 @@ class ManifestReader:
         has_weight = isinstance(event, QueueSet) and event.weight != Quantity(1)
         yield replace(statement, has_weight=has_weight, keeps=NOT_IN_KUEUE)
 
+    def _read_pod_class(self, manifest: Fields, event: PriorityClassSet) -> Iterator[Statement]:
+        """A pool has one set of names, in which a WorkloadPriorityClass goes first. Pods get the value all the same."""
+        self._around.note_pod_class(event, is_default=manifest.flag("globalDefault"))
+        if event.name not in self._around.workload_classes:
+            yield replace(translated(event, self._pool, manifest), gives_way=True)
+
     def _read_settings(self, manifest: Fields) -> Iterator[Statement]:
         manifest.choice("apiVersion", *configuration.VERSIONS)
         if settings := configuration.pool_settings(manifest):
+            self._around.note_event(PoolSet(**settings))
             yield translated(PoolSet(**settings), self._pool, manifest, settings)
         else:
             manifest.warn("", "skipped: it says nothing about scheduling")
 
-    def _read_job(self, manifest: Fields, kind: Kind, *, needs_a_queue: bool) -> Iterator[Statement]:
-        if not needs_a_queue and not work.is_queued(manifest, kind):
+    def _read_job(self, manifest: Fields, kind: Kind, *, is_exported: bool) -> Iterator[Statement]:
+        is_new = not is_exported and "ownerReferences" not in metadata(manifest)
+        takes_the_default = is_new and namespace_of(manifest) in self._around.with_default_queue
+        if not takes_the_default and not work.is_queued(manifest, kind):
             place = f" in spec.{'.'.join(kind.labelled)}" if kind.labelled else ""
             manifest.warn("", f"skipped: it has no label {' or '.join(reversed(jobs.QUEUE_LABELS))}{place}")
-        elif work.has_ended(manifest):
+        elif (ending := ending_of(manifest)) and ending.is_final:
             manifest.warn("", "skipped: it has finished")
         elif group := work.pod_group_of(manifest):
             self._pod_groups.setdefault((namespace_of(manifest), group), []).append(manifest)
         else:
-            for event in work.workloads_of(manifest, kind, partial(self._workload_name, manifest)):
+            for event in work.workloads_of(manifest, kind, partial(self._workload_name, manifest), self._around):
                 yield translated(event, self._pool, manifest)
 
     def _read_pod_groups(self) -> Iterator[Statement]:
         groups, self._pod_groups = self._pod_groups, {}
         for (_, name), pods in groups.items():
-            yield from (translated(event, self._pool, pods[0]) for event in work.group_workload(pods, name))
+            yield from (
+                translated(event, self._pool, pods[0]) for event in work.group_workload(pods, name, self._around)
+            )
 
     def _workload_name(self, manifest: Fields) -> str:
         names = metadata(manifest)
         if names.text("name") or not names.text("generateName"):
             return name_of(manifest)
-        return self._name_after(reference(names, "generateName"))
+        return self._around.name_after(reference(names, "generateName"))
 
 
 def _named(manifest: Fields) -> Fields:

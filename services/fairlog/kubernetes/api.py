@@ -48,8 +48,10 @@ class Api:
         return await self._json("DELETE", path, {}, options)
 
     async def patch(self, path: str, version: str, changes: Json) -> Json:
-        """A merge patch that fails with 409 unless the object is still at `version`."""
-        body = changes | {"metadata": changes.get("metadata", {}) | {"resourceVersion": version}}
+        """A merge patch that fails with 409 unless the object is still at `version`, if that is not empty."""
+        body = (
+            changes | {"metadata": changes.get("metadata", {}) | {"resourceVersion": version}} if version else changes
+        )
         return await self._json("PATCH", path, {}, body)
 
     async def pages(self, path: str, **query: str) -> AsyncIterator[Json]:

@@ -2,23 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import structlog
 
 from fairlog.client import Change, Client
-from fairlog.kubernetes import managing, metrics, shadowing, writes
+from fairlog.kubernetes import gating, managing, metrics, shadowing, writes
 from fairlog.kubernetes.agenda import Agenda
 from fairlog.kubernetes.api import Api, ApiError, Json
 from fairlog.kubernetes.cluster import Cluster
+from fairlog.kubernetes.facts import Facts
 from fairlog.kubernetes.inventory import Inventory
-from fairlog.kubernetes.marks import origin_of
-from fairlog.kubernetes.objects import Job, may_run
+from fairlog.kubernetes.jobs import QUEUED, Job, path_of, split_key
+from fairlog.kubernetes.marks import key_of_job, origin_of
+from fairlog.kubernetes.objects import may_run
 from fairlog.kubernetes.outbox import Outbox
 from fairlog.kubernetes.pool import PoolCopy
 from fairlog.kubernetes.reasons import Reasons
-from fairlog.kubernetes.steps import Facts, Step, Wait
+from fairlog.kubernetes.steps import Step, Wait
 from fairlog.service.health import Health
 from fairlog_schemas import events as ev
 
@@ -38,6 +40,7 @@ class _Notes:
 
     standing: object = None
     since_s: float = 0
+    unready_since_s: float | None = None
     last_step: Step | None = None
     setbacks: int = 0
     problem: str | None = None
@@ -53,7 +56,8 @@ class Bridge:
         self.agenda = Agenda(3, self._rank)
         self.unqueued: dict[str, bool] = {}  # Jobs that can have no workload as things stand, and whether they run
         self.inventory = Inventory(self.cluster, self.pool, self.outbox)
-        self._reasons = Reasons(self.pool, self.cluster.jobs.items, self.look_at_jobs)
+        self.pod_annotations: Callable[[str], Mapping[str, Json]] = lambda _: {}  # by workload, and then by pod set
+        self._reasons = Reasons(self.pool, self.cluster.job, self.look_at_jobs)
         self._api = api
         self._tasks = tasks
         self._shadow = shadow
@@ -74,13 +78,15 @@ class Bridge:
     def pool_changed(self, change: Change) -> None:
         if self._shadow:
             shadowing.refuse_a_pool_in_charge(self.pool.name, change.workloads)
+        is_upgraded = change.rules != self.pool.rules
         self.pool.apply(change)
         self.outbox.pool_moved.set()
         for workload in change.workloads:
-            self.agenda.add(f"{workload.namespace}/{workload.name}")
-            if self.pool.has_nodes and (origin := origin_of(workload)):
-                self.look_at_nodes(pod.node for pod in self.cluster.pods_of(workload.namespace, origin.job) if pod.node)
-        are_rules_new = False
+            self.agenda.add(key := key_of_job(workload))
+            if self.pool.has_nodes:
+                self.look_at_nodes(pod.node for pod in self.cluster.pods_of(key) if pod.node)
+        if are_rules_new := is_upgraded:
+            self.look_at_nodes(self.cluster.nodes.items)
         for event in change.configuration:
             if isinstance(event, ev.NodeSet | ev.NodeDeleted):
                 self.look_at_nodes([event.name])
@@ -90,21 +96,24 @@ class Bridge:
                 are_rules_new = True
             if isinstance(event, ev.PoolSet):
                 self.look_at_nodes([*self.cluster.nodes.items, *self.pool.names(ev.NodeSet)])
+                self.look_at_jobs(key for key, workload in self.pool.by_job.items() if workload.attempt)
         if are_rules_new:
             self._rejections.clear()
-            self.look_at_jobs(key for key in self.cluster.jobs.items if key in self.unqueued)
+            self.look_at_jobs(self.unqueued)
         elif change.configuration:  # an adoption may have lacked a node
             self.look_at_jobs(key for key, runs in self.unqueued.items() if runs)
 
-    async def manifest_of(self, key: str) -> Json | None:
-        if (job := self.cluster.jobs.items.get(key)) is None:
+    async def manifest_of(self, name: str) -> Json | None:
+        """That of the object which stands for the workload of this `namespace/name`."""
+        job = self.cluster.job(key_of_job(workload)) if (workload := self.pool.workloads.get(name)) else None
+        if not (subject := job and writes.subject_of(job, self.cluster.pods_of(job.key))):
             return None
-        return await self._api.get(f"/apis/batch/v1/namespaces/{job.namespace}/jobs/{job.name}")
+        return await self._api.get(path_of(QUEUED[subject["kind"]], subject["namespace"], subject["name"]))
 
     async def adopt(self) -> None:
         """What runs is put on the books before anything is submitted that would be given the same room."""
         steps = []
-        for key in [key for key, job in self.cluster.jobs.items.items() if job.uid in self.cluster.found_running]:
+        for key in self.cluster.running_keys():
             await self._slots.acquire()
             self.agenda.claim(key)
             steps.append(self._look_at(key))
@@ -122,14 +131,15 @@ class Bridge:
 
     def _rank(self, key: str) -> int:
         """Evictions have a deadline, and admitted work holds its room idle."""
-        attempt = workload.attempt if (workload := self.pool.workloads.get(key)) else None
+        attempt = workload.attempt if (workload := self.pool.by_job.get(key)) else None
         return 2 if attempt is None else 1 if attempt.eviction is None else 0
 
     def _look_at(self, key: str) -> asyncio.Task[None] | None:
         """It is given a slot and the claim to the name, and gives both back."""
         try:
             facts = self._facts(key)
-            step = (shadowing if self._shadow else managing).next_step(facts)
+            mode = shadowing if self._shadow else managing if split_key(key)[0].suspend else gating
+            step = mode.next_step(facts)
             if isinstance(step, Step):
                 return self._tasks.create_task(self._carry_out(key, facts, step))
             self._rest(key, facts, step)
@@ -141,20 +151,23 @@ class Bridge:
         return None
 
     def _facts(self, key: str) -> Facts:
-        job, workload = self.cluster.jobs.items.get(key), self.pool.workloads.get(key)
+        job, workload = self.cluster.job(key), self.pool.by_job.get(key)
         origin, attempt, nodes = origin_of(workload), workload and workload.attempt, self.cluster.nodes.items
         uid = origin.job if origin else job.uid if job else ""
         notes = self._notes.setdefault(key, _Notes())
         standing = (uid, job and job.is_suspended, workload and workload.active, attempt and attempt.number)
         if standing != notes.standing:
             notes.standing, notes.since_s = standing, time.monotonic()
-        pods = self.cluster.pods_of(key.partition("/")[0], uid)
+        kind = split_key(key)[0]
+        pods = [pod for pod in self.cluster.pods_of(key) if pod.is_of(kind, uid)]
         rejected, rejection = self._rejections.get(key, (None, None))
-        return Facts(
+        facts = Facts(
+            key=key,
             job=job,
             workload=workload,
             pods=[pod for pod in pods if may_run(pod, nodes)],
-            stranded=[pod for pod in pods if not may_run(pod, nodes)],
+            stranded=[pod for pod in pods if not (pod.outcome or may_run(pod, nodes))],
+            ended=[pod for pod in pods if pod.outcome],
             pool=self.pool,
             nodes=nodes,
             defaults=self.cluster.defaults,
@@ -163,9 +176,16 @@ class Bridge:
             last_ending=self.cluster.endings.get(uid),
             rejection=rejection if job and rejected == _edition(job) else None,
             wait_reason=self._reasons.news_for(job) if job and origin and not (attempt or self._shadow) else None,
+            pod_annotations=self.pod_annotations(attempt.workload) if attempt else {},
             steady_s=time.monotonic() - notes.since_s,
             now_s=time.time(),
         )
+        is_watched = job and job.spec and attempt and attempt.has_started and self.pool.recovery_timeout_s
+        notes.unready_since_s = (
+            (notes.unready_since_s or time.monotonic()) if is_watched and not facts.is_ready else None
+        )
+        facts.unready_s = time.monotonic() - notes.unready_since_s if notes.unready_since_s else 0
+        return facts
 
     def _rest(self, key: str, facts: Facts, wait: Wait) -> None:
         job, notes = facts.job, self._notes[key]
@@ -174,9 +194,9 @@ class Bridge:
             self.agenda.add_later(key, wait.seconds)
         is_live = job is not None and not (job.is_deleted or job.ending)
         self.unqueued.pop(key, None)
-        if is_live and not facts.origin:
-            self.unqueued[key] = facts.was_found_running
-            problem = facts.adoption if facts.was_found_running else facts.wanted
+        if job and is_live and not facts.origin:
+            self.unqueued[key] = not job.is_suspended
+            problem = facts.wanted if job.is_suspended else facts.adoption
             if isinstance(problem, str) and problem != notes.problem:
                 logger.warning("a Job has no workload", job=key, cause=problem)
                 notes.problem = problem
@@ -208,17 +228,17 @@ class Bridge:
 
     async def _ask_the_cluster(self, key: str, facts: Facts, step: Step, shown: list[writes.IsShown]) -> bool:
         try:
-            if step.needs_proof and not await writes.is_proven(self._api, key, facts):
+            if step.needs_proof and not await writes.is_proven(self._api, facts):
                 return False
-            if facts.job and not step.event:
-                await writes.write(self._api, self.cluster, facts.job, step, shown)
+            if not step.event:
+                await writes.write(self._api, self.cluster, facts, step, shown)
         except ApiError as error:
             notes = self._notes[key]
             if error.status not in _OVERTAKEN and str(error) != notes.problem:
                 logger.warning("a step failed, and will be tried again", job=key, step=step.name, cause=str(error))
                 notes.problem = str(error)
-                if facts.job and error.status in (400, 403, 422) and not self._shadow:
-                    await writes.warn(self._api, facts.job, "Blocked", f"fairlog cannot {step.name} it: {error}")
+                if error.status in (400, 403, 422) and not self._shadow:
+                    await writes.warn(self._api, facts, "Blocked", f"fairlog cannot {step.name} it: {error}")
             return False
         except Exception:  # as in `_look_at`
             logger.exception("a bug keeps a step from being taken", job=key, step=step.name)

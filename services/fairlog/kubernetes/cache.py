@@ -33,6 +33,7 @@ class Cache(Generic[T]):
     ) -> None:
         self.items: dict[str, T] = {}  # by name, or namespace/name
         self.is_filled = asyncio.Event()
+        self.has_listed = False
         self._path = path
         self._resource = path.rpartition("/")[2]
         self._read = read
@@ -65,6 +66,7 @@ class Cache(Generic[T]):
             found += [(each["metadata"]["creationTimestamp"], _key(each), self._item(each)) for each in page["items"]]
         metrics.LISTS.labels(self._resource).inc()
         self._replace(found, version)
+        self.has_listed = True
         return version
 
     def _replace(self, found: list[tuple[str, str, T | None]], version: str | None) -> None:

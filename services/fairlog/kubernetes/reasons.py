@@ -6,11 +6,11 @@ that is rationed too, or evictions would wait behind it.
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
-from fairlog.kubernetes.managing import WAITING
-from fairlog.kubernetes.objects import Job
+from fairlog.kubernetes.jobs import Job
 from fairlog.kubernetes.pool import PoolCopy
+from fairlog.kubernetes.tending import WAITING
 
 _BETWEEN_ROUNDS_S = 1.0
 _BETWEEN_LOOKS_S = 0.01
@@ -22,9 +22,11 @@ _Reason = tuple[str, str]  # a code and a message
 
 
 class Reasons:
-    def __init__(self, pool: PoolCopy, jobs: Mapping[str, Job], look_at: Callable[[Iterable[str]], None]) -> None:
+    def __init__(
+        self, pool: PoolCopy, job_of: Callable[[str], Job | None], look_at: Callable[[Iterable[str]], None]
+    ) -> None:
         self._pool = pool
-        self._jobs = jobs
+        self._job_of = job_of
         self._look_at = look_at
         self._written: dict[str, tuple[str, float]] = {}  # the code, and when
         self._checked_seqs: dict[str, int] = {}
@@ -35,7 +37,7 @@ class Reasons:
         """A Job's first reason comes at once if there is time for it, and a later one when it is due."""
         reason = self._due.pop(job.key, None)
         if not job.said.startswith(WAITING):
-            pointer = "", f"see `fairlog explain {job.key} --pool {self._pool.name}`"
+            pointer = "", f"see `fairlog explain {self._name(job)} --pool {self._pool.name}`"
             reason = self._reason(job) if self._paid_until_s <= time.monotonic() else pointer
         if reason is None:
             return None
@@ -50,20 +52,24 @@ class Reasons:
     async def keep_up(self) -> None:
         while True:
             await asyncio.sleep(_BETWEEN_ROUNDS_S)
-            for key in [key for key, workload in self._pool.workloads.items() if workload.attempt is None]:
-                job = self._jobs.get(key)
+            for key in [key for key, workload in self._pool.by_job.items() if workload.attempt is None]:
+                job = self._job_of(key)
                 if job and self._checked_seqs.get(key) != self._pool.seq and job.said.startswith(WAITING):
                     began_s = time.thread_time()
                     pause_s = _BETWEEN_WRITES_S if self._renew(job) else _BETWEEN_LOOKS_S
                     await asyncio.sleep(max(pause_s, 2 * (time.thread_time() - began_s) / _SHARE_OF_TIME))
 
+    def _name(self, job: Job) -> str:
+        return f"{job.namespace}/{self._pool.name_for(job.key)}"
+
     def _reason(self, job: Job) -> _Reason | None:
         began_s = time.thread_time()
-        reason = self._pool.why_waiting(job.key)
+        reason = self._pool.why_waiting(self._name(job))
         cost_s = (time.thread_time() - began_s) / _SHARE_OF_TIME
         self._paid_until_s = max(self._paid_until_s, time.monotonic() - _SAVED_UP_S) + cost_s
-        if reason and reason[0] == "suspended":  # kubectl cannot undo that
-            return reason[0], f"{reason[1]} with `fairlog resume {job.key} --pool {self._pool.name}`"
+        if reason and reason[0] == "suspended":
+            command = f"`fairlog resume {self._name(job)} --pool {self._pool.name}`"
+            return reason[0], f"{reason[1]} with {command}, or, if kubectl suspended it, by setting suspend to false"
         return reason
 
     def _renew(self, job: Job) -> bool:

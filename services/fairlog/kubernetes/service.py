@@ -9,7 +9,7 @@ from pathlib import Path
 import structlog
 
 from fairlog.client import Change, Client, Workload, connect
-from fairlog.kubernetes import metrics
+from fairlog.kubernetes import metrics, upkeep
 from fairlog.kubernetes.api import Api, open_api
 from fairlog.kubernetes.bridge import Bridge
 from fairlog.kubernetes.kueue_resources import KueueResources
@@ -47,6 +47,7 @@ async def _run(api: Api, client: Client, pool: str, health: Health, *, shadow: b
         kueue = None
         if kueue_resources:
             kueue = KueueResources(api, first, bridge.outbox, health, bridge.manifest_of, shadow=shadow)
+            bridge.pod_annotations = kueue.provisioner.pod_annotations
         tasks.create_task(_follow(changes, bridge, kueue))
         tasks.create_task(bridge.outbox.deliver())
         for cache in bridge.cluster.caches:
@@ -55,8 +56,12 @@ async def _run(api: Api, client: Client, pool: str, health: Health, *, shadow: b
         if kueue:
             await kueue.start(tasks)
         await bridge.adopt()
+        if not shadow:
+            await upkeep.check_rights(api, bridge.cluster, health)
+            tasks.create_task(upkeep.keep_checking_rights(api, bridge.cluster, health))
+            tasks.create_task(upkeep.label_namespaces(api, bridge.cluster, bridge.pool))
         del health.problems["bridge"]
-        logger.info("ready", pool=pool, seq=bridge.pool.seq, shadow=shadow, jobs=len(bridge.cluster.jobs.items))
+        logger.info("ready", pool=pool, seq=bridge.pool.seq, shadow=shadow, workloads=len(bridge.pool.workloads))
         await bridge.keep_up()
 
 

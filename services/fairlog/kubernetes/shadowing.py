@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from fairlog.client import Attempt, Workload
 from fairlog.errors import InputError
+from fairlog.kubernetes.facts import Facts
+from fairlog.kubernetes.jobs import Job
 from fairlog.kubernetes.marks import origin_of
-from fairlog.kubernetes.objects import Job
-from fairlog.kubernetes.steps import Facts, Next, Step, Wait, about, catch_up, replacement, shrink, wind_up
+from fairlog.kubernetes.steps import Next, Step, Wait, about, catch_up, replacement, reprioritise, shrink, wind_up
 from fairlog_schemas import events as ev
 
 _AGREEING_S = 3.0
@@ -34,11 +35,17 @@ def next_step(facts: Facts) -> Next:
         return last
     if job is None or job.is_deleted or job.ending:
         return Wait()
+    if workload is None and not (job.kind.suspend or facts.pods):
+        return Wait()
     if workload is None:
-        arrival = (facts.was_found_running and facts.adoption) or facts.wanted
+        arrival = (
+            (facts.was_found_running or not job.kind.suspend) and not job.is_suspended and facts.adoption
+        ) or facts.wanted
         if isinstance(arrival, str):
             return Wait()
         return Step("adopt" if isinstance(arrival, ev.WorkloadAdopted) else "submit", arrival)
+    if edit := reprioritise(facts, workload):
+        return edit
     if workload.attempt:
         return _with_attempt(facts, job, workload.attempt)
     if not job.is_suspended:
@@ -50,8 +57,8 @@ def _with_attempt(facts: Facts, job: Job, attempt: Attempt) -> Next:
     if not job.is_suspended:
         if not attempt.has_started:
             return Step("start", ev.WorkloadStarted(**about(attempt)))
-        return shrink(job, attempt, facts.pods) or Wait()  # if it is evicted, it is charged until its grace is over
-    if facts.pods:
+        return shrink(facts, job, attempt) or Wait()  # if it is evicted, it is charged until its grace is over
+    if any(job.kind.suspend or not pod.gated_spec for pod in facts.pods):
         return Wait()
     if attempt.eviction:
         return Step("release", ev.WorkloadReleased(**about(attempt)))

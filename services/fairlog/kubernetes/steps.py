@@ -1,32 +1,31 @@
-"""What is known about one name, what can be done about it, and the steps that both modes take."""
+"""What can be done about a job, and the steps that all kinds and both modes take."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from sys import intern
 from typing import Any
 
 from msgspec import Struct
 
 from fairlog.client import Attempt, Workload
-from fairlog.errors import InputError
+from fairlog.formats.kubernetes.endings import Ending
+from fairlog.formats.kubernetes.jobs import PRIORITY_LABEL
 from fairlog.kubernetes.api import Json
+from fairlog.kubernetes.facts import Facts
+from fairlog.kubernetes.jobs import POD_GROUP, Job, split_key
 from fairlog.kubernetes.marks import Origin, origin_of, read
-from fairlog.kubernetes.objects import Ending, Job, Node, Pod
-from fairlog.kubernetes.pool import PoolCopy
-from fairlog.kubernetes.submissions import Defaults, adoption, submission
+from fairlog.kubernetes.objects import Pod
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import Outcome, RemainingPods
 
-WITHDRAWN = "withdrawn: "  # begins the reason of an end that leaves the Job free to be submitted again
+WITHDRAWN = "withdrawn: "  # begins the reason of an end that leaves the job free to be submitted again
 DELETED = "its Job was deleted"
 
 
 class Step(Struct, frozen=True):
-    """At most one kind of write: an event, or patches to the Job, its status or its pods.
+    """At most one kind of write: an event, patches to the job, its status or its pods, or the end of some pods.
 
-    One that `needs_proof` rests on the Job's pods being gone, which the API server is asked first, as copies lag.
-    `warning` becomes a Kubernetes Event: a reason and a message.
+    `evictions` heed disruption budgets, and `deletions` do not. A step that `needs_proof` rests on the job's pods being
+    gone, which the API server is asked first, as copies lag. `warning` becomes a Kubernetes Event.
     """
 
     name: str
@@ -34,8 +33,10 @@ class Step(Struct, frozen=True):
     patch: Json | None = None
     status_patch: Json | None = None
     pod_patches: tuple[tuple[Pod, Json], ...] = ()
+    evictions: tuple[Pod, ...] = ()
+    deletions: tuple[Pod, ...] = ()
     needs_proof: bool = False
-    warning: tuple[str, str] | None = None
+    warning: tuple[str, str] | None = None  # a reason and a message
 
 
 class Wait(Struct, frozen=True):
@@ -45,51 +46,6 @@ class Wait(Struct, frozen=True):
 
 
 Next = Step | Wait
-
-
-@dataclass(kw_only=True)
-class Facts:
-    """`pods` may still run, and belong to the Job that `workload` was made from, or without one to `job`."""
-
-    job: Job | None
-    workload: Workload | None
-    pods: Sequence[Pod]
-    stranded: Sequence[Pod] = ()  # its others, on nodes that are lost
-    pool: PoolCopy
-    nodes: Mapping[str, Node]
-    defaults: Defaults
-    shadow: bool = False
-    was_found_running: bool = False
-    last_ending: Ending | None = None  # of the workload's Job, if that ended and was then deleted
-    rejection: str | None = None  # what fairlog said to the Job as it is now
-    wait_reason: str | None = None  # a new one that may be written
-    steady_s: float = 0  # since the Job was last suspended or resumed, or its workload moved on
-    now_s: float = 0
-
-    @cached_property
-    def origin(self) -> Origin | None:
-        return origin_of(self.workload)
-
-    @cached_property
-    def wanted(self) -> ev.WorkloadSubmitted | str:
-        """What to submit for the Job, or why there is nothing."""
-        assert self.job is not None
-        if self.workload and not self.origin:
-            return "a workload that is no Job has this name in fairlog; wait for its end, or use another name"
-        is_placed = self.pool.has_nodes and self.job.is_suspended and not self.shadow
-        try:
-            return self.rejection or submission(self.job, self.defaults, is_placed=is_placed, shadow=self.shadow)
-        except InputError as error:
-            return str(error)
-
-    @cached_property
-    def adoption(self) -> ev.WorkloadAdopted | str | None:
-        if isinstance(self.wanted, str):
-            return self.wanted
-        try:
-            return adoption(self.wanted, self.pods, self.pool, self.nodes)
-        except InputError as error:
-            return str(error)
 
 
 def about(subject: Workload | Attempt) -> dict[str, Any]:
@@ -109,7 +65,7 @@ def replacement(workload: Workload, arrival: ev.WorkloadSubmitted | ev.WorkloadA
 
 
 def wind_up(facts: Facts) -> Next | None:
-    """For a workload whose Job has ended or is gone, or that the other mode made. An attempt outlasts its pods."""
+    """For a workload whose job has ended or is gone, or that the other mode made. An attempt outlasts its pods."""
     job, workload, origin = facts.job, facts.workload, facts.origin
     if workload is None or origin is None:
         return None
@@ -120,18 +76,22 @@ def wind_up(facts: Facts) -> Next | None:
             return None
         arrival = facts.wanted if own.is_suspended else facts.adoption
         return replacement(workload, None if isinstance(arrival, str) else arrival, "the bridge changed its mode")
-    if workload.attempt and any(pod.gated_spec is None for pod in facts.pods):
+    is_batch_job = split_key(facts.key)[0].name == "Job"
+    may_linger = ending and not is_batch_job  # such as the workers of an MPIJob, which nothing will ever stop
+    if workload.attempt and any(not pod.gated_spec and (pod.is_terminating or not may_linger) for pod in facts.pods):
         return Wait()
-    if own and ending and not (ending.is_final or own.is_deleted or facts.stranded):
+    if is_batch_job and own and ending and not (ending.is_final or own.is_deleted or facts.stranded):
         return Wait()  # for the Job controller's last word, which saves asking for proof
-    outcome, reason, is_final = ending or Ending("cancelled", DELETED, is_final=False)
+    deleted = DELETED if is_batch_job else f"{DELETED} ({origin.kind})"
+    outcome, reason, is_final = ending or Ending("cancelled", deleted, is_final=False)
     return Step("finish", finished(workload, outcome, reason), needs_proof=not is_final)
 
 
 def catch_up(workload: Workload, wanted: ev.WorkloadSubmitted) -> Step | None:
-    """For a waiting workload whose Job was edited."""
-    if workload.active and origin_of(workload) != read(bytes(wanted.payload), Origin):
-        return replacement(workload, wanted, "its Job's priority class or time limit changed")
+    """For a waiting workload whose job was edited."""
+    before, now = origin_of(workload), read(bytes(wanted.payload), Origin)
+    if workload.active and before and now and before.max_runtime_s != now.max_runtime_s:
+        return replacement(workload, wanted, "its job's time limit changed")
     queue = wanted.queue if wanted.queue != workload.queue else None
     pod_sets = wanted.pod_sets if wanted.pod_sets != workload.pod_sets else None
     if queue or pod_sets:
@@ -139,15 +99,53 @@ def catch_up(workload: Workload, wanted: ev.WorkloadSubmitted) -> Step | None:
     return None
 
 
-def shrink(job: Job, attempt: Attempt, pods: Sequence[Pod]) -> Step | None:
-    """Give back what the Job no longer needs, and no pod still uses."""
-    (admitted,) = attempt.pod_sets
-    count = max(job.pods_wanted, len(pods), job.status.get("active", 0) + job.status.get("terminating", 0))
-    if count >= admitted.count:
+def known_class(facts: Facts, job: Job) -> str:
+    """The priority class label that the workload's priority was last made to follow."""
+    if job.mark and job.mark.priority_class is not None:
+        return job.mark.priority_class
+    return (facts.origin and facts.origin.priority_class) or ""
+
+
+def priority_of(facts: Facts) -> int | None:
+    """None if the job's class does not exist, or the job cannot be read."""
+    if isinstance(wanted := facts.wanted, str):
         return None
-    held = Counter(admitted.nodes)
-    used = held & Counter(pod.node for pod in pods if pod.node)
-    nodes = Counter([*used.elements(), *(held - used).elements()][:count])
-    return Step(
-        "resize", ev.WorkloadResized(**about(attempt), pod_sets=(RemainingPods(count=count, nodes=dict(nodes)),))
+    if wanted.priority_class is None:
+        return wanted.priority
+    found = facts.pool.find(ev.PriorityClassSet, wanted.priority_class)
+    return found.value if found else None
+
+
+def has_a_new_class(facts: Facts, job: Job) -> bool:
+    """Only a change to the label moves the priority, so that `fairlog update` stands."""
+    return job.labels.get(PRIORITY_LABEL, "") != known_class(facts, job)
+
+
+def reprioritise(facts: Facts, workload: Workload) -> Step | None:
+    priority = priority_of(facts)
+    is_new = priority not in (None, workload.priority)
+    return Step("update", ev.WorkloadUpdated(**about(workload), priority=priority)) if is_new else None
+
+
+def shrink(facts: Facts, job: Job, attempt: Attempt) -> Step | None:
+    """Give back what the job no longer needs, and no pod still uses. Most kinds may start their ended pods again."""
+    if not facts.parts or (job.kind.suspend and not job.is_batch_job):
+        return None
+    if job.kind is POD_GROUP and any(pod.gated_spec for pod in facts.pods):  # such a pod replaces none
+        return None
+    remaining = []
+    for admitted in attempt.pod_sets:
+        pods, part = facts.pods_by_set.get(admitted.name, []), facts.parts.get(admitted.name)
+        count = max(part.pods if part else 0, len(pods), job.status.get("active", 0) + job.status.get("terminating", 0))
+        if count < admitted.count:
+            held = Counter(admitted.nodes)
+            used = held & Counter(pod.node for pod in pods if pod.node)
+            nodes = Counter([*used.elements(), *(held - used).elements()][:count])
+            name = intern(admitted.name)  # or the default name would be written out
+            remaining.append(RemainingPods(name=name, count=count, nodes=dict(nodes)))
+    is_any_left = len(remaining) < len(attempt.pod_sets) or any(each.count for each in remaining)
+    return (
+        Step("resize", ev.WorkloadResized(**about(attempt), pod_sets=tuple(remaining)))
+        if remaining and is_any_left
+        else None
     )

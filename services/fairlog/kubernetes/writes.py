@@ -2,68 +2,100 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import structlog
 
 from fairlog.kubernetes.api import Api, ApiError, Json
 from fairlog.kubernetes.cache import Cache
 from fairlog.kubernetes.cluster import Cluster
-from fairlog.kubernetes.objects import JOB_UID_LABEL, UNENDED, Job, Pod, may_run, read_job, read_pod
-from fairlog.kubernetes.steps import Facts, Step
+from fairlog.kubernetes.facts import Facts
+from fairlog.kubernetes.groups import set_name, with_tickets
+from fairlog.kubernetes.jobs import POD, SETS, Job, path_of, read_job, split_key
+from fairlog.kubernetes.objects import Pod, may_run, read_pod
+from fairlog.kubernetes.steps import Step
 from fairlog_schemas.times import format_time
 
 IsShown = Callable[[], bool]  # whether the copy of the cluster shows a write yet
+_UNENDED = "status.phase!=Succeeded,status.phase!=Failed"
 _LONGEST_MESSAGE = 1000
 logger = structlog.get_logger()
 
 
-async def is_proven(api: Api, key: str, facts: Facts) -> bool:
-    """Whether the Job is still as the copy shows it, and has no pod that the copy lacks."""
-    namespace, _, name = key.partition("/")
-    uid = facts.origin.job if facts.origin else facts.job and facts.job.uid
-    try:
-        job = read_job(await api.get(_job_path(namespace, name)))
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        job = None
-    if (job and job.version) != (facts.job and facts.job.version):
-        return False
-    known = {pod.name for pod in facts.pods}
-    path = f"/api/v1/namespaces/{namespace}/pods"
-    async for page in api.pages(path, labelSelector=f"{JOB_UID_LABEL}={uid}", fieldSelector=UNENDED):
-        if any(pod.name not in known and may_run(pod, facts.nodes) for pod in map(read_pod, page["items"])):
+async def is_proven(api: Api, facts: Facts) -> bool:
+    """Whether the job is still as the copy shows it, and has no pod that the copy lacks."""
+    kind, namespace, name = split_key(facts.key)
+    uid = facts.origin.job if facts.origin else facts.job.uid if facts.job else ""
+    if kind.group:
+        try:
+            job = read_job(await api.get(path_of(kind, namespace, set_name(kind, name))), kind)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            job = None
+        if kind.suspend and (job and job.version) != (facts.job and facts.job.version):
             return False
+    known = {pod.uid for pod in facts.pods}
+    fields = f"{_UNENDED},metadata.name={name}" if kind is POD else _UNENDED
+    for selector in kind.selectors or ("",):
+        labels = selector.format(name=name, uid=uid)
+        async for page in api.pages(path_of(POD, namespace), labelSelector=labels, fieldSelector=fields):
+            pods = (pod for pod in map(read_pod, page["items"]) if pod and facts.key in pod.places)
+            if any(pod.uid not in known and pod.is_of(kind, uid) and may_run(pod, facts.nodes) for pod in pods):
+                return False
     return True
 
 
-async def write(api: Api, cluster: Cluster, job: Job, step: Step, shown: list[IsShown]) -> None:
+async def write(api: Api, cluster: Cluster, facts: Facts, step: Step, shown: list[IsShown]) -> None:
     """`shown` gets a check for each write that was made, even if another fails."""
 
     async def patch(path: str, subject: Job | Pod, cache: Cache[Job] | Cache[Pod], changes: Json) -> None:
-        if (await api.patch(path, subject.version, changes))["metadata"]["resourceVersion"] != subject.version:
-            shown.append(lambda: (now := cache.items.get(subject.key)) is None or now.version != subject.version)
+        key = f"{subject.namespace}/{subject.name}"
+        answer = (await api.patch(path, subject.version, changes))["metadata"]
+        if answer["resourceVersion"] != subject.version:
+            shown.append(lambda: (now := cache.items.get(key)) is None or now.version != subject.version)
 
-    path = _job_path(job.namespace, job.name)
-    if step.patch:
-        await patch(path, job, cluster.jobs, step.patch)
-    if step.status_patch:
-        await patch(f"{path}/status", job, cluster.jobs, {"status": step.status_patch})
-    pods = f"/api/v1/namespaces/{job.namespace}/pods"
-    patches = [patch(f"{pods}/{pod.name}", pod, cluster.pods, changes) for pod, changes in step.pod_patches]
-    for error in filter(None, await asyncio.gather(*patches, return_exceptions=True)):
+    async def end(pod: Pod, *, is_eviction: bool) -> None:
+        options = {"preconditions": {"uid": pod.uid}}  # a StatefulSet's next pod has the same name
+        if is_eviction:
+            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+            await api.create(f"{pod.path}/eviction", eviction | {"deleteOptions": options})
+        else:
+            await api.delete(pod.path, options)
+        shown.append(lambda: not (now := cluster.pods.items.get(pod.key)) or now.uid != pod.uid or now.is_terminating)
+
+    if (job := facts.job) and job.kind.suspend:
+        path, cache = path_of(job.kind, job.namespace, job.name), cluster.jobs[job.kind.name]
+        if step.patch:
+            await patch(path, job, cache, step.patch)
+        if step.status_patch:
+            await patch(f"{path}/status", job, cache, {"status": step.status_patch})
+    writes = [patch(pod.path, pod, cluster.pods, changes) for pod, changes in step.pod_patches]
+    writes += [end(pod, is_eviction=pod in step.evictions) for pod in (*step.evictions, *step.deletions)]
+    for error in filter(None, await asyncio.gather(*writes, return_exceptions=True)):
         raise error
     if step.warning:
-        await warn(api, job, *step.warning)
+        await warn(api, facts, *step.warning)
 
 
-async def warn(api: Api, job: Job, reason: str, message: str) -> None:
-    """An Event for `kubectl describe job`. Nothing depends on it, so it is tried once."""
+def subject_of(job: Job, pods: Iterable[Pod]) -> Json | None:
+    """The object that stands for the job. For a group, that is its first pod."""
+    if job.kind.suspend or job.kind in SETS:
+        kind, name, uid = job.kind, set_name(job.kind, job.name), job.uid
+    elif members := with_tickets(pods):
+        kind, name, uid = POD, members[0][0].name, members[0][0].uid
+    else:
+        return None
+    return {"apiVersion": kind.api_version, "kind": kind.name, "namespace": job.namespace, "name": name, "uid": uid}
+
+
+async def warn(api: Api, facts: Facts, reason: str, message: str) -> None:
+    """An Event for `kubectl describe`. Nothing depends on it, so it is tried once."""
+    if not (subject := facts.job and subject_of(facts.job, facts.pods)):
+        return
     now = format_time(int(time.time()) * 1000)
-    subject = {"apiVersion": "batch/v1", "kind": "Job", "namespace": job.namespace, "name": job.name, "uid": job.uid}
     event = {
-        "metadata": {"generateName": f"{job.name}-"},
+        "metadata": {"generateName": f"{subject['name']}-"},
         "involvedObject": subject,
         "type": "Warning",
         "reason": reason,
@@ -74,10 +106,6 @@ async def warn(api: Api, job: Job, reason: str, message: str) -> None:
         "count": 1,
     }
     try:
-        await api.create(f"/api/v1/namespaces/{job.namespace}/events", event)
+        await api.create(f"/api/v1/namespaces/{subject['namespace']}/events", event)
     except ApiError as error:
-        logger.warning("an Event was not recorded", job=job.key, cause=str(error))
-
-
-def _job_path(namespace: str, name: str) -> str:
-    return f"/apis/batch/v1/namespaces/{namespace}/jobs/{name}"
+        logger.warning("an Event could not be made", job=facts.key, cause=str(error))

@@ -30,9 +30,11 @@ def _address(_context: click.Context, _parameter: click.Parameter, text: str | N
     return match[1].strip("[]"), int(match[2])
 
 
-http_option = click.option(
-    "--http", metavar="HOST:PORT", callback=_address, help="Serve /healthz, /readyz and /metrics at this address."
-)
+def address_option(name: str, meaning: str, *, required: bool = False) -> Callable[[Any], Any]:
+    return click.option(name, metavar="HOST:PORT", callback=_address, help=meaning, required=required)
+
+
+http_option = address_option("--http", "Serve /healthz, /readyz and /metrics at this address.")
 
 
 def run_service(name: str, main: Main, http: Address | None = None, cleanup_s: float | None = None) -> None:

@@ -1,6 +1,6 @@
 {{/*
 One service. Takes `root`, `component` (its key in the values), `args` and `port`, and perhaps:
-`usesRedis`, `secretFiles`, `probes` (paths), `scheme`, `drainSeconds` and `isBridge`.
+`usesRedis`, `secretFiles`, `probes` (paths), `scheme`, `drainSeconds`, `isOffline` (it needs no Kafka) and `isBridge`.
 */}}
 {{- define "fairlog.deployment" -}}
 {{- $root := .root }}
@@ -12,7 +12,7 @@ One service. Takes `root`, `component` (its key in the values), `args` and `port
 {{- $hasArchive := and (not .isBridge) (not (empty $root.Values.archive.location)) }}
 {{- $archive := mergeOverwrite (deepCopy $root.Values.archive) (dict "credentialsSecret" ($own.credentialsSecret | default $root.Values.archive.credentialsSecret)) }}
 {{- $servers := dict "kafka" $kafka "archive" (ternary $archive dict $hasArchive) "redis" (ternary $root.Values.redis dict (.usesRedis | default false)) }}
-{{- $files := merge (include "fairlog.secretFiles" $servers | fromYaml) (.secretFiles | default dict) }}
+{{- $files := merge (ternary dict (include "fairlog.secretFiles" $servers | fromYaml) (.isOffline | default false)) (.secretFiles | default dict) }}
 {{- $probes := .probes | default (dict "startup" "/healthz" "liveness" "/healthz" "readiness" "/readyz") }}
 {{- $scheme := .scheme | default "HTTP" }}
 {{- $image := $root.Values.image }}
@@ -72,7 +72,9 @@ spec:
           imagePullPolicy: {{ $image.pullPolicy }}
           args: {{ concat .args ($own.extraArgs | default list) | toJson }}
           env:
+            {{- if not .isOffline }}
             {{- include "fairlog.env" $servers | nindent 12 }}
+            {{- end }}
             {{- with $own.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -13,9 +13,14 @@ metadata:
   name: {{ $name }}
   labels: {{- include "fairlog.labels" . | nindent 4 }}
 rules:
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [get, list, watch]
+  {{- $verbs := ternary "get, list, watch" "get, list, watch, patch" .Values.bridge.shadow }}
+  {{- range include "fairlog.suspendedKinds" . | fromYamlArray }}
+  - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [{{ $verbs }}]}
+  {{- end }}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [clustertrainingruntimes, trainingruntimes], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaimtemplates, resourceslices], verbs: [list, watch]}
   - apiGroups: [""]
     resources: [limitranges, namespaces, nodes, pods]
     verbs: [list, watch]
@@ -27,13 +32,16 @@ rules:
     verbs: [list, watch]
   {{- if include "fairlog.inCharge" . }}
   - apiGroups: [batch]
-    resources: [jobs, jobs/status]
+    resources: [jobs/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [patch]  # policy-pods.yaml narrows this
+    verbs: [patch, delete]  # policy-pods.yaml narrows these
   - apiGroups: [""]
-    resources: [events]
+    resources: [namespaces]
+    verbs: [patch]  # policy-namespaces.yaml narrows this
+  - apiGroups: [""]
+    resources: [events, pods/eviction]
     verbs: [create]
   {{- end }}
 ---

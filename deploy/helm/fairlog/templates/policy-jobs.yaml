@@ -1,9 +1,12 @@
-{{- /* What anyone but the bridge may do to a Job. */}}
+{{- /* What anyone but the bridge may do to a job that can be suspended. */}}
 {{- if include "fairlog.inCharge" . }}
-{{ include "fairlog.policy" (dict "root" . "name" "jobs" "rule" "apiGroups: [batch], resources: [jobs], operations: [CREATE, UPDATE]") }}
+{{ include "fairlog.policy" (dict "root" . "name" "jobs" "rules" (list "suspended" "CREATE" "UPDATE")) }}
   matchConditions:
     - name: not-the-bridge
       expression: "!{{ include "fairlog.isBridge" . }}"
+    - name: not-a-child
+      expression: >-
+        !{{ include "fairlog.isChild" . }}
   variables:
     {{- include "fairlog.callerVariables" (dict "root" . "job" "object") | nindent 4 }}
     - name: oldAnnotations
@@ -13,9 +16,21 @@
     - name: wasQueued
       expression: oldObject != null && {{ include "fairlog.hasQueue" "oldObject" }}
     - name: suspended
-      expression: object.spec.?suspend.orValue(false)
+      expression: {{ include "fairlog.isSuspended" "object" | quote }}
     - name: wasSuspended
-      expression: oldObject == null || oldObject.spec.?suspend.orValue(false)
+      expression: "oldObject == null || {{ include "fairlog.isSuspended" "oldObject" }}"
+    - name: isJob
+      expression: request.kind.kind == 'Job'
+    - name: templates
+      expression: >-
+        variables.isJob ? [object.spec.template]
+        : request.kind.kind == 'JobSet' ? object.spec.?replicatedJobs.orValue([]).map(each, each.template)
+          + object.spec.?replicatedJobs.orValue([]).map(each, each.template.spec.template)
+        : request.kind.kind == 'AppWrapper' ? object.spec.?components.orValue([]).map(each, each.template)
+        : request.kind.group == 'ray.io' ? [object.spec.?rayClusterSpec.orValue(object.spec)].map(cluster,
+          [cluster.?headGroupSpec.orValue({})] + cluster.?workerGroupSpecs.orValue([]))[0].map(each, each.?template.orValue({}))
+        : (object.spec.filter(key, key.endsWith('ReplicaSpecs')).map(key,
+          object.spec[key].map(role, object.spec[key][role].?template.orValue({}))) + [[]])[0]
     - name: wasAdmitted
       expression: variables.wasQueued && (!variables.wasSuspended || 'fairlog.io/admission' in variables.oldAnnotations)
     - name: reserved
@@ -28,11 +43,16 @@
     - expression: "!variables.enters || variables.wasSuspended"
       message: a running Job cannot join a queue; suspend it first
     - expression: "!variables.enters || variables.suspended"
-      message: "a queued Job must begin suspended; add to spec: {suspend: true}"
+      messageExpression: >-
+        'a queued Job must begin suspended; add to spec' + (request.kind.group == 'kubeflow.org' ? '.runPolicy' : '')
+        + ': {suspend: true}'
+    - expression: >-
+        oldObject != null || variables.enters || !variables.templates.exists(each, {{ include "fairlog.hasQueue" "each" }})
+      message: a job is queued as a whole, so a queue label in its template is not enough; add that label to metadata.labels
     {{- include "fairlog.callerValidation" (dict "unless" "!variables.enters" "where" "metadata.annotations") | nindent 4 }}
     # Pods that outlive their Job keep its quota only by this label.
     - expression: >-
-        !variables.enters
+        !variables.enters || !variables.isJob
         || object.spec.?selector.?matchLabels[?'batch.kubernetes.io/controller-uid'].orValue('') == object.metadata.uid
       message: a queued Job needs the selector that Kubernetes makes; leave out spec.manualSelector and spec.selector
     - expression: "!variables.wasQueued || variables.suspended || !variables.wasSuspended"
@@ -56,15 +76,21 @@
           oldObject == null ? [] : {{ include "fairlog.bridgeFinalizers" "oldObject" }})
       message: only fairlog writes fairlog.io/ finalizers; leave them out of a manifest, and unchanged on a Job
     - expression: >-
-        !{{ include "fairlog.hasGate" "object.spec.template" }}
+        !variables.isJob || !{{ include "fairlog.hasGate" "object.spec.template" }}
         || (oldObject != null && {{ include "fairlog.hasGate" "oldObject.spec.template" }})
       message: only fairlog sets the scheduling gate fairlog.io/placement; leave it out
     - expression: >-
         !variables.wasAdmitted || ['fairlog.io/queue', 'kueue.x-k8s.io/queue-name'].all(key,
           object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])
       message: an admitted Job cannot change its queue; suspend it, and try again when its pods are gone
-    - expression: "!variables.wasAdmitted || object.spec.template == oldObject.spec.template"
+    - expression: "!variables.isJob || !variables.wasAdmitted || object.spec.template == oldObject.spec.template"
       message: an admitted Job cannot change its template; suspend it, and try again when its pods are gone
+    # A controller that writes the whole object may fill in defaults.
+    - expression: >-
+        variables.isJob || !variables.wasAdmitted || {{ include "fairlog.isController" . }}
+        || [object, oldObject].all(each, each.spec.all(key,
+          key in ['suspend', 'runPolicy', 'ttlSecondsAfterFinished'] || object.spec[?key] == oldObject.spec[?key]))
+      message: an admitted job cannot change its spec; suspend it, and try again when its pods are gone
     # A Job runs the lesser of the two, so more completions may mean more pods.
     - expression: >-
         !variables.wasQueued || variables.wasSuspended || (

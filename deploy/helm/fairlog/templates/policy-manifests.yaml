@@ -1,11 +1,12 @@
 {{- /* These let manifests stay as they are. Nothing rests on them: policy-jobs.yaml checks the result. */}}
 {{- if and (include "fairlog.inCharge" .) (include "fairlog.mutatingVersion" .) }}
-{{ include "fairlog.policy" (dict "root" . "name" "new-jobs" "mutating" true "rule" "apiGroups: [batch], resources: [jobs], operations: [CREATE, UPDATE]") }}
+{{ include "fairlog.policy" (dict "root" . "name" "new-jobs" "mutating" true "rules" (list "suspended" "CREATE" "UPDATE")) }}
   matchConditions:
-    - name: joins-a-queue-or-is-a-copy
+    - name: not-a-child
       expression: >-
-        ({{ include "fairlog.jobEnters" . }})
-        || (oldObject == null && size({{ include "fairlog.bridgeAnnotations" "object" }}) > 0)
+        !{{ include "fairlog.isChild" . }}
+    - name: is-new-or-joins-a-queue
+      expression: oldObject == null || {{ include "fairlog.jobEnters" . }}
   variables:
     {{- include "fairlog.callerVariables" (dict "root" . "job" "object") | nindent 4 }}
     - name: enters
@@ -13,43 +14,48 @@
   mutations:
     - patchType: JSONPatch
       jsonPatch:
-        expression: "variables.enters ? [JSONPatch{op: 'add', path: '/spec/suspend', value: true}] : []"
+        expression: "variables.enters ? {{ include "fairlog.suspending" "true" }} : []"
     {{- include "fairlog.callerMutation" (dict "unless" "!variables.enters" "path" "/metadata/annotations") | nindent 4 }}
-    # A copy of an admitted Job is a new one.
+    {{- include "fairlog.copyMutation" . | nindent 4 }}
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          {{ include "fairlog.bridgeAnnotations" "object" }}
-          .map(key, JSONPatch{op: 'remove', path: '/metadata/annotations/' + jsonpatch.escapeKey(key)})
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: >-
-          {{ include "fairlog.hasGate" "object.spec.template" }} ? [JSONPatch{
+          request.kind.kind == 'Job' && {{ include "fairlog.hasGate" "object.spec.template" }} ? [JSONPatch{
             op: 'remove',
             path: '/spec/template/spec/schedulingGates/'
               + string(object.spec.template.spec.schedulingGates.map(gate, string(gate.name)).indexOf('fairlog.io/placement'))
           }] : []
-{{- /* `kubectl apply` sets back whatever differs from the manifest, which here is the bridge's work. */}}
-{{ include "fairlog.policy" (dict "root" . "name" "applied-again" "mutating" true "rule" "apiGroups: [batch], resources: [jobs], operations: [UPDATE]") }}
+{{ include "fairlog.policy" (dict "root" . "name" "changed-jobs" "mutating" true "rules" (list "suspended" "UPDATE")) }}
   matchConditions:
     - name: queued
       expression: {{ include "fairlog.hasQueue" "oldObject" }}
-    - name: kubectl-apply
-      expression: request.?options.?fieldManager.orValue('') == 'kubectl-client-side-apply'
+    - name: neither-the-bridge-nor-a-child
+      expression: >-
+        !{{ include "fairlog.isBridge" . }} && !{{ include "fairlog.isChild" . }}
   variables:
+    - name: isApplied
+      expression: request.?options.?fieldManager.orValue('') == 'kubectl-client-side-apply'
     - name: manifest
       expression: object.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue('')
     - name: oldManifest
       expression: oldObject.metadata.?annotations[?'kubectl.kubernetes.io/last-applied-configuration'].orValue('')
+    - name: wasSuspended
+      expression: {{ include "fairlog.isSuspended" "oldObject" | quote }}
   mutations:
+    # `kubectl apply` sets back whatever differs from the manifest, which here is the bridge's work. Any other
+    # resumption becomes a request to the bridge.
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          variables.manifest.contains('"suspend":true') == variables.oldManifest.contains('"suspend":true')
-          ? [JSONPatch{op: 'add', path: '/spec/suspend', value: oldObject.spec.suspend}] : []
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: >-
-          variables.manifest == variables.oldManifest && 'fairlog.io/admission' in oldObject.metadata.?annotations.orValue({})
-          ? [JSONPatch{op: 'replace', path: '/spec/template', value: oldObject.spec.template}] : []
+          variables.isApplied && variables.manifest == variables.oldManifest
+            && 'fairlog.io/admission' in oldObject.metadata.?annotations.orValue({})
+          ? [JSONPatch{op: 'replace', path: '/spec', value: oldObject.spec}]
+          : variables.isApplied
+            && variables.manifest.contains('"suspend":true') == variables.oldManifest.contains('"suspend":true')
+          ? {{ include "fairlog.suspending" "variables.wasSuspended" }}
+          : variables.wasSuspended && !{{ include "fairlog.isSuspended" "object" }}
+          ? {{ include "fairlog.suspending" "true" }}
+            + (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}])
+            + [JSONPatch{op: 'add', path: '/metadata/annotations/fairlog.io~1resume', value: 'true'}]
+          : []
 {{- end }}

@@ -7,6 +7,7 @@ from fairlog.formats.kubernetes.metadata import labels_in, metadata, name_of, sp
 from fairlog.formats.kubernetes.selectors import taints
 from fairlog_schemas.events import NamespaceSet, NodeSet, PriorityClassSet
 
+DEFAULT = "default"  # the LocalQueue and the priority class of work that names none
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 _NODE_KEYS = (
     *("taints", "unschedulable", "podCIDR", "podCIDRs", "providerID", "configSource", "externalID"),
@@ -45,7 +46,5 @@ def namespace_set(namespace: Fields) -> NamespaceSet:
 def priority_class_set(manifest: Fields) -> PriorityClassSet:
     """A PriorityClass or a WorkloadPriorityClass. Like Kueue, fairlog does not read `preemptionPolicy`."""
     manifest.only("apiVersion", "kind", "metadata", "value", "description", "globalDefault", "preemptionPolicy")
-    if manifest.flag("globalDefault"):
-        manifest.refuse("globalDefault", "a default priority class", "name the class in each Job")
     manifest.required("value")
     return PriorityClassSet(name=name_of(manifest), value=manifest.number("value") or 0)

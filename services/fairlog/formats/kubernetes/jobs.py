@@ -1,11 +1,12 @@
-"""A batch Job that carries a queue label, as a workload. Other kinds are labelled and marked in the same way."""
+"""A job as a workload. All kinds are labelled and marked in the same way."""
 
 from msgspec.structs import replace
 
 from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.cluster import DEFAULT
+from fairlog.formats.kubernetes.devices import Devices
 from fairlog.formats.kubernetes.metadata import (
     metadata,
-    name_of,
     namespace_of,
     optional_reference,
     reference,
@@ -21,11 +22,8 @@ PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 MULTI_KUEUE = "kueue.x-k8s.io/multikueue"
 LEAST_PODS = "kueue.x-k8s.io/job-min-parallelism"
 _TIME_LIMIT_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
-_JOB_KEYS = (
-    *("parallelism", "completions", "template", "activeDeadlineSeconds", "suspend", "managedBy", "completionMode"),
-    *("podFailurePolicy", "successPolicy", "backoffLimit", "backoffLimitPerIndex", "maxFailedIndexes", "selector"),
-    *("manualSelector", "ttlSecondsAfterFinished", "podReplacementPolicy", "scheduling"),
-)
+_USUAL_GRACE_S = 30  # Kubernetes' default, which the pool's own grace is meant for
+_REPORTING_S = 30  # for the pods to be deleted, and their end to be reported
 _UNSUPPORTED_MARKS = {
     "kueue.x-k8s.io/elastic-job": "elastic jobs",
     "kueue.x-k8s.io/prebuilt-workload-name": "prebuilt workloads",
@@ -43,23 +41,8 @@ def is_running(job: Fields) -> bool:
     return "startTime" in job.child("status") and not job.child("spec").flag("suspend")
 
 
-def job_submitted(job: Fields, name: str | None = None) -> WorkloadSubmitted:
-    """`name` is for a Job that has only `generateName`."""
-    return submitted(job, name or name_of(job), metadata(job).child("labels"), [job_part(job.child("spec"))])
-
-
-def job_part(spec: Fields) -> Part:
-    """`suspend` is the scheduler's to set, so it says nothing."""
-    spec.only(*_JOB_KEYS)
-    if spec.strict:  # in a live cluster, Kubernetes sees to these itself
-        scheduling = spec.child("scheduling")
-        cure = "give its pods the annotation kueue.x-k8s.io/podset-required-topology"
-        scheduling.child("schedulingConstraints").refuse("topology", "Kubernetes' own topology-aware scheduling", cure)
-        scheduling.refuse("resourceClaims", "dynamic resource allocation", "request an extended resource instead")
-    return Part("main", spec.child("template"), _pods_at_once(spec))
-
-
-def submitted(manifest: Fields, name: str, labels: Fields, parts: list[Part]) -> WorkloadSubmitted:
+def submitted(manifest: Fields, name: str, labels: Fields, parts: list[Part], devices: Devices) -> WorkloadSubmitted:
+    """Without a queue label it goes to the `default` LocalQueue."""
     spec = manifest.only("apiVersion", "kind", "metadata", "spec", "status").child("spec")
     refuse_unsupported_marks(manifest)
     if manifest.text("kind") != "Pod":
@@ -72,13 +55,20 @@ def submitted(manifest: Fields, name: str, labels: Fields, parts: list[Part]) ->
     time_limits_s = (labels.number(_TIME_LIMIT_LABEL, least=1), policy.number("activeDeadlineSeconds", least=1))
     classes = [(labels, PRIORITY_LABEL), (policy.child("schedulingPolicy"), "priorityClass")]
     classes += [(part.template.child("spec"), "priorityClassName") for part in parts]
+    namespace, specs = namespace_of(manifest), [part.template.child("spec") for part in parts]
+    grace_s = max(each.number("terminationGracePeriodSeconds") or 0 for each in specs)
+    pod_sets = (
+        pod_set(part.template, part.pods, part.name, devices.claimed(pod_spec, namespace))
+        for part, pod_spec in zip(parts, specs, strict=True)
+    )
     return WorkloadSubmitted(
-        namespace=namespace_of(manifest),
+        namespace=namespace,
         name=name,
-        queue=reference(labels, next((label for label in QUEUE_LABELS if label in labels), QUEUE_LABELS[-1])),
+        queue=next((reference(labels, label) for label in QUEUE_LABELS if label in labels), DEFAULT),
         priority_class=next(filter(None, (optional_reference(*place) for place in classes)), None),
         max_runtime_s=min(filter(None, time_limits_s), default=None),
-        pod_sets=tuple(_flexible(pod_set(part.template, part.pods, part.name), manifest) for part in parts),
+        eviction_grace_s=min(grace_s + _REPORTING_S, 10**9) if grace_s > _USUAL_GRACE_S else None,
+        pod_sets=tuple(_flexible(each, manifest) for each in pod_sets),
     )
 
 
@@ -100,8 +90,3 @@ def _flexible(pods: PodSet, manifest: Fields) -> PodSet:
     elif least > (parallelism := owner.child("spec").number("parallelism") or 1):
         raise annotations.error(LEAST_PODS, f"{least} is above parallelism, {parallelism}; lower it")
     return replace(pods, min_count=least if least < pods.count else None)
-
-
-def _pods_at_once(spec: Fields) -> int:
-    parallelism = spec.number("parallelism", least=1) or 1
-    return min(parallelism, spec.number("completions", least=1) or parallelism)

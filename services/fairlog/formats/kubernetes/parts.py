@@ -8,11 +8,18 @@ from fairlog.formats.fields import Fields
 
 
 class Part(NamedTuple):
-    """`pods` equal pods."""
+    """`pods` equal pods, numbered from `first_index` in groups of `group_size`. `job` is the spec of their Jobs.
+
+    If they have no Job, `is_replaceable` says whether the work goes on when one of them is evicted.
+    """
 
     name: str
     template: Fields
     pods: int
+    group_size: int = 1
+    first_index: int = 0
+    job: Fields | None = None
+    is_replaceable: bool = False
 
 
 def count_in(fields: Fields, key: str, *, least: int = 0) -> int:

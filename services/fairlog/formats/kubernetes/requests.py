@@ -37,7 +37,6 @@ def pod_requests(pod_spec: Fields) -> Resources:
 def _requests(owner: Fields) -> Counter[str]:
     """A limit stands in for a request that is not given."""
     resources = owner.child("resources").only("requests", "limits", "claims")
-    resources.refuse("claims", "dynamic resource allocation", "request an extended resource instead")
     return _milli(resources.resources("limits") | resources.resources("requests"))
 
 

@@ -26,6 +26,9 @@ def pool_settings(configuration: Fields) -> dict[str, Any]:
         settings["fair_sharing"] = _shares_fairly(configuration.child("fairSharing"), is_v1beta2)
     if "waitForPodsReady" in configuration:
         settings["start_timeout_s"] = _start_timeout_s(configuration.child("waitForPodsReady"), is_v1beta2)
+        if "recoveryTimeout" in (waiting := configuration.child("waitForPodsReady")) and settings["start_timeout_s"]:
+            is_off = as_seconds(waiting.text("recoveryTimeout")) == 0
+            settings["recovery_timeout_s"] = 0 if is_off else _seconds(waiting, "recoveryTimeout")
     if "admissionFairSharing" in configuration:
         settings["usage_half_life_s"] = _half_life_s(configuration.child("admissionFairSharing"))
     return settings
@@ -36,10 +39,13 @@ def _resources(resources: Fields) -> dict[str, Any]:
     resources.refuse("transformations", "transformed resources", "give quota under the names that pods request")
     if resources.choice("quotaCheckStrategy", "BlockUndeclared", "IgnoreUndeclared") == "IgnoreUndeclared":
         resources.refuse("quotaCheckStrategy", "IgnoreUndeclared", "list the resources in excludeResourcePrefixes")
-    if resources.children("deviceClassMappings"):
-        resources.warn("deviceClassMappings", "ignored: pods with resource claims are refused")
+    settings: dict[str, Any] = {}
+    for mapping in resources.children("deviceClassMappings"):
+        mapping.only("name", "deviceClassNames", "sources").refuse("sources", "quota for parts of devices")
+        names = dict.fromkeys(mapping.texts("deviceClassNames"), mapping.required("name"))
+        settings.setdefault("device_classes", {}).update(names)
     key = "excludeResourcePrefixes"
-    return {"ignored_resources": resources.texts(key)} if key in resources else {}
+    return settings | ({"ignored_resources": resources.texts(key)} if key in resources else {})
 
 
 def _shares_fairly(sharing: Fields, is_v1beta2: bool) -> bool:
@@ -56,8 +62,6 @@ def _start_timeout_s(waiting: Fields, is_v1beta2: bool) -> int | None:
         waiting.warn("blockAdmission", "ignored: no admission waits for another's pods")
     if "requeuingStrategy" in waiting:
         waiting.warn("requeuingStrategy", "ignored: the back-off is fixed, and each workload has its max_attempts")
-    if "recoveryTimeout" in waiting:
-        waiting.warn("recoveryTimeout", "ignored: the executor says when an attempt is lost")
     if "timeout" in waiting:
         return _seconds(waiting, "timeout")
     return 1800 if is_v1beta2 else 300

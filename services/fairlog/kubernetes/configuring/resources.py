@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from fairlog.configuration.objects import Key, key_of
 from fairlog.errors import InputError
 from fairlog.formats.fields import Fields
+from fairlog.formats.kubernetes.surroundings import Surroundings
 from fairlog.formats.kueue.checks import PROVISIONING, TIMEOUT
 from fairlog.formats.kueue.provisioning import ProvisioningConfig, provisioning_config
 from fairlog.formats.manifests import ManifestReader
@@ -121,7 +122,9 @@ def _read(manifest: Fields, problems: Problems) -> Reading:
         return Reading(config=provisioning_config(manifest))
     if manifest.text("kind") == "ClusterQueue":
         _name_the_cohort_as_in_v1beta2(manifest)
-    events = (statement.record.event for statement in ManifestReader(None, str, problems).read([manifest]))
+    events = (
+        statement.record.event for statement in ManifestReader(None, Surroundings(str), problems).read([manifest])
+    )
     return Reading(event=next((each for each in events if isinstance(each, ev.ConfigEvent)), None))
 
 
