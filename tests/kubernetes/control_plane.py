@@ -180,8 +180,9 @@ class ControlPlane:
         values = LEAST_VALUES | (values or {})
         values["bridge"] = {"enabled": True} | values.get("bridge", {})
         self.admin.http.post("/api/v1/namespaces", json={"metadata": {"name": RELEASE_NAMESPACE}})
-        no_pods = {"metadata": {"name": "no-pods"}, "spec": {"hard": {"pods": "0"}}}
-        self.admin.http.post(f"/api/v1/namespaces/{RELEASE_NAMESPACE}/resourcequotas", json=no_pods)
+        quotas, no_pods = f"/api/v1/namespaces/{RELEASE_NAMESPACE}/resourcequotas", {"pods": "0"}
+        self.admin.http.post(quotas, json={"metadata": {"name": "no-pods"}, "spec": {"hard": no_pods}})
+        self.admin.patch(f"{quotas}/no-pods/status", {"status": {"hard": no_pods, "used": no_pods}})
         release = (RELEASE, CHART, "--namespace", RELEASE_NAMESPACE)
         if (written := yaml.safe_dump(values)) != self._installed or not is_mutated:  # an upgrade takes seconds
             self.admin.helm("upgrade", "--install", *release, "--disable-openapi-validation", "-f", "-", stdin=written)

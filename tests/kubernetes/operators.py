@@ -13,6 +13,9 @@ _SUSPENDED["AppWrapper"] = {"phase": "Suspended"}
 _RUNNING = {"conditions": [], "jobDeploymentStatus": "Running", "state": "ready", "phase": "Running"}
 _DONE = {"RayJob": {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}, "AppWrapper": {"phase": "Succeeded"}}
 _DONE_CONDITIONS = {"JobSet": "Completed", "TrainJob": "Complete"} | dict.fromkeys(KUBEFLOW, "Succeeded")
+# A Job with a failure policy replaces a pod only once it has ended, and backs off from that time.
+_LONG_AGO = {"terminated": {"exitCode": 143, "finishedAt": "2020-01-01T00:00:00Z"}}
+_EVICTED = {"phase": "Failed", "containerStatuses": [{"name": "main", "state": _LONG_AGO}]}
 
 
 def operator_account(plane):
@@ -141,6 +144,8 @@ class Operators:
     def _play_its_kubelet(self, pod, name):
         if "deletionTimestamp" in pod["metadata"]:
             if not name.startswith(self.slow):
+                if any(each["type"] == "DisruptionTarget" for each in pod["status"].get("conditions", ())):
+                    self._account.patch(f"{self._world.pods_path}/{name}/status", {"status": _EVICTED})
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
                 self._account.http.request("DELETE", f"{self._world.pods_path}/{name}", json=options)
         elif "nodeName" in pod["spec"] and pod["status"]["phase"] == "Pending":

@@ -27,7 +27,7 @@ def operate(world):
     children = []
 
     def start(variable, defined, *options, **env):
-        world.admin.kubectl("apply", "--server-side", "--force-conflicts", "-f", os.environ[f"{variable}_CRDS"])
+        world.admin.kubectl("create", "--validate=false", "-f", os.environ[f"{variable}_CRDS"])
         kinds.await_definitions(world.plane, defined)
         program, kubeconfig = Path(os.environ[variable]), operator_account(world.plane).kubeconfig
         command = [str(program), f"--kubeconfig={kubeconfig}", "--health-probe-bind-address=0", *options]
