@@ -1,6 +1,7 @@
 """Telling cheaply whether a waiting workload's first reason may be another now, as putting it in words is costly."""
 
 from fairlog.engine.queries import Blocked, Diagnosis, Queue, State, Workload, is_at_a_limit, usage_order
+from fairlog.explain.holders import binding_level
 from fairlog_schemas import decisions as dc
 from fairlog_schemas.events import WorkloadStarted, WorkloadSubmitted
 from fairlog_schemas.ledger import Entry
@@ -32,7 +33,10 @@ class ReasonWatch:
         diagnosis = Diagnosis(state, workload, queue)
         found = (*diagnosis.limits, *diagnosis.budgets, *diagnosis.caps, *diagnosis.shortages)
         is_behind = queue.policy.strategy == "StrictFIFO" and self._is_behind(diagnosis, anew=has_moved)
-        obstacles, self._obstacles = self._obstacles, (is_behind and bool(self._ahead), [*map(_kind, found)])
+        obstacles, self._obstacles = (
+            self._obstacles,
+            (is_behind and bool(self._ahead), [_kind(diagnosis, each) for each in found]),
+        )
         return has_moved or obstacles != self._obstacles
 
     def _is_overtaken(self, state: State, workload: Workload, queue: Queue, entry: Entry) -> bool:
@@ -68,5 +72,7 @@ def _moves_nothing(entry: Entry) -> bool:
     return is_quiet and isinstance(read_recorded_event(entry.event), WorkloadSubmitted | WorkloadStarted)
 
 
-def _kind(blocked: Blocked) -> object:
-    return blocked.reason, blocked.level, blocked.owner, blocked.budget, blocked.flavor, blocked.resource
+def _kind(diagnosis: Diagnosis, blocked: Blocked) -> object:
+    is_quota = blocked.flavor is not None and blocked.wanted is None
+    level = binding_level(diagnosis, blocked) if is_quota else blocked.level
+    return blocked.reason, level, blocked.owner, blocked.budget, blocked.flavor, blocked.resource
