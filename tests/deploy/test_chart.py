@@ -111,6 +111,13 @@ def test_wrong_values_are_refused_by_name(chart, values, message):
     assert "hunter2" not in result.stderr
 
 
+@pytest.mark.parametrize("kueue", [{}, {"resources": True}, {"definitions": True}])
+def test_kueues_resources_and_their_definitions_are_each_a_choice(chart, kueue):
+    things = chart.render({"bridge": {"enabled": True}, "kueue": kueue})
+    assert ("--kueue-resources" in pod_specs(things)["bridge"]["containers"][0]["args"]) == ("resources" in kueue)
+    assert len(of_kind(things, "CustomResourceDefinition")) == 8 * ("definitions" in kueue)
+
+
 def test_the_chart_installs_this_version():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("fairlog")
 

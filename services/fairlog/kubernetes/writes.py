@@ -90,9 +90,12 @@ def subject_of(job: Job, pods: Iterable[Pod]) -> Json | None:
 
 
 async def warn(api: Api, facts: Facts, reason: str, message: str) -> None:
+    if subject := facts.job and subject_of(facts.job, facts.pods):
+        await record_warning(api, subject, reason, message)
+
+
+async def record_warning(api: Api, subject: Json, reason: str, message: str) -> None:
     """An Event for `kubectl describe`. Nothing depends on it, so it is tried once."""
-    if not (subject := facts.job and subject_of(facts.job, facts.pods)):
-        return
     now = format_time(int(time.time()) * 1000)
     event = {
         "metadata": {"generateName": f"{subject['name']}-"},
@@ -106,6 +109,6 @@ async def warn(api: Api, facts: Facts, reason: str, message: str) -> None:
         "count": 1,
     }
     try:
-        await api.create(f"/api/v1/namespaces/{subject['namespace']}/events", event)
+        await api.create(f"/api/v1/namespaces/{subject['namespace'] or 'default'}/events", event)
     except ApiError as error:
-        logger.warning("an Event could not be made", job=facts.key, cause=str(error))
+        logger.warning("an Event could not be made", kind=subject["kind"], name=subject["name"], cause=str(error))

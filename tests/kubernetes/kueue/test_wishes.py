@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from fairlog.formats.manifests import ManifestReader
 from fairlog_schemas.parts import Acl
 from fairlog_schemas.quantity import Quantity
 from tests.kubernetes.kueue.copies import Copies
@@ -42,6 +43,15 @@ def test_an_edit_that_cannot_be_read_leaves_the_queue_as_it_was(spec, problem):
     refusals = copies.follow(BASE[0], cluster_queue("team", 99, **spec), BASE[2])
     assert refusals["cluster_queue team"].startswith(problem)
     assert copies.objects == before
+
+
+def test_a_bug_in_a_reader_deletes_nothing(monkeypatch):
+    copies = Copies()
+    copies.follow(*BASE)
+    before = copies.objects
+    monkeypatch.setattr(ManifestReader, "read", lambda *_: 1 / 0)
+    refusals = copies.follow(BASE[0], cluster_queue("team", 1234), BASE[2])
+    assert ("a bug" in refusals["cluster_queue team"], copies.objects) == (True, before)
 
 
 def test_the_cohort_may_be_named_as_in_either_version():

@@ -1,6 +1,7 @@
 {{- /*
 Definitions under Kueue's names. They keep whatever a manifest says, in any version, since the bridge checks it with the
-rules by which it reads files. So nothing is converted, and they need no webhook.
+rules by which it reads files. So nothing is converted, and they need no webhook. Only a LocalQueue, which a tenant may
+write, has its fields listed.
 */}}
 {{- if .Values.kueue.definitions }}
 {{- $active := list "State" "string" `.status.conditions[?(@.type=="Active")].reason` }}
@@ -47,8 +48,18 @@ spec:
         openAPIV3Schema:
           description: A {{ $each.kind }} as Kueue has it. fairlog says in the condition Accepted whether it can use it.
           type: object
+          {{- if not $each.scope }}
           x-kubernetes-preserve-unknown-fields: true
+          {{- end }}
           properties:
+            {{- if $each.scope }}
+            spec:
+              type: object
+              properties:
+                clusterQueue: {type: string}
+                stopPolicy: {type: string}
+                fairSharing: {type: object, properties: {weight: {x-kubernetes-int-or-string: true}}}
+            {{- end }}
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true

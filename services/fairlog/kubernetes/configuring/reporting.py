@@ -10,8 +10,9 @@ from fairlog.kubernetes.api import Api, ApiError, Json
 from fairlog.kubernetes.configuring.following import Follower
 from fairlog.kubernetes.configuring.groups import Served
 from fairlog.kubernetes.configuring.resources import GROUP, KINDS, Resource
-from fairlog.kubernetes.configuring.statuses import LONGEST_MESSAGE, Statuses
+from fairlog.kubernetes.configuring.statuses import Statuses
 from fairlog.kubernetes.metrics import REFUSED_RESOURCES
+from fairlog.kubernetes.writes import record_warning
 from fairlog.service.health import Health, Outage
 from fairlog_schemas import events as ev
 from fairlog_schemas.times import format_time
@@ -53,7 +54,7 @@ class Reporter:
         statuses, due = Statuses(self._state, self._follower.checks), list[tuple[Resource, Served, Json | None]]()
         self._written = {each.uid: self._written[each.uid] for each, _ in refusals if each.uid in self._written}
         for resource, refusal in refusals:
-            served = self._served(resource)
+            served = self._follower.copy.served[KINDS[resource.kind].plural]
             if resource.is_deleted and IN_USE in resource.finalizers and not _is_in_use(self._state, resource):
                 due.append((resource, served, None))
             elif served.has_status:
@@ -94,26 +95,7 @@ class Reporter:
             if told.get(resource.uid) != refusal:
                 logger.warning("a resource is refused", resource=str(resource), cause=refusal)
                 if not self._shadow:
-                    await self._warn(resource, refusal)
-
-    async def _warn(self, resource: Resource, message: str) -> None:
-        names = {"kind": resource.kind, "namespace": resource.namespace, "name": resource.name, "uid": resource.uid}
-        event = {
-            "metadata": {"generateName": f"{resource.name}-"},
-            "involvedObject": names | {"apiVersion": f"{GROUP}/v1beta2"},
-            "type": "Warning",
-            "reason": "Refused",
-            "message": message[:LONGEST_MESSAGE],
-            "source": {"component": "fairlog"},
-            "lastTimestamp": _now(),
-        }
-        try:
-            await self._api.create(f"/api/v1/namespaces/{resource.namespace or 'default'}/events", event)
-        except ApiError as error:
-            logger.warning("an Event was not recorded", resource=str(resource), cause=str(error))
-
-    def _served(self, resource: Resource) -> Served:
-        return self._follower.copy.served[KINDS[resource.kind].plural]
+                    await record_warning(self._api, resource.reference, "Refused", refusal)
 
 
 def _is_in_use(state: queries.State, resource: Resource) -> bool:
@@ -132,13 +114,9 @@ def _is_in_use(state: queries.State, resource: Resource) -> bool:
 
 def _merged(present: list[Json], wanted: list[Json]) -> list[Json]:
     """Conditions of other types stay, and one that holds as it did keeps its time."""
-    by_type = {each["type"]: each for each in present}
+    by_type, now = {each["type"]: each for each in present}, format_time(int(time.time()) * 1000)
     for each in wanted:
         before = by_type.get(each["type"], {})
         since = before.get("lastTransitionTime") if before.get("status") == each["status"] else None
-        by_type[each["type"]] = each | {"lastTransitionTime": since or _now()}
+        by_type[each["type"]] = each | {"lastTransitionTime": since or now}
     return list(by_type.values())
-
-
-def _now() -> str:
-    return format_time(int(time.time()) * 1000)

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+import structlog
 from msgspec import Struct, json
 from msgspec.structs import replace
 
@@ -23,6 +24,7 @@ CHECKS, CLUSTER_QUEUES, CONFIGS = "admissionchecks", "clusterqueues", "provision
 CONFIG_KIND = "ProvisioningRequestConfig"
 _PROVISIONING_TIMEOUT_S = 7 * 86_400  # a cloud may keep a request in line for days, and a new one starts at the back
 _OF_THE_SERVER = ("metadata", "status")
+logger = structlog.get_logger()
 
 
 class Kind(NamedTuple):
@@ -65,6 +67,11 @@ class Resource(Struct, frozen=True, kw_only=True):
     key: Key | None  # of its object in the pool
     reading: Reading
 
+    @property
+    def reference(self) -> Json:
+        names = {"namespace": self.namespace, "name": self.name, "uid": self.uid}
+        return {"apiVersion": API_VERSIONS[0], "kind": self.kind, **names}
+
     def __str__(self) -> str:
         return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
 
@@ -105,6 +112,11 @@ def _reading(said: bytes) -> Reading:
         problems.raise_any()
     except InputError as error:
         return Reading(problem="; ".join(line.rpartition(subject)[2] for line in error.lines), config_name=config_name)
+    except Exception:  # a copy would leave the resource out, and its object would be deleted from the pool
+        logger.exception("a bug keeps a resource from being read", resource=subject)
+        return Reading(
+            problem="a bug in fairlog keeps it from being read; see the bridge's log", config_name=config_name
+        )
     if config_name is not None:  # a file's warning is that nothing may answer the check
         return replace(reading, config_name=config_name)
     return replace(reading, warnings=tuple(each.removeprefix(subject) for each in warnings))

@@ -12,7 +12,7 @@ from fairlog.kubernetes.configuring.resources import Resource
 from fairlog_schemas import events as ev
 from fairlog_schemas.quantity import Quantity
 
-LONGEST_MESSAGE = 1000
+_LONGEST_MESSAGE = 1000
 _ENDLESS_SHARE = 2**63 - 1
 _MISSING = {"flavor": "FlavorNotFound", "topology": "TopologyNotFound", "admission_check": "AdmissionCheckNotFound"}
 _Obstacle = tuple[str, str]  # a reason and a message
@@ -130,7 +130,7 @@ def _active(obstacle: _Obstacle | None) -> Json:
 
 
 def _condition(kind: str, holds: bool, reason: str, message: str) -> Json:
-    return {"type": kind, "status": str(holds), "reason": reason, "message": message[:LONGEST_MESSAGE]}
+    return {"type": kind, "status": str(holds), "reason": reason, "message": message[:_LONGEST_MESSAGE]}
 
 
 def _counts(waiting: int, load: _Load) -> Json:

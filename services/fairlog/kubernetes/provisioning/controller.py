@@ -35,13 +35,15 @@ class Provisioner:
         self._owner = owner
         self._job_of = job_of
         self._has_news = True
+        self._by_workload: dict[int, dict[str, Request]] = {}  # by its uid, and then by theirs
         self._deleted: set[str] = set()  # the uids of those that the copy may still show
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     def pod_annotations(self, key: str) -> dict[str, dict[str, str]]:
         """For an admitted workload, by the name of the pod set."""
-        workload = self._state.workloads.get(key)
-        used = (each for each in self.copy.items(REQUESTS).values() if workload and is_used_by(each, workload))
+        if (workload := self._state.workloads.get(key)) is None:
+            return {}
+        used = (each for each in self._by_workload.get(workload.uid, {}).values() if is_used_by(each, workload))
         return {name: request.pod_annotations for request in used for name in request.purpose.pod_sets}
 
     async def keep_up(self, checks: Callable[[], Mapping[str, ProvisioningConfig | str]], health: Health) -> None:
@@ -81,13 +83,16 @@ class Provisioner:
         """The templates go first, as the autoscaler may fail a request that lacks them."""
         key = f"{order.namespace}/{order.workload}"
         async with self._slots:
-            if (job := await self._job_of(key)) is None or (served := self.copy.served.get(REQUESTS)) is None:
+            if (job := await _unless(_GONE, self._job_of(key))) is None or (
+                served := self.copy.served.get(REQUESTS)
+            ) is None:
                 return
             templates, request = requests.manifests(order, self._owner, job)
             try:
                 for template in templates:
-                    await self._create(_templates_path(order.namespace), template)
-                if await self._create(served.path(order.namespace), request | {"apiVersion": served.api_version}):
+                    await _unless(_EXISTS, self._api.create(_templates_path(order.namespace), template))
+                request["apiVersion"] = served.api_version
+                if await _unless(_EXISTS, self._api.create(served.path(order.namespace), request)):
                     logger.info("requested nodes", job=key, request=order.name, number=order.purpose.number)
                 return
             except ApiError as error:
@@ -99,35 +104,33 @@ class Provisioner:
             wait_s = order.config.back_off_s(workload.check_failures + 1)
             await self._send([answer(workload, order.purpose.check, problem, state="retry", back_off_s=wait_s)])
 
-    async def _create(self, path: str, manifest: Json) -> bool:
-        try:
-            await self._api.create(path, manifest)
-        except ApiError as error:
-            if error.status != _EXISTS:
-                raise
-            return False
-        return True
-
     async def _delete(self, request: Request) -> None:
         async with self._slots:
             await self._delete_templates(request.namespace, request.templates)
             if served := self.copy.served.get(REQUESTS):
-                await self._delete_if_there(served.path(request.namespace, request.name))
+                await _unless(_GONE, self._api.delete(served.path(request.namespace, request.name)))
             self._deleted.add(request.uid)
 
     async def _delete_templates(self, namespace: str, names: Iterable[str]) -> None:
         for name in names:
-            await self._delete_if_there(f"{_templates_path(namespace)}/{name}")
+            await _unless(_GONE, self._api.delete(f"{_templates_path(namespace)}/{name}"))
 
-    async def _delete_if_there(self, path: str) -> None:
-        try:
-            await self._api.delete(path)
-        except ApiError as error:
-            if error.status != _GONE:
-                raise
-
-    def _changed(self, _old: Request | None, _new: Request | None) -> None:
+    def _changed(self, old: Request | None, new: Request | None) -> None:
         self._has_news = True
+        if old and self._by_workload[uid := old.purpose.room.uid].pop(old.uid) and not self._by_workload[uid]:
+            del self._by_workload[uid]
+        if new:
+            self._by_workload.setdefault(new.purpose.room.uid, {})[new.uid] = new
+
+
+async def _unless(status: int, call: Awaitable[Json | None]) -> Json | None:
+    """None if it fails with that status, which a copy that lags must expect."""
+    try:
+        return await call
+    except ApiError as error:
+        if error.status != status:
+            raise
+        return None
 
 
 def _templates_path(namespace: str) -> str:
