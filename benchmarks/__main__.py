@@ -36,6 +36,7 @@ BENCHMARKS = {
     "restart": "live.recovery",
     "kubernetes": "live.kubernetes",
     "archive": "live.archive",
+    "beside_kueue": "live.beside_kueue",
     "paging": "paging",
     "startup": "startup",
 }

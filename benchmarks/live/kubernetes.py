@@ -27,7 +27,7 @@ class _Times(NamedTuple):
     whole: Meter
 
 
-class _Namespace:
+class Namespace:
     """Makes Jobs, plays their kubelets, and counts what the API server shows."""
 
     def __init__(self, api: Api, name: str, count: int) -> None:
@@ -133,16 +133,16 @@ async def _measure(servers: Servers, count: int) -> tuple[_Times, _Times]:
             system.pids |= {
                 each.process.pid: each.name for each in (plane.etcd, plane.api_server, plane.controller_manager)
             }
-            bare = await _bare(system, api, _Namespace(api, plane.namespace(), count))
+            bare = await _bare(system, api, Namespace(api, plane.namespace(), count))
             await system.start("scheduler")
             command = [sys.executable, "-m", "fairlog", "kubernetes", "--kubeconfig", str(account.kubeconfig)]
             bridge = Child("bridge", command, servers.folder / "bridge.log", system.environment)
             system.launch(bridge)
             bridge.wait_until(lambda: '"ready"' in bridge.output())
-            return bare, await _bridged(system, _Namespace(api, plane.namespace(), count))
+            return bare, await _bridged(system, Namespace(api, plane.namespace(), count))
 
 
-async def _bare(system: System, api: Api, namespace: _Namespace) -> _Times:
+async def _bare(system: System, api: Api, namespace: Namespace) -> _Times:
     async with namespace.watched():
         whole = Meter(system)
         await namespace.create({})
@@ -155,7 +155,7 @@ async def _bare(system: System, api: Api, namespace: _Namespace) -> _Times:
     return _Times(resumed_s - opened_s, whole)
 
 
-async def _bridged(system: System, namespace: _Namespace) -> _Times:
+async def _bridged(system: System, namespace: Namespace) -> _Times:
     """The queue is stopped until every Job has been told why it waits."""
     queue: dict[str, Any] = {"type": "cluster_queue.set", "name": "team"}
     local = {"type": "local_queue.set", "namespace": namespace.name, "name": "main", "cluster_queue": "team"}
@@ -178,7 +178,7 @@ async def _bridged(system: System, namespace: _Namespace) -> _Times:
     return _Times(resumed_s - opened_s, whole)
 
 
-async def _check_ledger(system: System, namespace: _Namespace) -> None:
+async def _check_ledger(system: System, namespace: Namespace) -> None:
     entries = [decode_entry(line.line) async for some in read_ledger(system.settings, pool="default") for line in some]
     decisions = [decision for entry in entries for decision in entry.decisions]
     admitted = Counter(each.workload for each in decisions if isinstance(each, Admitted))
