@@ -31,6 +31,7 @@ class Reporter:
         self._follower = follower
         self._outage = Outage("Writing to Kueue's resources", health)
         self._shadow = shadow
+        self._served: dict[str, Served] = {}
         self._told: dict[str, str] = {}  # these two are by uid
         self._written: dict[str, tuple[Json, str]] = {}  # with the version that came of it
 
@@ -52,9 +53,11 @@ class Reporter:
     def _due(self, refusals: list[tuple[Resource, str | None]]) -> list[tuple[Resource, Served, Json | None]]:
         """With its new status, or with None if it is to be let go. Kueue's definitions drop some of what is written."""
         statuses, due = Statuses(self._state, self._follower.checks), list[tuple[Resource, Served, Json | None]]()
+        if self._served != self._follower.copy.served:  # new definitions may keep what the old ones dropped
+            self._served, self._written = self._follower.copy.served, {}
         self._written = {each.uid: self._written[each.uid] for each, _ in refusals if each.uid in self._written}
         for resource, refusal in refusals:
-            served = self._follower.copy.served[KINDS[resource.kind].plural]
+            served = self._served[KINDS[resource.kind].plural]
             if resource.is_deleted and IN_USE in resource.finalizers and not _is_in_use(self._state, resource):
                 due.append((resource, served, None))
             elif served.has_status:
