@@ -104,3 +104,17 @@ async def test_many_reads_at_once_are_all_served(anyone):
     async with httpx.AsyncClient(base_url=anyone.api.url, trust_env=False, timeout=120, limits=limits) as http:
         responses = await asyncio.gather(*(http.get(f"/v1/pools/{anyone.pool}/{route}") for route in routes))
     assert {response.status_code for response in responses} == {200}
+
+
+def test_the_longest_waits_come_first_with_a_reason_of_a_flavor_that_could_serve_them(anyone):
+    empty_first = [{"flavor": "none", "resources": {"cpu": {"nominal": 0}}}, *team(2)["quotas"]]
+    anyone.send({"type": "flavor.set", "name": "none"}, team(2) | {"quotas": empty_first}, work("runs", cpu=2))
+    anyone.send(work("z", user="ana"), work("paused"), work("a", user="bo", priority=9), work("m", user="ana"))
+    anyone.send({"type": "workload.updated", "name": "paused", "active": False})
+    page = anyone.read("waits", limit=2)
+    assert page["total"] == 3
+    assert [(each["workload"], each["reason"]["flavor"]) for each in page["items"]] == [
+        ("default/z", "f"),
+        ("default/a", "f"),
+    ]
+    assert [each["workload"] for each in anyone.read("waits", user="ana")["items"]] == ["default/z", "default/m"]

@@ -13,7 +13,7 @@ from fairlog.api.calls import AtQuery, Call, Query, Route
 from fairlog.api.engines import Engines
 from fairlog.api.hiding import shown_workloads
 from fairlog.api.problems import forbidden
-from fairlog.api.searching import HeldUser, found_workloads, held_users
+from fairlog.api.searching import HeldUser, Wait, found_workloads, held_users, longest_waits
 from fairlog.api.workers import decode_page
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, read_lines
@@ -79,6 +79,11 @@ class WorkloadsQuery(AtQuery, frozen=True, kw_only=True):
     ] = False
     limit: PageSize = DEFAULT_PAGE_SIZE
     after: After | None = None
+
+
+class WaitsQuery(AtQuery, frozen=True, kw_only=True):
+    user: str | None = None
+    limit: Annotated[int, Meta(ge=1, le=100)] = 10
 
 
 class StatusQuery(Query, frozen=True, kw_only=True):
@@ -182,9 +187,14 @@ async def workloads(call: Call, query: WorkloadsQuery) -> Page[WorkloadView]:
     return replace(page, items=await shown_workloads(call.rights(), page.items))
 
 
+async def waits(call: Call, query: WaitsQuery) -> Raw:
+    """The waiting workloads that were submitted first, each with one reason."""
+    return await call.look_up(call.pool, query.moment, longest_waits, call.pool, query.moment, query.user, query.limit)
+
+
 async def held(call: Call, query: AtQuery) -> Raw:
     """The users whose waiting work a limit holds back, each with one such workload and its reason."""
-    return await call.scan(call.pool, held_users, call.pool, query.moment)
+    return await call.look_up(call.pool, query.moment, held_users, call.pool, query.moment)
 
 
 async def dead(call: Call, query: DeadQuery) -> DeadRecords:
@@ -216,6 +226,7 @@ ROUTES = (
     Route("/v1/pools/{pool}/queues", queues, AtQuery, Page[QueueView | LocalQueueView]),
     Route("/v1/pools/{pool}/config", config, PresentQuery, Page[ConfigEvent]),
     Route("/v1/pools/{pool}/workloads", workloads, WorkloadsQuery, Page[WorkloadView]),
+    Route("/v1/pools/{pool}/waits", waits, WaitsQuery, Page[Wait]),
     Route("/v1/pools/{pool}/held", held, AtQuery, Page[HeldUser]),
     Route("/v1/pools/{pool}/budgets", budgets, AtQuery, Page[BudgetView]),
     Route("/v1/pools/{pool}/shares", shares, AtQuery, Page[ShareView]),

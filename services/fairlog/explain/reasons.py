@@ -1,10 +1,12 @@
 """Every check that keeps a waiting workload out, in the order in which the scheduler makes them."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from fairlog.engine.queries import (
     EVICTING,
     Attempt,
+    Blocked,
     Checking,
     Claim,
     Diagnosis,
@@ -49,6 +51,26 @@ def first_reason(state: State, workload: Workload) -> Reason:
     return next(_reasons(state, workload), READY)
 
 
+def telling_reason(state: State, workload: Workload) -> Reason:
+    """The first, unless that is of a flavor of which its whole tree has none, and another flavor follows."""
+    reasons, queue = _reasons(state, workload), workload.queued_in
+
+    def is_hopeless(reason: Reason) -> bool:
+        key = (reason.flavor or "", reason.resource or "")
+        return reason.code == "quota" and queue is not None and not queue.root.account(key).total
+
+    if not is_hopeless(first := next(reasons, READY)):
+        return first
+    of_flavors = takewhile(lambda reason: reason.flavor is not None, reasons)
+    return next((each for each in of_flavors if each.flavor != first.flavor and not is_hopeless(each)), first)
+
+
+def limit_reason(state: State, workload: Workload, queue: Queue) -> Reason | None:
+    """The first user or group limit that holds a workload of this line, whatever else does."""
+    diagnosis = Diagnosis(state, workload, queue)
+    return next((ceiling_reason(diagnosis, each) for each in _limits(diagnosis)), None)
+
+
 def victims_in_the_way(state: State, hold: Claim) -> list[Attempt]:
     """The evicted attempts of its tree and on its nodes, or only those that it evicted, if there are any."""
     near = state.claims_below(hold.queue.root) + [c for name in hold.on_nodes for c in state.cluster.nodes[name].claims]
@@ -83,7 +105,7 @@ def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
         yield from _inactive(state, queue)
         return
     diagnosis = Diagnosis(state, workload, queue)
-    limits = sorted(diagnosis.limits, key=lambda each: each.needed <= each.limit)
+    limits = _limits(diagnosis)
     if not diagnosis.has_room and not could_ever_start(state, workload, queue):
         yield from room_reasons(Diagnosis(state, workload, queue, emptied=True))
         yield from (ceiling_reason(diagnosis, each) for each in limits)
@@ -97,6 +119,11 @@ def _reasons(state: State, workload: Workload) -> Iterator[Reason]:
         if not (limits or diagnosis.budgets or behind):
             yield from _reservation(diagnosis)
         yield preemption_reason(diagnosis, is_behind=behind is not None)
+
+
+def _limits(diagnosis: Diagnosis) -> list[Blocked]:
+    """Those that it could never pass come first."""
+    return sorted(diagnosis.limits, key=lambda each: each.needed <= each.limit)
 
 
 def _once_back_in_line(emptied: Diagnosis) -> Iterator[Reason]:

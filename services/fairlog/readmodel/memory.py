@@ -1,11 +1,14 @@
 """Reading views straight from engines in memory. Each answer is worked out afresh, with no index."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
 
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
+from fairlog.engine.queries import State
 from fairlog.readmodel.keys import rank_text
 from fairlog.readmodel.reader import (
     HOLDING_STATES,
@@ -19,6 +22,7 @@ from fairlog.readmodel.reader import (
     V,
     WorkloadQuery,
 )
+from fairlog.readmodel.render.held_back import is_held_back
 from fairlog.readmodel.rollup import all_queues
 from fairlog.readmodel.viewed import ViewedPool
 from fairlog.readmodel.views import LocalQueueView, PoolView, QueueView, WorkloadView
@@ -34,7 +38,7 @@ class MemoryReader(Reader):
 
     async def pools(self) -> Page[PoolView]:
         views = [
-            viewed.summary(Counter(workload.state for workload in all_workloads(viewed)))
+            viewed.summary(Counter(workload.state for workload in _all_workloads(viewed)))
             for _, viewed in sorted(self._pools.items())
             if viewed.pool.seq
         ]
@@ -51,11 +55,11 @@ class MemoryReader(Reader):
         return Page(items=all_queues(tree.items, local.items), total=tree.total + local.total, view=tree.view)
 
     async def workloads(
-        self, pool: str, query: WorkloadQuery, keeps: Callable[[WorkloadView], bool] = lambda _: True
+        self, pool: str, query: WorkloadQuery, among: list[WorkloadView] | None = None
     ) -> Page[WorkloadView]:
         viewed, freshness = self._find(pool)
         sections = query.sections
-        views = filter(keeps, _with_places(all_workloads(viewed)))
+        views = _all_workloads(viewed) if among is None else among
         found = {_position(view, query): view for view in views if _passes(view, query)}
 
         def order(position: str) -> tuple[int, str]:
@@ -64,7 +68,7 @@ class MemoryReader(Reader):
 
         rest = sorted((each for each in found if query.after is None or order(each) > order(query.after)), key=order)
         return Page(
-            items=[found[position] for position in rest[: query.limit]],
+            items=_with_places(viewed.pool.state, [found[position] for position in rest[: query.limit]]),
             total=len(found),
             next=rest[query.limit - 1] if len(rest) > query.limit else None,
             view=freshness,
@@ -74,26 +78,36 @@ class MemoryReader(Reader):
         viewed = self._pools.get(pool)
         if viewed is None or not viewed.pool.seq:
             raise NoSuchPoolError(pool, Freshness())
-        return viewed, Freshness(seq=viewed.pool.seq, time=format_time(viewed.pool.time_ms))
+        return viewed, freshness_of(viewed)
 
 
-def all_workloads(viewed: ViewedPool) -> list[WorkloadView]:
+def freshness_of(viewed: ViewedPool) -> Freshness:
+    return Freshness(seq=viewed.pool.seq, time=format_time(viewed.pool.time_ms))
+
+
+def _all_workloads(viewed: ViewedPool) -> list[WorkloadView]:
     return [view for key in viewed.workload_keys() if (view := viewed.workload(key))]
 
 
-def _with_places(workloads: list[WorkloadView]) -> Iterable[WorkloadView]:
-    lengths: defaultdict[str | None, int] = defaultdict(int)
-    for view in sorted(workloads, key=lambda view: (-view.priority, view.uid)):
-        if view.state == "waiting" and view.waits_for is None:
-            lengths[view.cluster_queue] += 1
-            yield replace(view, place=lengths[view.cluster_queue])
-        else:
-            yield view
+def _is_in_line(view: WorkloadView) -> bool:
+    return view.state == "waiting" and view.waits_for is None
+
+
+def _with_places(state: State, views: list[WorkloadView]) -> list[WorkloadView]:
+    @cache
+    def ranks(name: str) -> list[tuple[int, int]]:
+        waiting = state.waiting_in(state.queues["cluster_queue", name])
+        return sorted((-each.priority, each.uid) for each in waiting if not is_held_back(state, each))
+
+    def place(view: WorkloadView) -> int:
+        return bisect_right(ranks(view.cluster_queue), (-view.priority, view.uid))
+
+    return [replace(view, place=place(view)) if _is_in_line(view) else view for view in views]
 
 
 def _passes(view: WorkloadView, query: WorkloadQuery) -> bool:
     if query.line is not None:
-        return view.place is not None and view.cluster_queue == query.line
+        return _is_in_line(view) and view.cluster_queue == query.line
     return (
         view.state in query.states
         and query.namespace in (None, view.namespace)
