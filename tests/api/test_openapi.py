@@ -11,6 +11,7 @@ CHECKS = "not_a_server_error,content_type_conformance,response_schema_conformanc
 REQUIRED = {
     "explanation": {"workload": "waits", "timeline": True},
     "output": {"workload": "runs"},
+    "actions": {"name": "waits"},
     "orders": {"node": "n"},
 }
 

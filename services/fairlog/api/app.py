@@ -1,14 +1,14 @@
 """The routes, put together."""
 
 import asyncio
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from fairlog.api import dry_runs, executors, following, inquiries, looking, posting, verifying
+from fairlog.api import actions, dry_runs, executors, following, inquiries, looking, posting, sign_in, verifying
 from fairlog.api.backend import Backend
 from fairlog.api.calls import Call, Route
 from fairlog.api.metrics import measured
@@ -19,9 +19,8 @@ from fairlog.api.rights import only_for_checks
 from fairlog.remote.wire import MAX_BODY_BYTES, Caller
 from fairlog_schemas.codec import encode
 
-ROUTES = tuple(
-    route for part in (posting, dry_runs, looking, inquiries, verifying, following, executors) for route in part.ROUTES
-)
+_PARTS = (posting, dry_runs, actions, looking, inquiries, verifying, following, executors)
+ROUTES = tuple(route for part in _PARTS for route in part.ROUTES)
 _DASHBOARD = Path(__file__).with_name("dashboard")
 _SCRIPT = {"Content-Type": "text/javascript; charset=utf-8"}  # some systems' tables say otherwise, and browsers refuse
 _SAFE_HEADERS = {
@@ -41,6 +40,7 @@ def make_app(backend: Backend) -> web.Application:
     app.on_response_prepare.append(_add_headers)
     for route in ROUTES:
         app.router.add_route(route.method, route.path, _handler(backend, route))
+    sign_in.add_routes(app.router, backend)
     app.router.add_get("/openapi.json", _openapi)
     app.router.add_get("/metrics", make_aiohttp_handler())
     app.router.add_get("/healthz", _alive)
@@ -88,14 +88,18 @@ async def _ready(backend: Backend, _: web.Request) -> web.Response:
     return web.Response(text=problems or "ok\n", status=503 if problems else 200)
 
 
+@cache
+def _dashboard_files() -> dict[str, Path]:
+    return {path.relative_to(_DASHBOARD).as_posix(): path for path in _DASHBOARD.rglob("*.*")}
+
+
 async def _dashboard_file(request: web.Request) -> web.FileResponse:
     """The path is only ever compared with the names of the files, and never opened."""
-    files = {path.relative_to(_DASHBOARD).as_posix(): path for path in _DASHBOARD.rglob("*.*")}
-    if path := files.get(request.match_info["file"] or "index.html"):
+    if path := _dashboard_files().get(request.match_info["file"] or "index.html"):
         return web.FileResponse(path, headers=_SCRIPT if path.suffix == ".js" else None)
     raise web.HTTPNotFound
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_SAFE_HEADERS)
-    response.headers["Cache-Control"] = "no-store" if request.path.startswith("/v1/") else "no-cache"
+    response.headers["Cache-Control"] = "no-store" if request.path.startswith(("/v1/", "/sign-in/")) else "no-cache"

@@ -71,4 +71,4 @@ async def _shown(rights: Rights, decision: AnyDecision) -> AnyDecision:
     return decision
 
 
-ROUTES = (Route("/v1/dry-run", dry_run, DryRunQuery, DryRun, method="POST"),)
+ROUTES = (Route("/v1/dry-run", dry_run, DryRunQuery, DryRun, method="POST", serves_checks=True),)

@@ -36,13 +36,18 @@ class Identities:
     def is_open(self) -> bool:
         return self._path is None
 
+    def issuer(self) -> Issuer | None:
+        if self._path is not None:
+            self._reread(self._path)
+        return self._issuer
+
     async def caller(self, authorization: str | None) -> Caller:
         if self._path is None:
             return _ANYONE
         self._reread(self._path)
         scheme, _, token = (authorization or "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
-            raise _unauthenticated("this API needs a token; send `Authorization: Bearer TOKEN`, or set FAIRLOG_TOKEN")
+            raise unauthenticated("this API needs a token; send `Authorization: Bearer TOKEN`, or set FAIRLOG_TOKEN")
         user, groups = await self._identify(token.strip())
         return Caller(
             user=user,
@@ -61,11 +66,11 @@ class Identities:
         if listed := self._tokens.get(digest_of(token)):
             return listed.user, listed.groups
         if self._issuer is None or token.count(".") != 2 or not token.isascii():
-            raise _unauthenticated("the token is not known; ask an administrator for one")
+            raise unauthenticated("the token is not known; ask an administrator for one")
         try:
             return await self._issuer.identify(token)
         except jwt.PyJWTError as error:
-            raise _unauthenticated(f"the token does not hold ({error}); get a new one from the issuer") from None
+            raise unauthenticated(f"the token does not hold ({error}); get a new one from the issuer") from None
 
     def _use(self, file: IdentityFile) -> None:
         self._file = file
@@ -99,5 +104,5 @@ def _trust(ca_file: Path) -> ssl.SSLContext:
         raise InputError(f"--oidc-ca cannot be used ({error.strerror}); give a certificate in PEM") from None
 
 
-def _unauthenticated(detail: str) -> ProblemError:
+def unauthenticated(detail: str) -> ProblemError:
     return ProblemError(401, "unauthenticated", detail, {"WWW-Authenticate": 'Bearer realm="fairlog"'})

@@ -35,14 +35,21 @@ class Token(Part, frozen=True, kw_only=True):
 
 
 class Oidc(Part, frozen=True, kw_only=True):
+    """With a `client_id`, people sign in to the dashboard at the issuer, which is asked for the `scopes`."""
+
     issuer: Text
     audience: Text
     user_claim: Text = "sub"
     groups_claim: Text = "groups"
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    scopes: tuple[Text, ...] = ("profile", "email")
 
     def __post_init__(self) -> None:
-        if not is_safe_url(self.issuer):
+        if not is_safe_url(self.issuer) or (self.client_id and not self.issuer.startswith("https://")):
             raise ValueError("`issuer` must be an https:// address")
+        if self.client_secret and not self.client_id:
+            raise ValueError("`client_secret` needs a `client_id`")
 
 
 class IdentityFile(Part, frozen=True, kw_only=True):
