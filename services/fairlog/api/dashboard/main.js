@@ -1,15 +1,18 @@
 // Draws the whole page from the address and the latest answers, whenever either changes.
 import { h, patch } from "./core/dom.js";
 import { poolContext } from "./core/context.js";
+import { comeFromIssuer } from "./core/oidc.js";
+import { dismiss, onProposal } from "./core/proposal.js";
 import { isLoading, onAnswer, settle } from "./core/queries.js";
 import { currentRoute, onRoute } from "./core/route.js";
-import { system, watchSystem } from "./core/system.js";
-import { PAGES } from "./pages/index.js";
+import { isOnlyForChecks, system, watchSystem } from "./core/system.js";
+import { PAGES, pageAt } from "./pages/index.js";
 import { noMoment, noPage, noPool, welcome } from "./pages/welcome.js";
 import { loading } from "./parts/blocks.js";
-import { header } from "./shell/header.js";
+import { header, sections } from "./shell/header.js";
 import { momentBar } from "./shell/moment.js";
 import { notices } from "./shell/notices.js";
+import { showProposal } from "./shell/proposal.js";
 import { signIn } from "./shell/sign-in.js";
 import { applyTheme } from "./shell/theme.js";
 import { showTips } from "./shell/tips.js";
@@ -28,19 +31,20 @@ function content(route, page, context) {
   if (!system.pools) return system.error ? null : loading();
   if (!page) return noPage();
   if (context?.badMoment) return noMoment(context);
-  if (context) return page.draw(context);
-  return system.pools.length ? noPool(route.pool) : welcome();
+  if (context) return [sections(page, context), page.draw(context)];
+  return system.pools.length || isOnlyForChecks() ? noPool(route.pool ?? "default") : welcome();
 }
 
 function draw() {
   const route = currentRoute();
-  const page = PAGES.get(route.page);
+  const page = isOnlyForChecks() ? PAGES.get("approvals") : pageAt(route);
   const pool = choosePool(route);
   const place = JSON.stringify([route.page, pool?.name, route.name, route.kind, system.needsToken]);
   const context = pool && poolContext(route, pool, place);
   patch(main, h("div", { class: "page", key: place }, content(route, page, context)));
   patch(document.getElementById("header"), header(page, context));
-  patch(document.getElementById("moment"), context && momentBar(context));
+  patch(document.getElementById("moment"), context && !isOnlyForChecks() && momentBar(context));
+  showProposal(document.getElementById("proposal"), context);
   settle();
   patch(document.getElementById("notices"), notices(context));
   main.setAttribute("aria-busy", isLoading());
@@ -67,5 +71,8 @@ applyTheme();
 showTips(document.getElementById("tip"));
 onRoute(draw);
 onAnswer(drawSoon);
+onProposal(drawSoon);
+addEventListener("hashchange", dismiss);
+await comeFromIssuer();
 watchSystem(drawSoon);
 draw();

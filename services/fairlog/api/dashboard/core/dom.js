@@ -2,7 +2,7 @@
 // Strings only ever become text nodes or attribute values: nothing here parses markup.
 const HTML = "http://www.w3.org/1999/xhtml";
 const SVG = "http://www.w3.org/2000/svg";
-const BEING_EDITED = "[type=range]:active, form:focus-within > input";
+const BEING_EDITED = "[type=range]:active, [type=number]:focus, form:focus-within > input";
 
 /** Besides attributes it may be given `key` (identity among siblings), `style` (an object), `value` and functions. */
 class Sketch {

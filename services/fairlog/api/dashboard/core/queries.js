@@ -13,12 +13,15 @@ export function onAnswer(callback) {
   listener = callback;
 }
 
-/** Gives `{data, error}`. It is fetched again when `url` changes, or after a rest when `version` does. */
-export function ask(name, url, version, restMs, isScan = false) {
+/**
+ * Gives `{data, error}`. It is fetched again when `url` changes, or after a rest when `version` does.
+ * `read` is also given the last answer from that `url`, so that it can add to it.
+ */
+export function ask(name, url, version, restMs, { isScan = false, read = get } = {}) {
   if (!slots.has(name)) slots.set(name, { loaded: {}, answeredMs: 0, tookMs: 0 });
   const slot = slots.get(name);
   slot.oldSinceMs = slot.loaded.version === version ? null : (slot.oldSinceMs ?? performance.now());
-  return Object.assign(slot, { url, version, restMs, isScan, isWanted: true });
+  return Object.assign(slot, { url, version, restMs, isScan, read, isWanted: true });
 }
 
 export function settle() {
@@ -68,7 +71,7 @@ async function load(slot) {
   const controller = new AbortController();
   const startMs = performance.now();
   slot.flight = { url, controller };
-  const { data, error } = await get(url, controller.signal).then(
+  const { data, error } = await slot.read(url, controller.signal, isOutrun(slot) ? undefined : slot.data).then(
     (answer) => ({ data: answer }),
     (failure) => ({ error: failure, data: failure.mayPass && !isOutrun(slot) ? slot.data : undefined }),
   );

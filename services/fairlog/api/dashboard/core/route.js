@@ -1,7 +1,7 @@
 // All that chooses a view is in the address: #/PAGE?pool=&at=&name=&FILTERS
 import { withQuery } from "./api.js";
 
-const TYPING_PAUSE_MS = 150;
+export const TYPING_PAUSE_MS = 150;
 let listener;
 let timer;
 

@@ -1,6 +1,8 @@
 // One cheap request, repeated, says whether anything has changed. Its rate does not depend on how busy a pool is.
 import { sum } from "./amounts.js";
-import { get } from "./api.js";
+import { get, isIssuedToken, poolPath } from "./api.js";
+import { findIssuer, goToIssuer } from "./oidc.js";
+import { currentRoute } from "./route.js";
 
 const POLL_MS = 1500;
 const STATUS_EVERY_MS = 2000;
@@ -26,14 +28,35 @@ export async function poll() {
   try {
     system.me ??= await get("v1/me", AbortSignal.timeout(PATIENCE_MS));
     system.needsToken = false;
-    const { items, view } = await get("v1/pools", AbortSignal.timeout(PATIENCE_MS));
+    const { items, view } = await (isOnlyForChecks() ? poolOfChecks() : get("v1/pools", AbortSignal.timeout(PATIENCE_MS)));
     Object.assign(system, { pools: items, view, error: null, heardMs: Date.now() });
-    if (Date.now() >= statusDueMs) readStatus();
+    if (Date.now() >= statusDueMs && !isOnlyForChecks()) readStatus();
   } catch (error) {
     system.error = error;
-    if (error.status === 401) Object.assign(system, { needsToken: true, me: null, pools: null, problems: [] });
+    if (error.status === 401 || (error.status === 403 && !system.me)) await askForToken();
   }
   listener();
+}
+
+/** A token of the issuer's that held until now has expired. While its own session lasts, it sends a new one unasked. */
+async function askForToken() {
+  await findIssuer();
+  if (system.me && isIssuedToken()) await goToIssuer();
+  Object.assign(system, { needsToken: true, me: null, pools: null, problems: [] });
+}
+
+/** Such a caller may read nothing but their admission checks, not even the names of the pools. */
+export const isOnlyForChecks = () => system.me?.checks.length > 0 && !system.me.admin && !system.me.executors.length;
+
+async function poolOfChecks() {
+  const { pool: name = "default" } = currentRoute();
+  try {
+    const { view } = await get(poolPath(name, "checks"), AbortSignal.timeout(PATIENCE_MS));
+    return { items: [{ name, seq: view.seq, time: view.time, head: view.seq }], view };
+  } catch (error) {
+    if (error.status === 404) return { items: [], view: {} };
+    throw error;
+  }
 }
 
 /** A view can be up to date with a ledger that no scheduler writes. Only the status shows that. */

@@ -8,10 +8,12 @@ const UNITS = [["d", DAY_MS], ["h", HOUR_MS], ["min", MINUTE_MS], ["s", 1000]];
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
 const SHORT = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", ...CLOCK });
 const FULL = new Intl.DateTimeFormat("en", { year: "numeric", month: "short", day: "numeric", ...CLOCK, timeZoneName: "short" });
+const MINUTES = new Intl.DateTimeFormat("en", { ...CLOCK, second: undefined });
 const RFC_3339 = /\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g;
 export const ZONE = FULL.resolvedOptions().timeZone;
 
 export const fullTime = (time) => FULL.format(new Date(time));
+export const clockTime = (ms) => MINUTES.format(ms);
 export const when = (time) => time && h("time", { datetime: time, title: fullTime(time) }, SHORT.format(new Date(time)));
 /** The API's messages hold times in UTC. */
 export const withLocalTimes = (text) => text.replace(RFC_3339, (time) => (Number.isNaN(Date.parse(time)) ? time : fullTime(time)));

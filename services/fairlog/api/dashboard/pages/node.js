@@ -1,5 +1,6 @@
 import { amount, count, held, inOrder, resourcesText, sum } from "../core/amounts.js";
 import { h } from "../core/dom.js";
+import { nodeActions } from "../parts/actions.js";
 import { bar, legend, meter } from "../parts/bars.js";
 import { answered, card, chips, empty, facts, heading, labelChips, muted, pill, table } from "../parts/blocks.js";
 import { taken } from "../parts/capacity.js";
@@ -20,7 +21,7 @@ export function nodePage(context) {
   const query = context.ask("nodes", { name });
   const node = query.data?.items[0];
   return [
-    heading([h("bdi", {}, name), " ", node && marks(node).map(pill)], "Node"),
+    heading([h("bdi", {}, name), " ", node && marks(node).map(pill)], "Node", node && nodeActions(context, node)),
     answered(query, () => (node ? sections(context, node) : empty("There is no such node at this moment"))),
     node && card("On this node", null, answered(context.ask("workloads", { node: name, limit: MOST_WORKLOADS }), (page) => occupants(context, name, page))),
     query.data && card("History", null, story(context, { kind: "node", name }, JSON.stringify(node ?? null))),

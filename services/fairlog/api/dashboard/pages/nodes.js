@@ -33,21 +33,26 @@ export function nodesPage(context) {
 const noNodes = () => empty("This pool has no nodes", "It admits work on quota alone. To place pods too, send ",
   h("code", {}, "pool.set"), " with ", h("code", {}, "nodes: true"), ", and a ", h("code", {}, "node.set"), " for each machine.");
 
-function matches(node, text) {
-  const names = [node.name, ...Object.entries(node.labels ?? {}).map((pair) => pair.join("="))];
-  return names.some((name) => name.toLowerCase().includes(text));
+const namesOf = (node) => [node.name, ...Object.entries(node.labels ?? {}).map((pair) => pair.join("="))].map((name) => name.toLowerCase());
+
+/** Every word must match. A whole label means itself alone, so that `rack=r1` does not bring `rack=r10`. */
+function matching(nodes, text = "") {
+  return text.toLowerCase().split(" ").filter(Boolean).reduce((found, word) => {
+    const having = (isMatch) => found.filter((node) => namesOf(node).some(isMatch));
+    const exactly = word.includes("=") ? having((name) => name === word) : [];
+    return exactly.length ? exactly : having((name) => name.includes(word));
+  }, nodes);
 }
 
 const statesOf = (node) => [...marks(node), node.schedulable && !node.cordoned && "open", !node.workloads && "idle"];
 
 function fleet(context, all) {
-  const text = context.route.q?.trim().toLowerCase();
   const { state, show = "map" } = context.route;
   const resources = nodeResources(all);
   const resource = context.route.resource ?? resources[0] ?? "cpu";
   const [, rank] = ORDERS.get(context.route.sort) ?? ORDERS.get("name");
-  const nodes = all
-    .filter((node) => (!text || matches(node, text)) && (!state || statesOf(node).includes(state)))
+  const nodes = matching(all, context.route.q)
+    .filter((node) => !state || statesOf(node).includes(state))
     .sort((a, b) => rank(a, resource) - rank(b, resource));
   const marked = (mark) => `${count(nodes.filter((node) => marks(node).includes(mark)).length)} ${mark}`;
   const use = ([name, whole]) => {

@@ -15,10 +15,10 @@ export function queuesPage(context) {
     const rows = all.filter(({ name }) => name.toLowerCase().includes(q.trim().toLowerCase()));
     if (!rows.length) return all.length ? empty("No queue matches", "Try a shorter part of its name.") : noQueues();
     const page = pageOf(context, rows, PAGE_SIZE);
-    return [queueTree(context, page.items, { resource, capacity }), pager(context, page)];
+    return [queueTree(context, page.items, { resource, capacity, isBrief: !resource }), pager(context, page)];
   };
   return [
-    heading("Queues", "Each queue against its guarantee. A cohort's numbers include all below it."),
+    heading("Queues", "Each queue against its guarantee. A cohort's numbers include all below it. Choose a resource to see its flavors apart."),
     h("section", { class: "card" },
       filters(
         textFilter(context, "q", "Name contains", "any"),

@@ -3,11 +3,13 @@ import { count, resourcesText } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
 import { h } from "../core/dom.js";
 import { duration, when, withLocalTimes } from "../core/times.js";
+import { checkActions, workloadActions } from "../parts/actions.js";
 import { answered, card, chips, code, empty, facts, heading, labelChips, muted, pill } from "../parts/blocks.js";
 import { outlook, reasonList, remedyList } from "../parts/explanation.js";
-import { listed, nodeLink, queueLink, userLink } from "../parts/links.js";
+import { linkedSentence, listed, nodeLink, queueLink, userLink } from "../parts/links.js";
+import { outputCard } from "../parts/output.js";
 import { story } from "../parts/story.js";
-import { evictionText, timeline } from "../parts/timeline.js";
+import { timeline } from "../parts/timeline.js";
 
 export function workloadPage(context) {
   const wanted = { workload: context.route.name, quick: true };
@@ -17,27 +19,28 @@ export function workloadPage(context) {
     ? context.ask("explanation", { ...wanted, timeline: true }, { slot: "old", version: "", restMs: COSTLY_REST_MS })
     : lately;
   const explained = query.data;
+  const [namespace, name] = explained?.workload.split("/") ?? [];
+  const listing = explained && context.ask("workloads", { namespace, name });
+  const view = listing?.data?.items.find(({ uid }) => uid === (explained.uid ?? uid)) ?? {};
   return [
-    heading([h("bdi", {}, explained?.workload ?? context.route.name), " ", explained && pill(explained.state)]),
+    heading([h("bdi", {}, explained?.workload ?? context.route.name), " ", explained && pill(explained.state)], null,
+      explained && workloadActions(context, explained, view.priority)),
     query.error?.status === 404
       ? h("section", { class: "card" }, empty("There is no such workload at this moment", "Check its name, its namespace and the pool."))
-      : answered(query, () => sections(context, explained)),
+      : answered(query, () => sections(context, explained, view, listing.data || listing.error)),
   ];
 }
 
-function sections(context, explained) {
-  const { workload: key, uid, reasons } = explained;
-  const [namespace, name] = key.split("/");
-  const listing = context.ask("workloads", { namespace, name });
-  const view = listing.data?.items.find((each) => uid == null || each.uid === uid) ?? {};
+function sections(context, explained, view, isListed) {
   const eviction = ["waiting", "suspended", "evicting"].includes(explained.state) && explained.evictions?.at(-1);
   return h("div", { class: "with-side" },
     h("div", { class: "stack" },
       eviction && card(eviction.reason === "preempted" ? "It was preempted" : "It was evicted", when(eviction.time),
-        h("p", { class: "summary" }, evictionText(context, eviction))),
-      reasons ? waitingCards(context, explained)
+        h("p", { class: "summary" }, linkedSentence(context, eviction.message, eviction.by))),
+      explained.reasons ? waitingCards(context, explained)
         : card(context.at ? "At that moment" : "Now", null, h("p", { class: "summary" }, `${withLocalTimes(explained.summary)}.`)),
-      (listing.data || listing.error) && lifeCards(context, explained, view)),
+      outputCard(context, explained.workload, view),
+      isListed && lifeCards(context, explained, view)),
     card("Details", null, details(context, explained, view)));
 }
 
@@ -46,8 +49,8 @@ function waitingCards(context, explained) {
   const full = context.ask("explanation", { workload: explained.workload }, { slot: "full", restMs: COSTLY_REST_MS });
   return [
     card("Why it waits", null, reasonList(context, explained.reasons), outlook(full.data ?? explained)),
-    card("What would start it", full.data?.remedies?.length > 1 && muted("Any one is enough"), answered(full, ({ remedies }) =>
-      remedies ? remedyList(context, remedies) : empty("No small change was found", "The reasons above say what it lacks."))),
+    card("What would start it", full.data?.remedies?.length > 1 && muted("Any one is enough"), answered(full, (data) =>
+      data.remedies ? remedyList(context, data) : empty("No small change was found", "The reasons above say what it lacks."))),
   ];
 }
 
@@ -84,7 +87,7 @@ function details(context, explained, view) {
     ["Priority", view.priority],
     ["Requests", resourcesText(explained.requests ?? view.requests)],
     ["Pod sets", view.pod_sets?.map((each) => podSet(each, view.assignments ?? []))],
-    ["Awaits checks", chips(Object.keys(view.awaited_checks ?? {}))],
+    ["Awaits checks", Object.keys(view.awaited_checks ?? {}).map((check) => [chips([check]), checkActions(context, check, explained)])],
     ["Flavors", chips([...new Set(assignments.flatMap((each) => Object.values(each.flavors ?? {})))])],
     ["Nodes", listed(nodes, (name) => nodeLink(context, name))],
     ["Time limit", view.max_runtime_s && duration(1000 * view.max_runtime_s)],

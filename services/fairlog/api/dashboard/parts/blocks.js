@@ -1,14 +1,17 @@
 // The pieces that every page is made of.
+import { counted } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { isBehind, isOutrun, refresh } from "../core/queries.js";
 import { withLocalTimes } from "../core/times.js";
+
+const MOST_LINES = 8;
 
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const sentence = (text) => `${capital(withLocalTimes(text))}.`;
 export const words = (code) => code.replace(/[._]/g, " ");
 export const muted = (...content) => h("span", { class: "muted" }, content);
 export const loading = () => h("div", { class: "loading", key: "loading" }, "Loading…");
-export const pill = (state) => h("span", { class: `pill ${state}` }, state);
+export const pill = (state) => h("span", { class: `pill ${state}` }, words(state));
 export const more = (href, text) => h("a", { class: "more", href }, text);
 export const code = (text) => h("pre", { tabindex: 0 }, h("code", {}, text));
 
@@ -56,6 +59,11 @@ export function table(columns, rows, key) {
 export function tile(name, value, detail, href) {
   return h(href ? "a" : "div", { class: "card tile", key: name, href },
     h("span", { class: "tile-name" }, name), h("strong", {}, value), h("div", { class: "tile-detail" }, detail));
+}
+
+export function folded(lines, noun) {
+  const rest = lines.slice(MOST_LINES);
+  return [lines.slice(0, MOST_LINES), rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, `more ${noun}`)), rest)];
 }
 
 export function chips(texts) {

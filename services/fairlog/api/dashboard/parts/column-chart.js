@@ -23,7 +23,8 @@ function timeFormat(every, startsMs) {
   return new Intl.DateTimeFormat("en", startsMs.at(-1) - startsMs[0] > DAY_MS ? { ...DATE, ...CLOCK } : CLOCK);
 }
 
-export function columnChart({ startsMs, every, series }, resource) {
+/** `measure` says what the values are, after the name of the resource. */
+export function columnChart({ startsMs, every, series }, resource, measure = "held on average") {
   const totals = startsMs.map((_, index) => sum(series, ({ values }) => values[index]));
   const most = largest(totals, (total) => total) || 1;
   const step = gridStep(most, resource);
@@ -33,7 +34,7 @@ export function columnChart({ startsMs, every, series }, resource) {
   const labelEvery = Math.ceil(startsMs.length / MOST_TIME_LABELS);
   const tip = (index) => [
     h("strong", {}, time.format(startsMs[index])),
-    h("p", { class: "muted" }, `${amount(totals[index], resource)} ${resource} on average`),
+    h("p", { class: "muted" }, `${amount(totals[index], resource)} ${resource} ${measure}`),
     facts(series.map(({ name, values }) => [name, values[index] > 0 && amount(values[index], resource)]).reverse()),
   ];
   const column = (startMs, index) => h("div", { class: "column", key: startMs, tip: () => tip(index) },
@@ -42,7 +43,7 @@ export function columnChart({ startsMs, every, series }, resource) {
   const gridLine = (_, index) =>
     h("div", { class: "grid-line", style: { bottom: height(index * step) } }, h("small", {}, amount(index * step, resource)));
   return [
-    h("div", { class: "chart", role: "img", "aria-label": `Average ${resource} held over time, at most ${amount(most, resource)}` },
+    h("div", { class: "chart", role: "img", "aria-label": `${resource} ${measure}, over time, at most ${amount(most, resource)}` },
       Array.from({ length: steps + 1 }, gridLine),
       h("div", { class: startsMs.length > 90 ? "columns dense" : "columns", key: "columns" }, startsMs.map(column))),
     legend(series.map(({ name }, order) => [`series-${order}`, name])),

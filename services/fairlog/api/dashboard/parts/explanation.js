@@ -2,6 +2,7 @@
 import { amount, count, number, resourcesText } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { when } from "../core/times.js";
+import { remedyAction } from "./actions.js";
 import { bar, meter } from "./bars.js";
 import { code, muted, pill, sentence, table } from "./blocks.js";
 import { listed, queueLink, userLink, workloadLink } from "./links.js";
@@ -39,12 +40,13 @@ function holders(context, reason) {
   return [table(columns, reason.holders, (holder) => holder.workload), others > 0 && h("p", { class: "muted" }, `and ${count(others)} more`)];
 }
 
-export function remedyList(context, remedies) {
+export function remedyList(context, { remedies, seq }) {
   const link = (key) => workloadLink(context, key);
   return h("ol", { class: "points remedies" }, remedies.map((remedy) => h("li", { key: remedy.summary },
     h("p", {}, sentence(remedy.summary)),
     remedy.evicts && h("p", { class: "muted" }, "It evicts ", listed(remedy.evicts, link), "."),
     remedy.also_starts && h("p", { class: "muted" }, "It also starts ", listed(remedy.also_starts, link), "."),
+    remedyAction(context, remedy, seq),
     h("details", {}, h("summary", {}, "The event that does it"),
       code(JSON.stringify({ ...remedy.event, pool: context.pool.name }))))));
 }

@@ -1,5 +1,6 @@
 import { h } from "../core/dom.js";
-import { muted } from "./blocks.js";
+import { withLocalTimes } from "../core/times.js";
+import { muted, sentence } from "./blocks.js";
 
 export const workloadKey = ({ namespace, name }) => `${namespace}/${name}`;
 
@@ -13,6 +14,12 @@ export function queueLink(context, name, kind) {
 
 export const nodeLink = (context, name) => h("a", { href: context.link("node", { name }) }, name);
 export const userLink = (context, user) => (user ? h("a", { href: context.link("workloads", { user }) }, user) : muted("no user"));
+
+/** With a link in place of the workload `key`, if the message names it. */
+export function linkedSentence(context, message, key) {
+  const [text, place] = [sentence(message), key ? withLocalTimes(message).indexOf(key) : -1];
+  return place < 0 ? text : [text.slice(0, place), workloadLink(context, key), text.slice(place + key.length)];
+}
 
 /** The first few, with commas between. */
 export function listed(items, draw, most = 12) {

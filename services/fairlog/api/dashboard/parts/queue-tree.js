@@ -26,12 +26,12 @@ export function treeRows(queues, roots = rootsOf(queues)) {
 export const noQueues = () => empty("No queues yet",
   "Describe them in a file and send it with ", h("code", {}, "fairlog apply cluster.yaml"), ".");
 
-/** `capacity` maps resources to what the nodes hold. It is the scale of a queue that has no guarantee. */
-export function queueTree(context, rows, { resource, capacity }) {
+/** `capacity` maps resources to what the nodes hold. It is the scale of a queue that has no guarantee. `isBrief` sums the flavors. */
+export function queueTree(context, rows, { resource, capacity, isBrief }) {
   const mostWaiting = largest(rows, (queue) => queue.workloads.waiting);
   const columns = [
     ["Queue", (queue) => nameCell(context, queue), "tree-name"],
-    ["Used of guaranteed", (queue) => quotaMeters(queue, resource, capacity), "tree-bars"],
+    ["Used of guaranteed", (queue) => quotaMeters(isBrief ? withFlavorsSummed(queue) : queue, resource, capacity), "tree-bars"],
     ["Running", ({ workloads }) => count(workloads.admitted + workloads.evicting), "number wide"],
     ["Waiting", (queue) => waitingCell(queue, mostWaiting), "tree-waiting"],
   ];
@@ -52,8 +52,20 @@ function waitingCell({ workloads }, mostWaiting) {
   return h("div", { class: "counted" }, count(workloads.waiting), bar([["waiting", workloads.waiting]], mostWaiting));
 }
 
+function withFlavorsSummed(queue) {
+  const total = (quotas) => Object.fromEntries(["used", "nominal", "borrowed", "lent"].map((field) => [field, sum(quotas, (each) => number(each[field]))]));
+  const summed = ([resource, quotas]) => (quotas.length > 1 ? { resource, flavor: `${quotas.length} flavors`, ...total(quotas) } : quotas[0]);
+  return { ...queue, quotas: [...Map.groupBy(queue.quotas, (quota) => quota.resource)].map(summed) };
+}
+
+/** A quota of nothing, of which nothing is used, is left out if the resource has another. */
+function telling(quotas) {
+  const some = quotas.filter((quota) => number(quota.nominal) || number(quota.used));
+  return some.length ? some : quotas;
+}
+
 function quotaMeters(queue, only, capacity) {
-  const quotas = (only ? [only] : resourcesOf([queue])).flatMap((name) => queue.quotas.filter(({ resource }) => resource === name));
+  const quotas = (only ? [only] : resourcesOf([queue])).flatMap((name) => telling(queue.quotas.filter(({ resource }) => resource === name)));
   if (quotas.length) return quotas.map((quota) => quotaMeter(quota, held(queue.max, quota.resource), capacity));
   const used = (name) => sum(queue.quotas.filter(({ resource }) => resource === name), (quota) => number(quota.used));
   const others = resourcesText(Object.fromEntries(resourcesOf([queue]).map((name) => [name, used(name)])));

@@ -3,12 +3,11 @@ import { count, counted } from "../core/amounts.js";
 import { COSTLY_REST_MS } from "../core/context.js";
 import { h } from "../core/dom.js";
 import { when, withLocalTimes } from "../core/times.js";
-import { answered, empty, muted, pill, words } from "./blocks.js";
+import { answered, empty, folded, muted, pill, words } from "./blocks.js";
 import { pager, rowsBefore } from "./controls.js";
 import { workloadLink } from "./links.js";
 
 const ENTRIES_PER_PAGE = 25;
-const MOST_LINES = 8;
 
 /** `subject` is the API's `kind` and `name`. Each answer reads the whole ledger, so a `version` should be narrow. */
 export function story(context, subject, version) {
@@ -33,11 +32,6 @@ function entry(context, { seq, time, rejected, actions, decisions, other_events:
       folded(decisions.map((each) => decision(context, each)), "decision")));
 }
 
-function folded(lines, noun) {
-  const rest = lines.slice(MOST_LINES);
-  return [lines.slice(0, MOST_LINES), rest.length > 0 && h("details", {}, h("summary", {}, counted(rest.length, `more ${noun}`)), rest)];
-}
-
 function action({ type, target, actor, changes = [] }) {
   const change = ({ field, before, after }) => h("div", { class: "change" },
     h("bdi", { class: "muted" }, field), " ",
@@ -47,7 +41,7 @@ function action({ type, target, actor, changes = [] }) {
     folded(changes.map(change), "field"));
 }
 
-function decision(context, { type, workload, name, message, reason, outcome, by, check, checks, cluster_queue: queue }) {
+export function decision(context, { type, workload, name, message, reason, outcome, by, check, checks, cluster_queue: queue }) {
   if (type === "rejected") return h("p", { class: "decision bad" }, `Rejected: ${withLocalTimes(message)}`);
   return h("p", { class: "decision" },
     workload ? workloadLink(context, workload) : h("bdi", {}, name), ` ${outcome ?? (type === "unqueued" ? "left its line" : words(type))}`,

@@ -3,7 +3,7 @@ import { sum } from "../core/amounts.js";
 import { h } from "../core/dom.js";
 import { duration, when } from "../core/times.js";
 import { empty, muted, pill, sentence } from "./blocks.js";
-import { workloadLink } from "./links.js";
+import { linkedSentence } from "./links.js";
 
 const ENDED = ["succeeded", "failed", "cancelled"];
 
@@ -25,18 +25,11 @@ export function timeline(context, { timeline: recorded = [], evictions = [] }) {
       h("p", {}, pill(spell.state), !ENDED.includes(spell.state) && muted(` for ${duration(spell.duration_ms)}`)),
       h("p", {}, sentence(spell.message))));
   const eviction = (each) => h("li", {},
-    h("div", { class: "story-when" }, when(each.time)), h("p", { class: "story-what" }, evictionText(context, each)));
+    h("div", { class: "story-when" }, when(each.time)), h("p", { class: "story-what" }, linkedSentence(context, each.message, each.by)));
   // An eviction comes before the spell that it begins.
   const dated = [...evictions.map((each) => [each.time, eviction(each)]), ...spells.map((each) => [each.start, item(each)])];
   return [
     h("div", { class: "spells", "aria-hidden": "true" }, spells.map(stretch)),
     h("ol", { class: "story" }, dated.sort(([a], [b]) => Date.parse(a) - Date.parse(b)).map(([, drawn]) => drawn)),
   ];
-}
-
-/** With a link to the preemptor, where there is one. */
-export function evictionText(context, { message, by }) {
-  const text = sentence(message);
-  const place = by ? text.indexOf(by) : -1;
-  return place < 0 ? text : [text.slice(0, place), workloadLink(context, by), text.slice(place + by.length)];
 }

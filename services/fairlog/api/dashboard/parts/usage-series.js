@@ -19,6 +19,10 @@ const STEPS = [["minute", HOUR_MS], ["hour", 7 * DAY_MS], ["day", 100 * DAY_MS],
 const FEWEST_COLUMNS = 24;
 const MOST_SERIES = 6;
 
+export const stepFor = (periodMs) => STEPS.find(([, longestMs]) => periodMs <= longestMs)[0];
+/** Running work adds to its usage without any entry. */
+export const usagePace = (context, slot) => ({ slot, ...context.byTheClock, restMs: 3 * COSTLY_REST_MS });
+
 /** Gives the query, the `range`'s name and its step, `every`. Without a range, it is the shortest that covers the pool's life. */
 export function askUsage(context, by, chosenRange) {
   const [firstMs, { nowMs }] = [context.firstMs(), context];
@@ -28,12 +32,10 @@ export function askUsage(context, by, chosenRange) {
   const { lastMs, bounds } = RANGES.get(range);
   const [sinceMs, endMs] = bounds?.(context) ?? [];
   const untilMs = Math.min(endMs ?? Infinity, context.at ? nowMs + 1 : Infinity);
-  const [every] = STEPS.find(([, longestMs]) => (lastMs ?? (endMs ?? nowMs) - (sinceMs ?? firstMs)) <= longestMs);
+  const every = stepFor(lastMs ?? (endMs ?? nowMs) - (sinceMs ?? firstMs));
   const time = (ms) => (Number.isFinite(ms) ? new Date(ms).toISOString() : null);
   const period = { since: time(sinceMs), until: time(untilMs), last_s: lastMs && lastMs / 1000, time_zone: ZONE };
-  // Running work adds to its usage without any entry.
-  const pace = { slot: `${by} ${range} ${every}`, version: Math.floor(nowMs / COSTLY_REST_MS), restMs: 3 * COSTLY_REST_MS };
-  return { query: context.ask("usage", { by, every, ...period, at: null }, pace), range, every };
+  return { query: context.ask("usage", { by, every, ...period, at: null }, usagePace(context, `${by} ${range} ${every}`)), range, every };
 }
 
 /** Each name with its rows and hours, largest first. */

@@ -1,23 +1,36 @@
 import { hasToken, keepToken } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { goToIssuer, oidc } from "../core/oidc.js";
 import { poll, system } from "../core/system.js";
 import { sentence } from "../parts/blocks.js";
 
-function submit(event) {
+function useToken(event) {
   event.preventDefault();
+  oidc.error = null;
   keepToken(event.target.elements.token.value.trim().replace(/^Bearer\s+/i, ""));
   poll();
 }
 
 export function signIn() {
-  return h("form", { class: "card sign-in", onsubmit: submit },
+  const { issuer } = oidc;
+  const error = oidc.error ?? (hasToken() && system.error);
+  const onclick = () => goToIssuer().then(() => oidc.error && poll());
+  return h("div", { class: "card sign-in" },
     h("h1", {}, "Sign in"),
-    h("p", { class: "muted" }, "This server asks for a token. Your administrator has one for you. It is kept until you close this tab."),
+    error && h("p", { class: "bad", role: "alert" }, sentence(error.message)),
+    issuer ? [
+      h("button", { class: "primary", autofocus: true, onclick }, `Sign in at ${new URL(issuer).host}`),
+      h("details", {}, h("summary", {}, "Use a token instead"), tokenForm(false)),
+    ] : [h("p", { class: "muted", key: "about" }, "This server asks for a token. Your administrator has one for you."), tokenForm(true)],
+    h("p", { class: "muted", key: "how long" }, "You stay signed in until you close this tab."));
+}
+
+function tokenForm(isOnlyWay) {
+  return h("form", { class: "stack", onsubmit: useToken },
     h("label", { class: "field" }, h("span", {}, "Token"),
       h("input", {
-        type: "password", name: "token", required: true, autofocus: true, autocomplete: "off",
+        type: "password", name: "token", required: true, autofocus: isOnlyWay, autocomplete: "off",
         pattern: "[ -~]+", title: "A token has only ASCII letters, digits and punctuation.",
       })),
-    hasToken() && h("p", { class: "bad", role: "alert" }, sentence(system.error.message)),
-    h("button", { class: "primary" }, "Sign in"));
+    h("button", { class: isOnlyWay && "primary" }, "Sign in"));
 }
