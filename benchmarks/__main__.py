@@ -38,6 +38,7 @@ BENCHMARKS = {
     "archive": "live.archive",
     "beside_kueue": "live.beside_kueue",
     "paging": "paging",
+    "dashboard": "dashboard",
     "startup": "startup",
 }
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

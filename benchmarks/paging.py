@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
@@ -27,7 +27,7 @@ FEW, MANY = 5_000, 500_000
 _ROUNDS = 40
 _PAGE = 100
 _USERS = 10
-_PATIENCE_S = 3600
+PATIENCE_S = 3600
 
 
 def paging(options: Options) -> Iterator[Row]:
@@ -40,7 +40,10 @@ def run(few: int = FEW, many: int = MANY) -> tuple[float, float]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="fairlog-paging-")))
         kafka = stack.enter_context(KafkaCluster(folder / "kafka")).bootstrap_servers
-        systems = [(stack.enter_context(_system(folder / str(size), kafka, size)), size) for size in (few, many)]
+        systems = [
+            (stack.enter_context(loaded_api(folder / str(size), kafka, _events(size), size)), size)
+            for size in (few, many)
+        ]
         rounds = [[_seconds_per_page(http, size) for http, size in systems] for _ in range(_ROUNDS + 1)]
     few_s, many_s = (median(times) for times in zip(*rounds[1:], strict=True))
     return few_s, many_s
@@ -61,7 +64,10 @@ def _seconds_per_page(http: httpx.Client, waiting: int) -> float:
 
 
 @contextmanager
-def _system(folder: Path, kafka: str, waiting: int) -> Iterator[httpx.Client]:
+def loaded_api(
+    folder: Path, kafka: str, events: Iterable[Event], waiting: int, archive: Path | None = None
+) -> Iterator[httpx.Client]:
+    """A system of its own, once it shows that so many of the events' workloads wait."""
     with ExitStack() as stack:
         env = {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")} | {
             "FAIRLOG_KAFKA": kafka,
@@ -69,15 +75,17 @@ def _system(folder: Path, kafka: str, waiting: int) -> Iterator[httpx.Client]:
             "FAIRLOG_TOPIC_PREFIX": f"paging-{waiting}",
             "FAIRLOG_PARTITIONS": "1",
         }
+        env |= {"FAIRLOG_ARCHIVE": str(archive)} if archive else {}
         port = free_port()
-        for name, *options in (["scheduler"], ["projector"], ["api", "--port", str(port), "--rate", "100000"]):
+        api = ["api", "--port", str(port), "--rate", "100000"]
+        for name, *options in (["scheduler"], ["projector"], *([["archiver"]] if archive else []), api):
             child = Child(name, [*FAIRLOG, name, *options], folder / f"{name}.log", env)
             child.launch()
             stack.callback(child.stop)
-        asyncio.run(publish(Settings.from_environment(env), (read_record(encode(each)) for each in _events(waiting))))
+        asyncio.run(publish(Settings.from_environment(env), (read_record(encode(each)) for each in events)))
         child.wait_until(lambda: why_not_ready(port) is None)
         http = stack.enter_context(httpx.Client(base_url=f"http://{LOOPBACK}:{port}", trust_env=False, timeout=60))
-        child.wait_until(lambda: _waiting(http) == waiting, _PATIENCE_S)
+        child.wait_until(lambda: _waiting(http) == waiting, PATIENCE_S)
         yield http
 
 

@@ -1,23 +1,15 @@
 """A running system with its API, and a browser tab that watches what the dashboard does."""
 
 import json
-import shutil
 from urllib.parse import urlencode
 
 import httpx
+from playwright.sync_api import expect
 
-from fairlog.stack.programs import MissingProgramError
 from tests.support.waiting import eventually
 
 PATIENCE_S = 90
-# Else Chromium calls home, which a closed network refuses many times over.
-QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-def chromium():
-    if path := shutil.which("chromium") or shutil.which("chromium-browser"):
-        return path
-    raise MissingProgramError("there is no `chromium` on PATH; install it, as with `apt-get install chromium`")
+VIEWPORT = {"width": 1280, "height": 720}
 
 
 class Api:
@@ -26,7 +18,9 @@ class Api:
     def __init__(self, spawn, *options):
         self.child = spawn("api", "--port", 0, *options)
         self.child.wait_until(self._ready_lines, PATIENCE_S)
-        self.origin = f"http://127.0.0.1:{json.loads(self._ready_lines()[0])['port']}"
+        self.origin = (
+            f"{'https' if '--tls-cert' in options else 'http'}://127.0.0.1:{json.loads(self._ready_lines()[0])['port']}"
+        )
 
     def _ready_lines(self):
         return [line for line in self.child.output().splitlines() if '"ready"' in line and line.endswith("}")]
@@ -41,6 +35,9 @@ class Api:
 
     def seqs(self):
         return {pool["name"]: pool["seq"] for pool in self._request("GET", "/v1/pools").json()["items"]}
+
+    def last_event(self, pool):
+        return self._request("GET", f"/v1/pools/{pool}/ledger", params={"after": self.seqs()[pool] - 1}).json()["event"]
 
     def is_current(self):
         return self._request("GET", "/v1/status").json()["view"] == "current"
@@ -58,9 +55,27 @@ class Tab:
         self.page, self.api = page, api
         self.errors, self.requests = [], []
         page.set_default_timeout(PATIENCE_S * 1000)
-        page.on("console", lambda message: message.type in ("error", "warning") and self.errors.append(message.text))
-        page.on("pageerror", lambda error: self.errors.append(error.stack))
-        page.on("request", lambda request: self.requests.append(request.url))
+        self._listeners = {
+            "console": lambda message: message.type in ("error", "warning") and self.errors.append(message.text),
+            "pageerror": lambda error: self.errors.append(error.stack),
+            "request": lambda request: self.requests.append(request.url),
+        }
+
+    def __enter__(self):
+        for event, listener in self._listeners.items():
+            self.page.on(event, listener)
+        return self
+
+    def __exit__(self, *_):
+        """Leaves the page as if it were new."""
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.evaluate("() => location.host && [localStorage, sessionStorage].forEach((each) => each.clear())")
+        self.page.goto("about:blank")
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.context.clear_cookies()
+        if self.page.viewport_size != VIEWPORT:
+            self.page.set_viewport_size(VIEWPORT)
 
     def open(self, page="", **parameters):
         self.page.goto(f"{self.api.origin}/#/{page}?{urlencode(parameters)}")
@@ -70,6 +85,22 @@ class Tab:
         """Waits until every part of the page has its answer."""
         self.page.evaluate("() => new Promise(requestAnimationFrame)")
         self.page.wait_for_selector("main[aria-busy=false]:not(:has(.loading))")
+
+    def wait_for(self, condition):
+        """Unlike a sleep, Playwright's wait lets the browser's events arrive."""
+        eventually(lambda: self.page.wait_for_timeout(50) or condition(), PATIENCE_S, interval_s=0)
+
+    def act(self, button, confirmation, within=None, why=""):
+        """Gives the dry run's text."""
+        dialog = self.page.get_by_role("dialog")
+        (within or self.page).get_by_role("button", name=f"{button}…", exact=True).click()
+        expect(dialog).to_contain_text("Dry run")
+        tried = dialog.locator(".outcome").inner_text()
+        dialog.get_by_label("Why").fill(why)
+        dialog.get_by_role("button", name=confirmation).click()
+        expect(dialog).to_contain_text("Done.")
+        dialog.get_by_role("button", name="Close").click()
+        return tried
 
     def card(self, title):
         return self.page.get_by_role("region", name=title, exact=True)
@@ -85,6 +116,10 @@ class Tab:
 def queue(name, gpus, **fields):
     quotas = [{"flavor": "a100", "resources": {"gpu": {"nominal": gpus}}}]
     return {"type": "cluster_queue.set", "name": name, "quotas": quotas, **fields}
+
+
+def node(name, gpus, **fields):
+    return {"type": "node.set", "name": name, "capacity": {"gpu": gpus}, **fields}
 
 
 def one_queue(gpus):

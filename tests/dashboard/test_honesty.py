@@ -1,5 +1,6 @@
 """Cases in which a page could mislead."""
 
+import asyncio
 import csv
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -7,24 +8,16 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.browsing import Api, job, one_queue, queue
-from tests.projector.test_live_projector import System
-from tests.readmodel.projecting import decided
+from fairlog.log.publisher import publish
+from fairlog.settings import Settings
+from fairlog_schemas.codec import encode
+from fairlog_schemas.records import read_record
+from tests.dashboard.browsing import Tab, job, node, one_queue, queue
+from tests.support.waiting import eventually
 
 UTC_TIME = re.compile(r"\d\dT\d\d:\d\d")
-
-
-@pytest.fixture
-def redis_url(session_redis_url):
-    """Not emptied, as the other tests' system lives there."""
-    return session_redis_url
-
-
-def node(name, gpus, **fields):
-    return {"type": "node.set", "name": name, "capacity": {"gpu": gpus}, **fields}
 
 
 def limits(*each):
@@ -70,8 +63,7 @@ def test_a_part_that_rests_after_a_slow_answer_says_that_it_is_behind(api, tab):
     tab.open("workload", pool="slow", name="train")
     page.route(re.compile(r"explanation\?workload=train&quick=true$"), lambda route: slowed.append(route), times=1)
     api.send("slow", {"type": "workload.updated", "name": "train", "active": False})
-    while not slowed:
-        page.wait_for_timeout(100)
+    tab.wait_for(lambda: slowed)
     page.wait_for_timeout(3000)
     slowed[0].continue_()
     expect(title).to_have_text("default/train suspended")
@@ -92,23 +84,34 @@ def test_scans_that_never_end_leave_room_for_quick_answers_and_are_dropped_by_a_
     api.send("scans", {"type": "workload.updated", "name": "train", "priority": 77})
     expect(tab.card("Details")).to_contain_text("77")
     assert len(scans) == 2
-    with page.expect_event("requestfailed"):
-        page.evaluate("""() => {
-            Object.defineProperty(document, "hidden", { value: true });
-            document.dispatchEvent(new Event("visibilitychange"));
-        }""")
-    page.unroute_all(behavior="ignoreErrors")
+    page.evaluate("""() => [true, false].forEach((value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    })""")
+    tab.wait_for(lambda: len(scans) == 4)  # they are asked anew, so they were dropped
 
 
-def test_usage_covers_the_period_that_it_names_in_the_readers_zone(tab, stack_env, spawn):
+def test_a_long_wait_in_a_pool_of_6000_is_explained_in_two_tabs_and_holds_up_no_other_pool(tab, old_pool):
+    """The timeline asks the rules about the job after each later entry, so it is the slow part."""
+    start = datetime(2020, 1, 1, tzinfo=UTC)
+    old_pool("crowded", (start, [*one_queue(gpus=1), *(job(f"job-{n}", 1, priority=n) for n in range(6000))]))
+    old_pool("quiet", (start, [*one_queue(gpus=1), job("first", 1), job("second", 1)]))
+    with tab.page.context.new_page() as other, Tab(other, tab.api) as second:
+        for each in (tab, second):
+            each.page.goto(f"{tab.api.origin}/#/workload?pool=crowded&name=job-1")
+            each.wait_for(lambda each=each: any("timeline=true" in url for url in each.requests))
+        for each in (tab, second):
+            expect(each.card("Why it waits")).to_contain_text("It needs 1 gpu")
+            expect(each.card("Details")).to_contain_text("Place in line5,999")
+        second.open("workload", pool="quiet", name="second")
+        expect(second.card("Timeline")).to_contain_text("waiting")
+    assert second.errors == []
+
+
+def test_usage_covers_the_period_that_it_names_in_the_readers_zone(tab, old_pool):
     """One GPU has been held for 70 days. The tab is in India, which has no summer time."""
     start = datetime.now(UTC) - timedelta(days=70)
-    events = [*one_queue(gpus=4), job("long", 1, user="=1+1")]
-    lines = decided(events, start_ms=int(start.timestamp() * 1000))
-    with ThreadPoolExecutor() as thread:  # this one's event loop is Playwright's
-        thread.submit(System(stack_env).append, "default", lines).result()
-    spawn("projector")
-    tab.api = Api(spawn)
+    old_pool("default", (start, [*one_queue(gpus=4), job("long", 1, user="=1+1")]))
     tab.open("usage", range="month", by="user")
     expect(tab.card("Totals")).to_contain_text("720 gpu hours in all")
     assert len({round(span.bounding_box()["height"]) for span in tab.page.locator(".column span").all()}) == 1
@@ -124,8 +127,6 @@ def test_usage_covers_the_period_that_it_names_in_the_readers_zone(tab, stack_en
         tab.page.get_by_label(label, exact=True).fill(f"{start + timedelta(days):%Y-%m-%d}")
     expect(tab.card("Totals")).to_contain_text("72 gpu hours in all")
     expect(tab.page.locator(".column")).to_have_count(72)
-    tab.page.close()
-    tab.forgive("503")
 
 
 def test_odd_values_are_shown_as_they_are(api, tab):
@@ -162,6 +163,29 @@ def test_changes_name_whose_limit_mark_rejections_and_are_filtered(api, tab):
         expect(entries).to_have_count(0)
         page.get_by_label(label, exact=True).fill("")
         expect(entries).to_have_count(1)
+
+
+def test_a_malformed_change_is_listed_as_rejected_under_every_filter_that_it_fits(system, tab):
+    seq = system.api.send("malformed", *one_queue(gpus=1))
+    malformed = [queue("vision", -4), limits(gpus_for("users", "u1", "lots"))]
+    with ThreadPoolExecutor() as thread:  # straight to Kafka, as the API would refuse them
+        records = [read_record(encode(each | {"pool": "malformed", "actor": "erin"})) for each in malformed]
+        thread.submit(asyncio.run, publish(Settings.from_environment(system.spawn.settings), records)).result()
+    eventually(lambda: system.api.seqs()["malformed"] == seq + 2)
+    refused = tab.page.locator(".story .refused")
+    both = [
+        re.compile(r"limits.set vision by erin.*Rejected: .*lots"),
+        re.compile(r"queue.set vision by erin.*Rejected"),
+    ]
+    for filters, found in [
+        ({}, both),
+        ({"user": "erin"}, both),
+        ({"queue": "vision"}, both),
+        ({"type": "limits"}, both[:1]),
+    ]:
+        tab.open("changes", pool="malformed", **filters)
+        expect(refused).to_contain_text(found)
+        expect(refused).to_have_count(len(found))
 
 
 def test_people_shows_who_is_held_by_what_and_who_is_over_a_limit(api, tab):

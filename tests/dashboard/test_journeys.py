@@ -29,7 +29,7 @@ def test_a_job_waits_says_why_starts_when_the_quota_is_raised_and_waits_again_in
     page, title = tab.page, tab.page.get_by_role("heading", level=1)
     api.send("journey", *one_queue(gpus=4), job("first", 3))
     tab.open(pool="journey")
-    waiting = tab.card("Why is my job waiting?")
+    waiting = tab.card("Longest waits")
     expect(waiting).to_contain_text("Nothing is waiting")
 
     submitted_seq = api.send("journey", job("train", 2))
