@@ -110,7 +110,9 @@ def test_a_group_waits_until_it_is_whole_and_takes_in_a_replacement_and_a_set_th
     operators = Operators(world)
 
     def status_of(name):
-        return world.admin.get(path("Pod", world.namespace, name))["metadata"]["annotations"].get("fairlog.io/status")
+        return world.admin.get(path("Pod", world.namespace, name))["metadata"]["annotations"].get(
+            "fairlog.io/status", ""
+        )
 
     def passed():
         return sorted(each["metadata"]["name"] for each in world.passed_pods())
