@@ -131,6 +131,11 @@ def test_room_that_awaits_checks_can_be_preempted_and_does_not_hold_up_a_strict_
     assert pool.submit("z", 1, priority=1)["quota_reserved"]["workload"] == "default/z"
 
 
+def test_a_minimum_run_time_does_not_protect_room_that_awaits_checks():
+    pool = checked(min_runtime_s=60, preemption={"within_queue": "LowerPriority"})
+    assert pool.submit("y", 1, priority=1)["quota_released"]["by"] == "default/y"
+
+
 def test_work_starts_when_its_queue_no_longer_has_checks():
     decisions = checked().queue(quotas=quota(2))
     assert (decisions["quota_released"]["reason"], "admitted" in decisions) == ("changed", True)

@@ -53,6 +53,17 @@ def test_ticks_are_due_for_a_few_rounds_after_a_change_and_then_no_more():
     assert run_the_ticks_that_are_due(pool) == turns.ROUNDS_FOR_THE_FRONT * turns.ticks_in_a_round(pool.pool.state) > 4
 
 
+def test_work_that_could_never_fit_does_not_take_the_turn_of_the_first_that_could():
+    pool = Driver(eviction_grace_s=0)
+    pool.queue("team", quotas=quota(120), preemption=POLICY, min_runtime_s=60)
+    for number in range(120):
+        pool.submit(f"small-{number}", queue="team")
+    pool.submit("giant", 500, queue="team", priority=9)
+    pool.submit("urgent", queue="team", priority=5)
+    run_the_ticks_that_are_due(pool)
+    assert "urgent" in pool.running
+
+
 def test_new_work_preempts_at_once():
     pool = lent_out(9)
     pool.do("local_queue.set", "owners", cluster_queue="owners")

@@ -88,9 +88,9 @@ def test_an_executor_hears_of_a_move_and_not_of_its_own_resize():
     (attempt,) = follower.first_update().admitted
     touched(pool)
     pool.do("workload.resized", "job", pod_sets=[{"count": 1, "nodes": {"a1": 1}}])
-    assert follower.next_update(Move(None, pool.pool, touched(pool), [], [])) is None
+    assert follower.next_update(Move(pool.pool, touched(pool), [], [], None)) is None
     pool.do("workload.displaced", "job", nodes=attempt.displaced(["a1"]).nodes)
-    (moved,) = follower.next_update(Move(None, pool.pool, touched(pool), [], [])).moved
+    (moved,) = follower.next_update(Move(pool.pool, touched(pool), [], [], None)).moved
     assert (moved.number, moved.pod_sets[0].nodes) == (1, {"a2": 1})
 
 

@@ -17,7 +17,7 @@ from fairlog.engine.model.timers import Timers
 from fairlog.engine.model.tree import Queue, QueueId
 from fairlog.engine.model.versions import Rules
 from fairlog.engine.model.windows import Window
-from fairlog.engine.model.workloads import RESERVED, Attempt, Claim, Workload
+from fairlog.engine.model.workloads import RESERVED, Attempt, Checking, Claim, Workload
 from fairlog_schemas.events import NO_PAYLOAD
 from fairlog_schemas.parts import Outcome
 
@@ -160,7 +160,7 @@ class State:
         return self.tick_ms is not None and self.tick_ms >= self.reserves_from_ms(workload)
 
     def is_protected(self, claim: Claim) -> bool:
-        """Whether no tick has yet found it past its minimum run time. Held room counts as just admitted."""
-        if not claim.queue.min_runtime_ms:
+        """Whether no tick has yet found it past its minimum run time. A preemptor's room counts as just admitted."""
+        if not claim.queue.min_runtime_ms or isinstance(claim, Checking):
             return False
         return not isinstance(claim, Attempt) or self.tick_ms is None or self.tick_ms < claim.protected_until_ms

@@ -17,8 +17,7 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
-from fairlog.engine.rules import admission, limits, ordering, quota
-from fairlog.engine.rules.empty_pool import choosing_order
+from fairlog.engine.rules import admission, empty_pool, limits, ordering, quota
 from fairlog.engine.rules.flavors import plan_to_start
 from fairlog.engine.rules.large_pools import is_large
 from fairlog.engine.rules.nomination import Nomination
@@ -26,6 +25,7 @@ from fairlog.engine.rules.nomination import Nomination
 FAILURES_AMONG_NEW_WORK: Final = 4
 FAILURES_WITHIN_NOMINAL: Final = 8
 FAILURES_AT_THE_FRONT: Final = 1
+MISFITS_AT_THE_FRONT: Final = 8  # requests that no eviction could help, which would take every turn of those behind
 QUEUES_A_TICK: Final = 2  # or as many more as end a round within LONGEST_ROUND
 LONGEST_ROUND: Final = 30  # ticks
 ROUNDS_FOR_THE_FRONT: Final = 4
@@ -72,7 +72,7 @@ def is_within_nominal(state: State, workload: Workload, queue: Queue) -> bool:
     overlay = _UnusedNominal(state, workload)
     plan = plan_to_start(overlay, workload, queue)
     plan.keeps_reasons = False
-    if not plan.make(choosing_order(state, workload, queue)):
+    if not plan.make(empty_pool.choosing_order(state, workload, queue)):
         return False
     # A guarantee does not bound a plan, so it is checked here.
     return quota.fits(overlay, queue, plan.charges) and any(queue.account(key).total for key in plan.charges)
@@ -93,6 +93,7 @@ class _Turn:
         self.most_failures = failures
         self.line = line
         self.is_within_nominal = is_within_nominal
+        self.is_at_the_front = failures == FAILURES_AT_THE_FRONT
 
 
 class Turns:
@@ -133,6 +134,7 @@ class Turns:
             is_its_turn = first is not None and (turn.line != self._new_work or first in self._new[queue])
             line = [first] if first is not None and is_its_turn else []
         passed_over: set[object] = set()
+        misfits = 0
         for workload in line:
             request = _request_of(state, workload, queue)
             if request in passed_over or not admission.may_preempt(workload, queue):
@@ -145,7 +147,9 @@ class Turns:
                 if isinstance(found, Nomination):
                     return found
                 self._failed.add(request)
-            if len(passed_over & self._failed) >= turn.most_failures:
+            if turn.is_at_the_front and misfits < MISFITS_AT_THE_FRONT and _is_misfit(state, workload, queue):
+                misfits += 1
+            if len(passed_over & self._failed) >= turn.most_failures + misfits:
                 break
         return None
 
@@ -158,6 +162,10 @@ class Turns:
     def _new_work(self, queue: Queue) -> Iterable[Workload]:
         waiting = (each for each in self._new[queue] if each.queued_in is queue and not each.is_preempting)
         return (each for each in waiting if not limits.check(self._state, each, queue))
+
+
+def _is_misfit(state: State, workload: Workload, queue: Queue) -> bool:
+    return bool(empty_pool.check(state, workload, queue, empty_pool.choosing_order(state, workload, queue)))
 
 
 def _request_of(state: State, workload: Workload, queue: Queue) -> object:
