@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from fairlog.engine.pool import Pool
-from tests.dashboard.browsers import chromium
+from tests.dashboard.browsers import chromium, firefox
 from tests.dashboard.browsing import PATIENCE_S, VIEWPORT, Api, Tab
 from tests.projector.test_live_projector import System
 from tests.readmodel.projecting import decided
@@ -21,7 +21,7 @@ from tests.support.servers import delete_topics
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(scope="package", params=[chromium])
+@pytest.fixture(scope="package", params=[chromium, firefox])
 def browser(request):
     expect.set_options(timeout=PATIENCE_S * 1000)
     with sync_playwright() as playwright, request.param(playwright) as one:
