@@ -13,6 +13,8 @@ SOURCE_SUM := $(firstword $(shell find services schemas/fairlog_schemas hatch_bu
 	-type f ! -name '*.pyc' -exec cksum {} + 2>/dev/null | LC_ALL=C sort | cksum))
 COMPILED := $(BUILD)/compiled/.source-$(SOURCE_SUM)
 
+# Live tests mostly wait, so several processes run them, each with servers of its own. JOBS=0 runs them in one.
+JOBS ?= 3
 # The folders whose tests are cheap, and the costly tests in them.
 QUICK := audit cli configuration demo docs engine explain formats kubernetes log readmodel scheduler schemas
 NOT_QUICK := -m 'not live' --ignore-glob='*_properties.py' -k 'not what_the_page_shows'
@@ -38,7 +40,7 @@ quick: setup ## Run the tests that take two minutes, and need no server
 	$(BIN)/python -m pytest $(NOT_QUICK) $(addprefix tests/,$(QUICK)) $(ARGS)
 
 test: setup ## Run every test; ARGS='-m "not live"' leaves out those that need a server
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadgroup $(ARGS)
 
 check: setup ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -85,7 +87,7 @@ $(COMPILED): $(VENV)/.runtime
 	@echo '#include <Python.h>' | $(CC) -E -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" - \
 		>/dev/null 2>&1 || { echo "Compiling the engine needs a C compiler, $(CC), and Python's headers." >&2; exit 1; }
 	@echo "Compiling the engine, which takes a few minutes; later runs skip this until the source changes..." >&2
-	@$(PIP) install --no-compile --require-hashes -c requirements/dev.txt mypy setuptools sortedcontainers-stubs
+	@$(PIP) install --no-compile --require-hashes -c requirements/dev.txt mypy setuptools
 	@CC="$(CC)" HATCH_BUILD_HOOK_ENABLE_CUSTOM=true \
 		$(BIN)/python -m hatchling build -t wheel -d $(BUILD)/wheel \
 		>$(BUILD)/compiled.log 2>&1 || { echo "Compiling the engine failed; see $(BUILD)/compiled.log." >&2; exit 1; }

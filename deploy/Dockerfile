@@ -5,7 +5,7 @@ WORKDIR /src
 COPY requirements requirements
 RUN python -m venv /opt/build \
  && /opt/build/bin/pip install --no-cache-dir --require-hashes -r requirements/build.txt -r requirements/runtime.txt \
- && /opt/build/bin/pip install --no-cache-dir --require-hashes -c requirements/dev.txt mypy setuptools sortedcontainers-stubs \
+ && /opt/build/bin/pip install --no-cache-dir --require-hashes -c requirements/dev.txt mypy setuptools \
  && python -m venv /opt/fairlog \
  && /opt/fairlog/bin/pip install --no-cache-dir --require-hashes -r requirements/runtime.txt
 COPY pyproject.toml hatch_build.py README.md LICENSE ./

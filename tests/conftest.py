@@ -26,6 +26,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if LIVE_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.live)
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+
+
+def _group_of(item):
+    """Tests of one group run in one process, in order, and so share their costly fixtures."""
+    return "control-plane" if "control_plane" in item.fixturenames else f"{item.path.parent.name}-{item.path.stem}"
 
 
 def pytest_terminal_summary(terminalreporter):
