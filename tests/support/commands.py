@@ -29,7 +29,8 @@ class Cli:
             defaults["stdin"] = subprocess.DEVNULL
         command = [*FAIRLOG, *map(str, arguments)]
         result = subprocess.run(command, env=environment(self.settings | (env or {})), **defaults | options)
-        assert not check or result.returncode == 0, f"fairlog {arguments} exited {result.returncode}: {result.stderr}"
+        said = f"{result.stdout}{result.stderr}"
+        assert not check or result.returncode == 0, f"fairlog {arguments} exited {result.returncode}: {said}"
         return result
 
 

@@ -21,6 +21,7 @@ from fairlog.log.topics import Log
 from fairlog.readmodel.memory import MemoryReader
 from fairlog.readmodel.reader import ENDED_STATES, MAX_PAGE_SIZE, STATES, NoSuchPoolError, Page, Table, WorkloadQuery
 from fairlog.readmodel.redis_reader import RedisReader
+from fairlog.readmodel.render.held_back import is_held_back
 from fairlog.readmodel.render.workloads import workload_view
 from fairlog.readmodel.viewed import TABLES, ViewedPool
 from fairlog.readmodel.views import PoolView, WorkloadView
@@ -136,7 +137,8 @@ async def _compare_workloads(found: Page[WorkloadView], viewed: ViewedPool) -> s
 def _places(state: State) -> dict[int, int]:
     lengths: Counter[object] = Counter()
     places = {}
-    for workload in sorted((each for each in state.workloads.values() if each.queued_in), key=lambda each: each.rank):
+    in_line = (each for each in state.workloads.values() if each.queued_in and not is_held_back(state, each))
+    for workload in sorted(in_line, key=lambda each: each.rank):
         lengths[workload.queued_in] += 1
         places[workload.uid] = lengths[workload.queued_in]
     return places
