@@ -140,6 +140,8 @@ def test_a_group_waits_until_it_is_whole_and_takes_in_a_replacement_and_a_set_th
     world.user.patch(at, {"spec": {"replicas": 1}})
     operators.until(lambda: world.events("workload.resized", "db"))
     world.user.patch(at, {"spec": {"replicas": 7}})
-    operators.until(lambda: len(world.events("batch", None)) == 1 and "cpu" in status_of("db-0"))
+    operators.until(
+        lambda: len(world.events("batch", None)) == 1 and any("cpu" in status_of(f"db-{n}") for n in (0, 1))
+    )
     assert (world.story("db"), passed()) == (list(CANCELLED), [])
     assert world.rejections() == []

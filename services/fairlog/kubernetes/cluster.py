@@ -85,9 +85,10 @@ class Cluster:
     def slices_on(self, node: str) -> Iterable[Fields]:
         return self._slices.get(node, {}).values()
 
-    def running_keys(self) -> set[str]:
+    def running_keys(self) -> list[str]:
+        """Within a kind the oldest comes first, since the last to be adopted is the first to be preempted."""
         passed = (pod for pod in self.pods.items.values() if pod.ticket and not (pod.gated_spec or pod.outcome))
-        return {*self.found_running.values(), *(key for pod in passed for key in pod.places)}
+        return list(dict.fromkeys([*self.found_running.values(), *(key for pod in passed for key in pod.places)]))
 
     def _follow(self, path: str, read: Any, on_change: Any, *, optional: bool = False) -> dict[str, Any]:
         self.caches.append(cache := Cache[Any](path, read, on_change, optional=optional))
