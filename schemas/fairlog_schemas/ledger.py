@@ -29,6 +29,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     `event` is the JSON that was sent, less its white space. `prev` is the SHA-256 of the pool's previous entry as
     printed, or 64 zeros. `late` marks an event that waited out a scheduler's absence. An entry whose
     payloads were erased ends with `stands_for`, the hash that it had, and a later `ledger.redacted` vouches for it.
+    Its `erased` has, for each workload, a hash of the payloads that it lost.
     """
 
     pool: str
@@ -41,6 +42,7 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     prev: str
     source: Source | None = None
     late: bool = False
+    erased: dict[str, str] | None = None
     stands_for: str | None = None
 
     @property

@@ -22,6 +22,7 @@ from fairlog.audit.replica import Replica
 from fairlog.audit.source import Origin
 from fairlog.audit.verify import verify
 from fairlog.engine.pool import Pool
+from fairlog.heartbeats.outputs import Outputs
 from fairlog.log.connection import connect
 from fairlog.log.deleting import delete_before
 from fairlog.log.ledger import read_ledger
@@ -30,6 +31,7 @@ from fairlog.log.reader import LostOffsetError, read_records, read_remaining
 from fairlog.log.status import read_status
 from fairlog.log.topics import open_log
 from fairlog.log.writer import FencedError
+from fairlog.readmodel.connection import connect as connect_redis
 from fairlog.scheduler.kafka_log import KafkaPartitionLog
 from fairlog.scheduler.partition import Place
 from fairlog.settings import Settings
@@ -39,6 +41,7 @@ from fairlog_schemas.times import parse_time
 from tests.archive.histories import History, answer, questions
 from tests.audit.ledgers import run, saved
 from tests.audit.test_live import as_records, write
+from tests.dispatch.test_stores import write as write_output
 from tests.log.helpers import pool_on, record
 from tests.scheduler.helpers import churn, finished, setup, submitted
 from tests.scheduler.live import ledger, verdicts
@@ -165,6 +168,24 @@ async def test_a_trim_deletes_nothing_that_the_archive_has_lost_and_another_hist
         await archive_all(Settings.from_environment(other), 15)
 
 
+async def test_a_trim_verifies_and_keeps_as_ever_after_a_deletion_that_the_archive_has_no_note_of(env, tmp_path):
+    settings, lines = Settings.from_environment(env), History(1, 40, redacts=False).written
+    archive, topic = archive_of(settings), Names(settings).ledger
+    await asyncio.to_thread(done, "restore", saved(tmp_path, lines), env=env)
+    await archive_all(settings, 15)
+    async with connect(settings) as kafka:
+        log, records = await open_log(kafka), [one async for one in read_records(kafka, topic, HOME)]
+        await delete_before(kafka, topic, HOME, records[20].offset)
+    assert (await trim(settings, keep_since(lines[0]) + 10**6))[HOME].stopped_by == "age"
+    right = (file := tmp_path / "archive" / path_of("default", "ledger", 1)).read_bytes()
+    file.write_bytes(b"")
+    assert "000001.jsonl.gz" in (await trim(settings, 1))[HOME].problem
+    assert (await held_in(settings, topic)).count(b'"prev"') == 20
+    file.write_bytes(right)
+    assert (await trim(settings, 1))[HOME].entries == 20
+    assert (await held_in(settings, topic), archive.marks(log.id, HOME).trimmed.seqs) == (b"", {"default": 40})
+
+
 def test_the_api_exports_what_is_sound_when_a_partition_is_damaged(stack_env, spawn, tmp_path):
     settings, pools = Settings.from_environment(stack_env), [pool_on(0), pool_on(1)]
     lines = [Pool(name).decide(record(type="pool.set", pool=name), 0)[1] for name in pools]
@@ -213,8 +234,18 @@ def test_a_secret_is_erased_everywhere_and_the_system_goes_on_from_the_bucket(
     (kept := tmp_path / "kept.txt").write_bytes(b"".join(posted))
     (backup := tmp_path / "backup.jsonl").write_text(done("ledger", env=env))
 
+    async def with_output(*printing):
+        async with connect_redis(settings, 60) as connection:
+            outputs = Outputs(connection, settings, "default")
+            for name, uid in printing:
+                await write_output(outputs, 0, SECRET.encode(), name, uid=uid)
+            return [name for name in ("ended", "running", "kept") if await outputs.of_workload(f"default/{name}")]
+
+    asyncio.run(with_output(("ended", 1), ("running", 2), ("kept", 1)))
     assert json.loads(done("redact", "ended", "running", "-y", "-o", "json", env=env))["spared"] == ["default/running"]
+    assert asyncio.run(with_output()) == ["running", "kept"]
     assert "Kafka keeps them until" in done("redact", "running", "--live", "-y", env=env)
+    assert asyncio.run(with_output()) == ["kept"]
     catalog = archive.catalog("default")
     stored = [line for segment in catalog.segments for line in archive.lines(catalog, segment)]
     stored += [

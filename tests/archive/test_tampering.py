@@ -1,5 +1,6 @@
 """What `verify` must find in an archive, and what must not harm one."""
 
+import asyncio
 import json
 import shutil
 from hashlib import sha256
@@ -8,10 +9,13 @@ from itertools import count
 import pyarrow.dataset
 import pytest
 
-from fairlog.archive.files import pack_lines, path_of
-from fairlog.archive.payloads import stand_in, without_payloads
+from fairlog.archive import tables
+from fairlog.archive.files import DamagedArchiveError, pack_lines, path_of
+from fairlog.archive.payloads import next_bare, stand_in, without_payloads
 from fairlog.archive.statements import Signer, make_keys
 from fairlog.archive.store import Folder
+from fairlog.audit.moments import Moment
+from fairlog.audit.source import Origin, view_at
 from fairlog.errors import InputError, UnavailableError
 from fairlog.settings import ArchiveSettings
 from fairlog_schemas.ledger import entry_hash
@@ -61,6 +65,64 @@ def test_any_changed_missing_swapped_or_added_file_is_found(tmp_path, signer):
     assert "does not list it" in verified(folder).difference.message
 
 
+@pytest.mark.parametrize(
+    "stray",
+    [
+        "tables/extra.parquet",
+        "tables/attempts/extra.parquet",
+        "tables/attempts/default/.extra.parquet",
+        "tables/attempts/other/000000000001.parquet",
+        path_of("default", "attempts", 9),
+        "pools/default/extra.json",
+    ],
+)
+def test_an_added_table_is_found_wherever_it_lies(stray, tmp_path):
+    archived(tmp_path, decided(EVENTS), lambda: 20)
+    (tmp_path / stray).parent.mkdir(exist_ok=True)
+    shutil.copy(tmp_path / path_of("default", "attempts", 1), tmp_path / stray)
+    assert verified(tmp_path).difference.place == ("pools/other/catalog.json" if "other" in stray else stray)
+
+
+def test_a_half_written_segment_is_neither_trusted_nor_signed_unless_its_entries_give_it(tmp_path, signer):
+    lines, folder, attempts = decided(EVENTS), tmp_path / "archive", path_of("default", "attempts", 6)
+    whole = archived(tmp_path / "whole", lines, lambda: 5)
+    archived(folder, lines[:5], lambda: 5, signer)
+    for path in (path_of("default", "ledger", 6), attempts):
+        shutil.copy(tmp_path / "whole" / path, folder / path)
+    found = verified(folder)
+    assert (found.difference, "no seal vouches" in found.unchecked[0]) == (None, True)
+
+    table = tables.read_table(archive_in(folder), "default", whole.end, "attempts")
+    (folder / attempts).write_bytes(tables.pack_table(table[:1], "attempts"))
+    assert verified(folder).difference.place == attempts
+    with pytest.raises(DamagedArchiveError, match="never sealed"):
+        archived(folder, lines, lambda: 5, signer)
+    (folder / attempts).write_bytes(tables.pack_table(table, "index").replace(b"parquet-cpp", b"parquet-new"))
+    archived(folder, lines, lambda: 5, signer)
+    assert verified(folder, keys=[tmp_path / "key.pub"]).difference is None
+
+
+def test_an_end_that_is_cut_off_or_not_sealed_yet_is_found(tmp_path, signer):
+    archived(tmp_path / "whole", decided(EVENTS), lambda: 5, signer)
+    archived(folder := tmp_path / "cut", decided(EVENTS)[:5], lambda: 5, signer)
+    kept = tmp_path / "whole/pools/default/head.json"
+    assert "not sealed yet" in verified(folder, checkpoints=[kept]).difference.message
+    shutil.copy(folder / path_of("default", "seals", 1), folder / "pools/default/head.json")
+    assert "it is a seal" in verified(folder, keys=[tmp_path / "key.pub"]).difference.message
+
+
+def test_a_damaged_checkpoint_is_passed_over_for_an_earlier_one_or_none(tmp_path, caplog):
+    def state():
+        return asyncio.run(view_at(Origin((str(tmp_path),)), "default", Moment(seq=8))).pool.snapshot()
+
+    archived(tmp_path, decided(EVENTS), lambda: 4)
+    right = state()
+    for damaged, first in enumerate((5, 1), 1):
+        (tmp_path / path_of("default", "checkpoints", first)).write_bytes(b"junk")
+        caplog.clear()
+        assert (state(), caplog.text.count("passed over")) == (right, damaged)
+
+
 def test_a_forged_history_fails_against_the_key_and_against_a_kept_head(tmp_path, signer):
     archived(tmp_path / "true", decided(EVENTS), lambda: 20, signer)
     make_keys(tmp_path / "other.pem", tmp_path / "other.pub")
@@ -94,6 +156,32 @@ def test_a_redaction_can_change_nothing_but_payloads(tmp_path, signer):
     assert verified(tmp_path / "archive").result == "differs"
 
 
+@pytest.mark.parametrize(
+    ("erased", "named", "forge", "check"),
+    [
+        ("a", "a", lambda line: line, None),
+        ("ab", "ab", lambda line: line, None),
+        ("ab", "a", lambda line: line, "redaction"),
+        ("a", "a", lambda line: line.replace(b"stays", b"forged"), "signature"),
+        ("a", "a", lambda line: line.replace(b'"name":"a"', b'"name":"a","payload":"forged"'), "signature"),
+        ("a", "a", lambda line: line.replace(b',"payload":"stays"', b""), "signature"),
+        ("", "n", lambda line: line.replace(b"hunter2", b"forged"), "signature"),
+    ],
+)
+def test_a_redaction_can_only_erase_and_only_what_it_names(erased, named, forge, check, tmp_path, signer):
+    batch = {"type": "batch", "events": [job("a", 9000, payload="hunter2"), job("b", 9000, payload="stays")]}
+    *lines, line = decided(events := [*queue(), batch])
+    archived(tmp_path / "before", [*lines, line], lambda: 20, signer)
+    line = b'%b,"stands_for":"%b"}' % (line[:-1], entry_hash(line).encode())
+    for name in erased:
+        line = stand_in(line, {f"default/{name}"})
+    entries = [{"seq": len(events), "sha256": sha256(line := forge(line)).hexdigest()}]
+    redaction = {"type": "ledger.redacted", "workloads": {f"default/{name}": 2 for name in named}, "entries": entries}
+    lines += [line, decided([*events, redaction])[-1]]
+    found = ledgers.verified(tmp_path, lines, checkpoints=[tmp_path / "before/pools/default/head.json"]).difference
+    assert (found and found.check) == check
+
+
 def test_the_bytes_that_signatures_rest_on_never_change():
     arrival = r'{"type":"workload.submitted","name":"a","p\u0061yload":{"payload":1},"user":"u"}'
     event = f'{{"type":"batch","events":[{arrival},7]}}'
@@ -101,7 +189,10 @@ def test_the_bytes_that_signatures_rest_on_never_change():
         b'{"pool":"p","event":%b,"decisions":[{"type":"admitted","workload":"default/a","payload":2}]}' % event.encode()
     )
     bare = b'{"pool":"p","event":{"type":"batch","events":[{"type":"workload.submitted","name":"a","user":"u"},7]},'
-    assert without_payloads(line) == bare + b'"decisions":[{"type":"admitted","workload":"default/a"}]}'
+    bare += b'"decisions":[{"type":"admitted","workload":"default/a"}]}'
+    assert without_payloads(line) == bare
+    erased = b'{"default/a":"%b"}' % sha256(b'[null,{"event.0":{"payload":1},"0":2}]').hexdigest().encode()
+    assert next_bare("00", line) == sha256(b"00" + bare + erased).hexdigest()
     assert without_payloads(line, {"default/b"}) == line
 
 

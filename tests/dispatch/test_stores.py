@@ -22,9 +22,9 @@ async def redis(redis_url):
         yield connection, settings, "p"
 
 
-async def write(outputs, offset, data, name="w", executor="local", is_assigned=True):
+async def write(outputs, offset, data, name="w", executor="local", is_assigned=True, uid=1):
     owner = {"user": "ana", "cluster_queue": "q", "submitted": "2026", "file": "f"}
-    source = OutputSource(namespace="default", name=name, uid=1, attempt=1, pod=0, pod_count=1, **owner)
+    source = OutputSource(namespace="default", name=name, uid=uid, attempt=1, pod=0, pod_count=1, **owner)
     beat = Heartbeat(name=executor, host="h", output=(Chunk(source=source, offset=offset, data=data),))
     await outputs.append(beat, executor, [is_assigned])
 

@@ -7,6 +7,7 @@ from fairlog.archive.files import archive_of
 from fairlog.log.names import Names
 from fairlog.settings import Settings
 from tests.archive.test_live import SECRET, await_joining, done, held_in
+from tests.audit.ledgers import run
 from tests.scheduler.helpers import churn, finished, setup, submitted
 from tests.scheduler.live import ledger, verdicts
 from tests.support.waiting import eventually
@@ -33,8 +34,10 @@ def test_its_log_is_archived_trimmed_restored_and_verified(released, stack_env, 
     done("restore", env=anew)
     restored = Settings.from_environment(anew)
     assert ledger(restored) == written
-    await_joining(spawn("scheduler", env=anew), spawn("archiver", env=anew))
+    await_joining(*(spawn(role, env=anew) for role in ("scheduler", "archiver")))
     verdicts(restored, [{"type": "pool.upgraded", "pool": "default", "rules": 2}])
+    assert "no projector is running" in run("redact", "leak", "--yes", env=anew).stderr
+    await_joining(spawn("projector", env=anew))
     done("redact", "leak", "--yes", env=anew)
     assert SECRET not in done("ledger", env=anew)
     assert "Redactions vouch for 1 entry" in done("verify", "--processes", 1, env=anew)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
 from obstore.store import S3Store
 
-from fairlog.archive.store import Stored
+from fairlog.archive.store import Stored, is_hidden
 from fairlog.errors import UnavailableError
 from fairlog.settings import ArchiveSettings
 
@@ -53,11 +53,14 @@ class Bucket:
             return True
         return False
 
+    def has_file(self, path: str) -> bool:
+        return self.open(path) is not None
+
     def names(self, folder: str) -> list[str]:
         with self._explained():
             found = self._store.list_with_delimiter(folder)
         paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
-        return sorted(name for path in paths if not (name := path.rpartition("/")[2]).startswith("."))
+        return sorted(name for path in paths if not is_hidden(name := path.rpartition("/")[2]))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

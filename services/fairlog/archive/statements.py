@@ -21,11 +21,11 @@ _MAKE_A_KEY = "make one with `openssl genpkey -algorithm ed25519`, and its publi
 
 
 class Attestation(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="fairlog.head"):
-    """A pool's head, as an archiver saw it at `time`. `bare` chains the entries as they are without any payload.
+    """A pool's head, as an archiver saw it at `time`. `bare` chains the entries with hashes in place of payloads.
 
-    A redaction cannot alter `bare`, so it pins all else in the entries that one replaces. `key` is the signer's
-    public key, as in its PEM file. A segment's seal also has the hash of each of its `files`, and of the `previous`
-    seal.
+    An erasure does not alter `bare`, so it pins all that remains of the entries that one replaces. `key` is the
+    signer's public key, as in its PEM file. A segment's seal also has the hash of each of its `files`, and of the
+    `previous` seal.
     """
 
     pool: str

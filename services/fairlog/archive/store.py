@@ -29,8 +29,15 @@ class Store(Protocol):
     def write(self, path: str, data: bytes, replacing: Stored | None = None) -> bool:
         """False, with nothing written, unless the file is still absent or still `replacing`."""
 
+    def has_file(self, path: str) -> bool: ...
+
     def names(self, folder: str) -> list[str]:
         """Of the files and folders directly in it, in order."""
+
+
+def is_hidden(name: str) -> bool:
+    """Like locks and drafts. A table never is, as some query engines would read it."""
+    return name.startswith(".") and not name.endswith(".parquet")
 
 
 def open_store(settings: ArchiveSettings) -> Store:
@@ -73,9 +80,13 @@ class Folder:
                 _sync(file.parent)
         return True
 
+    def has_file(self, path: str) -> bool:
+        with self._explained():
+            return (self._root / path).is_file()
+
     def names(self, folder: str) -> list[str]:
         with self._explained(), suppress(FileNotFoundError, NotADirectoryError):
-            return sorted(each.name for each in (self._root / folder).iterdir() if not each.name.startswith("."))
+            return sorted(each.name for each in (self._root / folder).iterdir() if not is_hidden(each.name))
         return []
 
     @contextmanager

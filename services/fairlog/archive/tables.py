@@ -66,8 +66,11 @@ def pack_table(table: Any, kind: str) -> bytes:
 
 
 def read_table(archive: Archive, pool: str, segment: Segment, kind: str) -> Any:
-    path = path_of(pool, kind, segment.first)
-    with _opened(pa.BufferReader(archive.read(path)), path, segment, kind) as file:
+    return table_in(archive.read(path_of(pool, kind, segment.first)), pool, segment, kind)
+
+
+def table_in(data: bytes, pool: str, segment: Segment, kind: str) -> Any:
+    with _opened(pa.BufferReader(data), path_of(pool, kind, segment.first), segment, kind) as file:
         return file.read(use_threads=False)
 
 

@@ -102,8 +102,10 @@ class PartitionArchiver:
             await asyncio.to_thread(erasure.rewrite_files)
             self._erasures[name] = erasure
         offset = redaction.after.offset if redaction.after.log == self._log else 0  # else a restore has come since
+        marks = await asyncio.to_thread(self._archive.marks, self._log, self._partition)
         for role in _SNAPSHOTTING:
-            is_in_use = bool((await describe_group(self._kafka, role)).members)
+            executors_need_it = role == "projector" and marks.trimmed.offset > 0
+            is_in_use = executors_need_it or bool((await describe_group(self._kafka, role)).members)
             store = SnapshotStore(self._kafka, role, self._partition, self._log, version="")
             if not await store.delete_older(offset, is_in_use=is_in_use):
                 return

@@ -21,13 +21,17 @@ _ENTRIES_PER_EVENT = 4000  # with the names, that fits in a record
 
 
 class Plan(NamedTuple):
-    """`spared` are live and keep their payloads. `last` is the last entry that has one of the others, or had."""
+    """`spared` are live and keep their payloads. `last` is the last entry that has one of the others, or had.
+
+    The workloads that lose theirs are those of each name up to its uid in `last_uids`.
+    """
 
     rules: int
     events: list[LedgerRedacted]
     seqs: set[int]
     spared: list[str]
     last: Entry | None
+    last_uids: dict[str, int]
 
 
 async def plan(origin: Origin, name: str, keys: Collection[str], *, live_too: bool) -> Plan:
@@ -52,7 +56,8 @@ async def plan(origin: Origin, name: str, keys: Collection[str], *, live_too: bo
             events.append(LedgerRedacted(pool=name, workloads=workloads, entries=some))
     last = max((seq for seq, line in lines.items() if is_stand_in(line)), default=None)
     with_payload = [key for key in spared if pool.state.workloads[key].payload]
-    return Plan(pool.rules, events, seqs, with_payload, decode_entry(lines[last]) if last else None)
+    last_uids = {key: uid for workloads, _ in groups for key, uid in workloads.items()}
+    return Plan(pool.rules, events, seqs, with_payload, decode_entry(lines[last]) if last else None, last_uids)
 
 
 async def _lines_naming(origin: Origin, pool: Pool, keys: Collection[str]) -> dict[int, bytes]:

@@ -7,6 +7,7 @@ same segment, and no file is ever left over.
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 
 from msgspec.structs import replace
@@ -23,10 +24,11 @@ from fairlog.archive.files import (
     unpack_lines,
 )
 from fairlog.archive.statements import Attestation, Signer, summed
-from fairlog.audit.archived.deriving import Deriver
+from fairlog.audit.archived.deriving import Derived, Deriver
 from fairlog.log.ledger_topic import LedgerLine
-from fairlog_schemas.ledger import entry_hash
 from fairlog_schemas.times import format_time
+
+_NEVER_SEALED = "it is not what Kafka's entries give, and was never sealed, so delete each file of that name"
 
 
 class BegunLongerError(Exception):
@@ -44,12 +46,12 @@ def seal(
     if not catalog.segments or not catalog.continues_in(log):  # so that `verify` may expect both
         archive.change_marks(log, partition, lambda marks: marks)
         archive.change_catalog(pool, lambda now: now)
-    files = {"ledger": archive.keep(path_of(pool, "ledger", first), pack_lines([each.line for each in unsealed]))}
-    lines = _entries_begun(files["ledger"], path_of(pool, "ledger", first), unsealed)
-    derived = Deriver(archive, catalog, catalog.end).derive(lines)
-    made = {kind: tables.pack_table(table, kind) for kind, table in derived.tables.items()}
-    made["checkpoints"] = checkpoints.pack_checkpoint(derived.segment, derived.checkpoint)
-    files |= {kind: archive.keep(path_of(pool, kind, first), data) for kind, data in made.items()}
+    try:
+        derived, files = _write_files(archive, catalog, unsealed)
+    except DamagedArchiveError:
+        if (ahead := archive.catalog(pool)).end.last >= first:  # sealed by another, and an erasure may have followed
+            return ahead
+        raise
     segment = replace(derived.segment, version=checkpoints.version_of(files["checkpoints"]))
     segment = replace(segment, seal=_write_seal(archive, catalog, segment, files, signer))
 
@@ -78,15 +80,36 @@ def sign_head(archive: Archive, head: Attestation, signer: Signer) -> None:
             return
 
 
-def _entries_begun(data: bytes, path: str, unsealed: Sequence[LedgerLine]) -> list[bytes]:
-    lines = unpack_lines(data, path)
-    common = min(len(lines), len(unsealed))
-    if entry_hash(lines[common - 1]) != entry_hash(unsealed[common - 1].line):
-        problem = "it is of a history that Kafka does not hold, and was never sealed, so delete each file of that name"
-        raise DamagedArchiveError(path, problem)
-    if len(lines) > len(unsealed):
+def _write_files(
+    archive: Archive, catalog: Catalog, unsealed: Sequence[LedgerLine]
+) -> tuple[Derived, dict[str, bytes]]:
+    """A file that is there already will be signed, so it must hold what this archiver would have written."""
+    pool, first, ours = catalog.pool, catalog.end.last + 1, [each.line for each in unsealed]
+    files = {"ledger": archive.keep(path := path_of(pool, "ledger", first), pack_lines(ours))}
+    lines = unpack_lines(files["ledger"], path)
+    if lines[: len(ours)] != ours[: len(lines)]:
+        raise DamagedArchiveError(path, _NEVER_SEALED)
+    if len(lines) > len(ours):
         raise BegunLongerError(len(lines))
-    return lines
+    derived = Deriver(archive, catalog, catalog.end).derive(lines)
+    made = {kind: tables.pack_table(table, kind) for kind, table in derived.tables.items()}
+    made["checkpoints"] = checkpoints.pack_checkpoint(derived.segment, derived.checkpoint)
+    for kind, data in made.items():
+        files[kind] = archive.keep(path := path_of(pool, kind, first), data)
+        if files[kind] != data and not _holds_the_same(files[kind], kind, pool, derived):
+            raise DamagedArchiveError(path, _NEVER_SEALED)
+    return derived, files
+
+
+def _holds_the_same(data: bytes, kind: str, pool: str, derived: Derived) -> bool:
+    """Another release may pack it in other bytes. Its checkpoint cannot be compared, but is not used either."""
+    with suppress(DamagedArchiveError):
+        if kind != "checkpoints":
+            return bool(derived.tables[kind].equals(tables.table_in(data, pool, derived.segment, kind)))
+        if checkpoints.version_of(data) not in ("", checkpoints.VERSION):
+            return True
+        return checkpoints.parts_in(data, pool, derived.segment, checkpoints.PARTS) == derived.checkpoint
+    return False
 
 
 def _write_seal(

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from fairlog.archive.catalog import Mark, Marks
 from fairlog.archive.files import Archive, required_archive
+from fairlog.audit.archived.listing import check_listing
 from fairlog.audit.archived.segments import check_run, runs_of
-from fairlog.audit.archived.verifying import check_listing
 from fairlog.audit.auditor import read_entry
 from fairlog.audit.findings import DifferenceError, SourceCounts
 from fairlog.audit.live.events import EventCheck
@@ -77,22 +77,26 @@ class _Trim:
         self._kafka, self._archive, self._log, self._partition = kafka, archive, log, partition
         self._firsts, self._keep_s = firsts, keep_s
         self._before_ms = time.time_ns() // 1_000_000 - 1000 * keep_s
-        self._chain = Chain({pool: (seq, "") for pool, seq in firsts[partition].seqs.items()})
-        self._counts = SourceCounts()
-        self._offset = firsts[partition].offset
+        self._chain, self._counts, self._offset = Chain(), SourceCounts(), 0
         self._stopped_by: Literal["age", "archive", "end"] = "end"
 
     async def run(self, dry_run: bool, advance: Callable[[int], object]) -> Trimmed:
-        kafka, partition, first = self._kafka, self._partition, self._firsts[self._partition]
-        events = await EventCheck(kafka, self._log, partition, self._firsts, None, self._counts, []).open()
+        kafka, partition, firsts = self._kafka, self._partition, list(self._firsts)
+        trimmed = self._archive.marks(self._log.id, partition).trimmed
+        if is_unnoted := firsts[partition].offset > trimmed.offset:
+            firsts[partition] = await self._first_whole(firsts[partition], trimmed)
+        first = firsts[partition]
+        self._chain, self._offset = Chain({pool: (seq, "") for pool, seq in first.seqs.items()}), first.offset
+        events = await EventCheck(kafka, self._log, partition, firsts, None, self._counts, []).open()
         async for count in self._walk(events):
             advance(count)
         await events.pass_strays(self._before_ms)
         seqs = {pool: head.seq for pool, head in self._chain.heads.items()}
         cut = Mark(offset=self._offset, position=events.position, seqs=seqs, forwarded=events.forwarded)
-        for pool in (pool for pool, seq in seqs.items() if seq > first.seqs.get(pool, 0)):
-            self._verify(pool, first.seqs.get(pool, 0))
-        if not dry_run and (cut.offset or cut.position):
+        for pool in (pool for pool, seq in seqs.items() if seq > trimmed.seqs.get(pool, 0)):
+            self._verify(pool, trimmed.seqs.get(pool, 0))
+        # What lies before `first` is known to be old only if an old entry follows it.
+        if not dry_run and (cut.offset > first.offset if is_unnoted else cut.offset or cut.position):
             await self._cut_at(cut)
         counts = self._counts
         return Trimmed(
@@ -102,9 +106,30 @@ class _Trim:
             stopped_by=self._stopped_by,
         )
 
+    async def _first_whole(self, archived: Mark, trimmed: Mark) -> Mark:
+        """Where Kafka has both the entries and their events, after a deletion that the archive has no note of."""
+        kafka, partition, joiner = self._kafka, self._partition, Joiner(anywhere=True)
+        offset = (await kafka.start_offsets(kafka.names.ledger, [partition]))[partition]
+        first_event = (await kafka.start_offsets(kafka.names.events, [partition]))[partition]
+        seqs, position = dict(archived.seqs), archived.position
+        reader = Reader(kafka, kafka.names.ledger, {partition: offset})
+        async for fetched in reader.read_to({partition: archived.offset}):
+            for line, next_offset in joiner.join(fetched.records):
+                if next_offset > archived.offset:
+                    break
+                entry = read_entry(line)
+                source = entry.source if entry.source and entry.source.log == self._log.id else None
+                if source and source.offset < first_event:
+                    offset, seqs = next_offset, dict(archived.seqs)
+                else:
+                    seqs[entry.pool] = min(seqs.get(entry.pool, 0), entry.seq - 1)
+                    position = min(position, source.offset) if source else position
+        seqs = {pool: seq for pool, seq in seqs.items() if seq}
+        return Mark(offset=offset, position=position, seqs=seqs, forwarded=trimmed.forwarded)
+
     async def _walk(self, events: EventCheck) -> AsyncIterator[int]:
         """This is the last chance to hold these entries against their events."""
-        kafka, partition, joiner, times_ms = self._kafka, self._partition, Joiner(), dict[str, int]()
+        kafka, partition, joiner, times_ms = self._kafka, self._partition, Joiner(anywhere=True), dict[str, int]()
         archived = self._archive.marks(self._log.id, partition).archived
         ends = await kafka.end_offsets(kafka.names.ledger, [partition], committed=True)
         async for fetched in Reader(kafka, kafka.names.ledger, {partition: self._offset}).read_to(ends):
@@ -130,7 +155,7 @@ class _Trim:
         for run in runs_of(catalog, segments):
             if difference := check_run(self._archive.settings, catalog, run, plain=False).difference:
                 raise DifferenceError.of(difference)
-        if entry_hash(self._archive.line(catalog, head.seq)) != head.hash:
+        if head.hash and entry_hash(self._archive.line(catalog, head.seq)) != head.hash:
             raise DifferenceError("archive", "Kafka's entry is not the archive's", pool, head.seq)
 
     async def _cut_at(self, cut: Mark) -> None:

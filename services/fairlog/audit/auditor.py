@@ -27,6 +27,10 @@ from fairlog_schemas.times import format_time, parse_time
 
 _MOST_FAILURES_LISTED = 100
 _FIRST_PLAIN_BUDGET = 20_000  # workloads that the plain pass may look at; each entry adds one
+_NOT_SEALED_YET = (
+    "either its end was cut off, or that entry is not sealed yet, which takes up to a day by default: "
+    "verify the live system, without --from, or take a new copy of the archive after its next seal"
+)
 _UNKNOWN = ("unknown_type", "unknown_field")
 
 
@@ -128,7 +132,8 @@ class PoolAuditor:
         """A stand-in may lack payloads. An entry may have one more, if `vouchers` learns later that it is erased."""
         more, fewer = _admitted_with_payload(entry), _admitted_with_payload(decided)
         more, fewer = more - fewer, fewer - more
-        if encode(entry) != line or ((fewer or entry.stands_for is not None) and not is_stand_in(line)):
+        claims_erasure = fewer or entry.erased is not None or entry.stands_for is not None
+        if encode(entry) != line or (claims_erasure and not is_stand_in(line)):
             return False
         self.vouchers.admitted_with_more |= dict.fromkeys(more, entry.seq)
         is_alike = without_payloads(line, more | fewer) == without_payloads(again, more | fewer)
@@ -226,6 +231,8 @@ class Auditor:
             auditor.report.stand_ins = auditor.vouchers.stand_ins
             for seq, (first, *_) in auditor.attested.expected.items():
                 message = f"{first.place} was signed for this entry, but the history ends at seq {auditor.report.seq}"
+                if self.archive and not self.sources:
+                    message += f"; {_NOT_SEALED_YET}"
                 raise DifferenceError("signature", message, pool, seq)
         for head, found in self.heads.items():
             if found is None:

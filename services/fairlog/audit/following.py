@@ -4,6 +4,7 @@ Schedulers, projectors, executors and questions all rest on it. What Kafka no lo
 """
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
@@ -13,8 +14,9 @@ import msgspec
 
 from fairlog.archive import checkpoints
 from fairlog.archive.catalog import Mark, Segment
+from fairlog.archive.files import DamagedArchiveError
 from fairlog.audit.moments import Moment
-from fairlog.engine.pool import BrokenLedgerError, Pool
+from fairlog.engine.pool import BrokenLedgerError, Pool, SnapshotError
 from fairlog.log.archived import ArchivedPool, is_archived_beyond, read_archived
 from fairlog.log.connection import Kafka
 from fairlog.log.entries import DamagedLedgerError
@@ -28,6 +30,7 @@ from fairlog_schemas.times import parse_time
 Observer = Callable[[Entry], object]  # called while the pool stands just after that entry
 _Fetches = Callable[[LedgerReader], AsyncIterator[list[UncheckedLine]]]
 _ENTRIES_PER_TURN = 200  # then the caller's other tasks have theirs
+logger = logging.getLogger(__name__)  # commands come here too, and there structlog would write to stdout
 
 
 class _Timed(msgspec.Struct, gc=False):
@@ -116,8 +119,8 @@ class PartitionReplica(ABC):
     async def take_archived(self, pool: ArchivedPool, at: Moment | None, observe: Observer | None = None) -> None:
         """From the latest checkpoint, unless each entry is to be observed. `offset` is left behind."""
         name = pool.catalog.pool
-        if not observe and (segment := last_checkpoint(pool, at)) and segment.last > self.engine(name).seq:
-            await self.load_checkpoint(pool, segment)
+        if not observe:
+            await self._load_last_sound(pool, at)
         async for lines in pool.lines(self.engine(name).seq):
             for start in range(0, len(lines), _ENTRIES_PER_TURN):
                 self.take([(name, line, self.offset) for line in lines[start : start + _ENTRIES_PER_TURN]], at, observe)
@@ -128,6 +131,16 @@ class PartitionReplica(ABC):
     async def load_checkpoint(self, pool: ArchivedPool, segment: Segment) -> None:
         parts = await asyncio.to_thread(checkpoints.read_parts, pool.archive, pool.catalog, segment, "engine", "ended")
         self.load(pool.catalog.pool, checkpoints.packed_pool(parts))
+
+    async def _load_last_sound(self, pool: ArchivedPool, at: Moment | None) -> None:
+        """The entries give all that a checkpoint holds, so a damaged one only costs time."""
+        name = pool.catalog.pool
+        for segment in takewhile(lambda each: each.last > self.engine(name).seq, _checkpoints(pool, at)):
+            try:
+                return await self.load_checkpoint(pool, segment)
+            except (DamagedArchiveError, SnapshotError, msgspec.DecodeError) as error:
+                logger.warning("the checkpoint of pool %s at seq %d is passed over: %s", name, segment.last, error)
+        return None
 
     def _landed(self, mark: Mark) -> None:
         self.offset, self.owes_snapshot = mark.offset, True
@@ -174,8 +187,12 @@ class PartitionReplica(ABC):
 
 def last_checkpoint(pool: ArchivedPool, at: Moment | None = None) -> Segment | None:
     """The last segment that ends by the moment, and whose checkpoint this release can read."""
+    return next(_checkpoints(pool, at), None)
+
+
+def _checkpoints(pool: ArchivedPool, at: Moment | None) -> Iterator[Segment]:
     usable = (each for each in reversed(pool.segments) if each.version == checkpoints.VERSION)
-    return next((each for each in usable if at is None or at.includes(each.last, each.last_ms)), None)
+    return (each for each in usable if at is None or at.includes(each.last, each.last_ms))
 
 
 def _due(pool: Pool, lines: Sequence[bytes], at: Moment | None) -> Sequence[bytes]:

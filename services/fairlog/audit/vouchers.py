@@ -10,13 +10,17 @@ from fairlog_schemas.ledger import NO_PREVIOUS, Entry, entry_hash
 
 
 class Vouchers:
-    """Each stand-in needs a later redaction that has its hash. Call `finish` after the pool's last entry."""
+    """Each stand-in needs a later redaction that has its hash, and one that names each workload that it has erased.
+
+    Call `finish` after the pool's last entry.
+    """
 
     def __init__(self, pool: str) -> None:
         self.stand_ins = 0
         self.admitted_with_more: dict[str, int] = {}  # by workload: an entry has a payload that its submission lacks
         self._pool = pool
         self._unvouched: dict[int, str] = {}
+        self._unnamed: dict[int, set[str]] = {}
         self._redacted_at: dict[str, int] = {}
 
     @property
@@ -27,15 +31,19 @@ class Vouchers:
         if entry.stands_for is not None:
             self.stand_ins += 1
             self._unvouched[entry.seq] = sha256(line).hexdigest()
+            self._unnamed[entry.seq] = set(entry.erased or ())
         if redaction := redaction_in(entry):
             self._redacted_at |= dict.fromkeys(redaction.workloads, entry.seq)
-            for each in redaction.entries:
-                if self._unvouched.get(each.seq) == each.sha256:
-                    del self._unvouched[each.seq]
+            for each in (each for each in redaction.entries if each.seq in self._unvouched):
+                self._unnamed[each.seq].difference_update(redaction.workloads)
+                if self._unvouched[each.seq] == each.sha256 and not self._unnamed[each.seq]:
+                    del self._unvouched[each.seq], self._unnamed[each.seq]
 
     def finish(self) -> None:
         for seq in self._unvouched:
             message = "it stands in for another entry, and no later ledger.redacted vouches for it"
+            if unnamed := self._unnamed[seq]:
+                message += f" and names {min(unnamed)}, whose payload it lacks"
             raise DifferenceError("redaction", message, self._pool, seq)
         for key, seq in self._unexplained():
             message = f"it admits {key} with a payload, but it was submitted with none, and no redaction explains that"
@@ -69,7 +77,7 @@ class Attested:
             if each.attestation.head != entry_hash(line):
                 message = f"it is not the entry that {each.place} names: that history was rewritten, or is another's"
             elif each.attestation.bare != self.bare:
-                message = f"more than payloads has changed in the entries up to it, since {each.place} was signed"
+                message = f"more than payloads' erasure has changed the entries up to it, since {each.place} was signed"
             else:
                 self.found.append(each)
                 continue

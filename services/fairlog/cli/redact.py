@@ -25,7 +25,7 @@ from fairlog.errors import FairlogError, InputError, UnavailableError
 from fairlog.log.archived import read_marks
 from fairlog.log.connection import connect
 from fairlog.log.group import describe_group
-from fairlog.log.names import home_partition
+from fairlog.log.names import Role, home_partition
 from fairlog.log.publisher import publish_and_wait
 from fairlog.log.topics import open_log
 from fairlog.settings import Settings
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 _ROUNDS = 5  # one more is needed if a workload is admitted, or another redaction comes, just meanwhile
 _POLL_S = 0.25
+_NEEDED: tuple[Role, ...] = ("archiver", "projector")
 
 
 class Redacted(Struct, kw_only=True):
@@ -60,7 +61,7 @@ class Redacted(Struct, kw_only=True):
 @comment_option
 @click.option("--dry-run", is_flag=True, help="Say how many entries hold them. Send nothing.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
-@click.option("--timeout", default="10m", show_default=True, metavar="TIME", help="How long to wait for the archiver.")
+@click.option("--timeout", default="10m", show_default=True, metavar="TIME", help="How long to wait for each step.")
 @output_option
 def redact(
     workloads: tuple[str, ...],
@@ -75,8 +76,9 @@ def redact(
 ) -> None:
     """Erase for good the payloads of all workloads that have had these names, from the archive, snapshots and Redis.
 
-    Kafka keeps them until a trim, and it says when that will be. It needs direct access to Kafka and the archive, and
-    a running archiver. If it is interrupted, run it again.
+    Their output goes from Redis too. Kafka keeps the payloads until a trim, and it says when that will be. It needs
+    direct access to Kafka, Redis and the archive, and a running archiver and projector. If it is interrupted, run it
+    again.
     """
     from fairlog.archiver.redacting import MOST_WORKLOADS, plan
 
@@ -102,6 +104,8 @@ def redact(
             break
     if planned.events and not dry_run:
         raise FairlogError(f"{len(planned.seqs):,} entries still hold a payload; read the archiver's log")
+    if not dry_run:
+        asyncio.run(_erase_from_redis(settings, pool, planned.last_uids, timeout_s))
     asyncio.run(_note_kafka(settings, done, planned.last))
     echo_json(done) if output == "json" else _show(done, dry_run=dry_run)
 
@@ -110,8 +114,9 @@ async def _require_ready(settings: Settings, planned: "Plan", pool: str) -> None
     if planned.rules < 2:
         raise FairlogError(f"a redaction needs rules 2, so nothing was sent; run `fairlog upgrade --pool {pool}`")
     async with connect(settings) as kafka:
-        if not (await describe_group(kafka, "archiver")).members:
-            raise UnavailableError("no archiver is running, so nothing was sent; run `fairlog archiver`")
+        for role in _NEEDED:
+            if not (await describe_group(kafka, role)).members:
+                raise UnavailableError(f"no {role} is running, so nothing was sent; run `fairlog {role}`")
 
 
 async def _carry_out(settings: Settings, pool: str, events: list[LedgerRedacted], timeout_s: int) -> None:
@@ -127,6 +132,20 @@ async def _carry_out(settings: Settings, pool: str, events: list[LedgerRedacted]
             cure = "see `fairlog status`, and run this again to learn when it is done"
             raise UnavailableError(f"the redaction is seq {last_seq}, but no archiver has finished it yet; {cure}")
         await asyncio.sleep(_POLL_S)
+
+
+async def _erase_from_redis(settings: Settings, pool: str, last_uids: dict[str, int], timeout_s: int) -> None:
+    """A projector drops the payloads. The output is no part of its view, and may well repeat them."""
+    from fairlog.heartbeats.outputs import Outputs
+    from fairlog.heartbeats.roll import REPLY_TIMEOUT_S
+    from fairlog.readmodel.connection import connect as connect_redis
+    from fairlog.readmodel.redis_reader import RedisReader
+
+    async with connect_redis(settings, REPLY_TIMEOUT_S) as redis:
+        for key, last_uid in last_uids.items():
+            await Outputs(redis, settings, pool).erase(key, last_uid)
+        if erased_seq := required_archive(settings).catalog(pool).erased_seq:
+            await RedisReader(redis).wait_for_seq(pool, erased_seq, timeout_s)
 
 
 async def _note_kafka(settings: Settings, done: Redacted, last: Entry | None) -> None:

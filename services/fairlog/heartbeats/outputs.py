@@ -17,15 +17,24 @@ POOL_BYTES = 128 << 20
 _BOOKKEEPING_BYTES = 1024  # about what Redis needs for a pod that has written nothing
 
 # A workload's name has a hash of its pods' headers, and each pod a string. `ages` and `sizes` bound the pool's total.
-_APPEND = """
+_BOOKS = """
 local ages, sizes = unpack(KEYS)
-local keep_s, pod_bytes, pool_bytes, bookkeeping, writer = unpack(cmsgpack.unpack(ARGV[1]))
-local now = redis.call('TIME')
 local function resize(text, size)
   local change = size - (redis.call('HGET', sizes, text) or 0)
   if size > 0 then redis.call('HSET', sizes, text, size) else redis.call('HDEL', sizes, text) end
   return redis.call('HINCRBY', sizes, 'total', string.format('%d', change))
 end
+local function drop(text)
+  local headers, pod = string.match(text, '(%S+) (%S+)')
+  redis.call('DEL', text)
+  redis.call('ZREM', ages, text)
+  redis.call('HDEL', headers, 'writer ' .. pod, 'start ' .. pod, 'header ' .. pod)
+  return resize(text, 0)
+end
+"""
+_APPEND = """
+local keep_s, pod_bytes, pool_bytes, bookkeeping, writer = unpack(cmsgpack.unpack(ARGV[1]))
+local now = redis.call('TIME')
 for at = 2, #ARGV, 2 do
   local headers, pod, is_assigned, header, offset = unpack(cmsgpack.unpack(ARGV[at]))
   local text, data = headers .. ' ' .. pod, ARGV[at + 1]
@@ -52,14 +61,12 @@ for at = 2, #ARGV, 2 do
     while total > pool_bytes do
       local oldest = redis.call('ZPOPMIN', ages)[1]
       if not oldest then redis.call('DEL', sizes) break end
-      local its_headers, its_pod = string.match(oldest, '(%S+) (%S+)')
-      redis.call('DEL', oldest)
-      redis.call('HDEL', its_headers, 'writer ' .. its_pod, 'start ' .. its_pod, 'header ' .. its_pod)
-      total = resize(oldest, 0)
+      total = drop(oldest)
     end
   end
 end
 """
+_ERASE = "for _, text in ipairs(ARGV) do drop(text) end"
 _LIST = """
 local found, fields = {}, redis.call('HGETALL', KEYS[1])
 for at = 1, #fields, 2 do
@@ -99,6 +106,7 @@ class Outputs:
     def __init__(self, connection: Connection, settings: Settings, pool: str) -> None:
         self._connection = connection
         self._root = key_root(settings, pool)
+        self._books = [self._root + "ages", self._root + "sizes"]
 
     async def append(self, beat: Heartbeat, executor: str, are_assigned: Sequence[bool]) -> None:
         """A chunk of a pod that is not assigned to the sender any more is taken only if the sender began that file."""
@@ -116,7 +124,12 @@ class Outputs:
                 msgspec.msgpack.encode([headers, pod, is_assigned, encode(header).decode(), chunk.offset]),
                 chunk.data,
             ]
-        await self._connection.run(_APPEND, [self._root + "ages", self._root + "sizes"], arguments)
+        await self._connection.run(_BOOKS + _APPEND, self._books, arguments)
+
+    async def erase(self, workload: str, last_uid: int) -> None:
+        """Of all that have had this `namespace/name`, up to that uid."""
+        pods = [each.key for each in await self.of_workload(workload) if each.header.source.uid <= last_uid]
+        await self._connection.run(_BOOKS + _ERASE, self._books, [f"{self._headers(workload)} {pod}" for pod in pods])
 
     async def of_workload(self, workload: str) -> list[Stored]:
         """Of all that have had this `namespace/name`."""

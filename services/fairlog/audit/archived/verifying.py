@@ -8,19 +8,9 @@ from multiprocessing import get_context
 
 from fairlog.archive import checkpoints
 from fairlog.archive.catalog import Catalog, Segment
-from fairlog.archive.files import (
-    KINDS,
-    TABLES,
-    Archive,
-    DamagedArchiveError,
-    attestation_in,
-    catalog_path,
-    folder_of,
-    head_path,
-    marks_path,
-    path_of,
-)
+from fairlog.archive.files import Archive, DamagedArchiveError, attestation_in, head_path, path_of
 from fairlog.audit.archived.deriving import Deriver
+from fairlog.audit.archived.listing import STRAY, check_listing, check_unsealed_tables, pool_folders
 from fairlog.audit.archived.segments import Outcome, check_run, difference_of, runs_of
 from fairlog.audit.auditor import Auditor, PoolAuditor, read_entry
 from fairlog.audit.findings import ArchiveCounts, DifferenceError
@@ -46,14 +36,10 @@ class ArchiveCheck:
             for log in store.names("logs"):
                 for name in store.names(f"logs/{log}"):
                     if not (partition := name.removesuffix(".json")).isdecimal():
-                        raise DamagedArchiveError(f"logs/{log}/{name}", "it is no file of the archive")
+                        raise DamagedArchiveError(f"logs/{log}/{name}", STRAY)
                     for pool, seq in self._archive.marks(log, int(partition)).archived.seqs.items():
                         reached[pool] = max(seq, reached.get(pool, 0))
-            names = {
-                *self._archive.pools(),
-                *reached,
-                *(name for kind in TABLES for name in store.names(f"tables/{kind}")),
-            }
+            names = {*pool_folders(self._archive), *reached}
             wanted = sorted(name for name in names if self._auditor.only in (None, name))
             for name in wanted:
                 require_covered(self._archive.catalog(name), reached.get(name, 0))
@@ -67,6 +53,8 @@ class ArchiveCheck:
             audited, is_first = self._auditor.of(pool), pool not in self._checked
             new = catalog.segments[self._checked.get(pool, 0) :]
             signed = attestation_in(head.data, head_path(pool), pool) if head else None
+            if signed and signed.files:
+                raise DamagedArchiveError(head_path(pool), "it is a seal, so the archive's end may have been cut off")
             if is_first and signed:
                 self._auditor.expect(Expected(signed, head_path(pool)))
             keys = self._check_segments(catalog, new, audited)
@@ -80,6 +68,9 @@ class ArchiveCheck:
             self._unchecked += (
                 f"the redaction at seq {one.seq} of pool {pool} is under way" for one in catalog.pending
             )
+            if check_unsealed_tables(self._archive, catalog) and not self.has_grown(pool):
+                unsealed = f"the tables of pool {pool} have rows after seq {catalog.end.last}"
+                self._unchecked.append(f"{unsealed}, which no seal vouches for until an archiver has finished them")
             if any(segment.version != checkpoints.VERSION for segment in new):
                 self._unchecked.append(f"pool {pool} has checkpoints of another release, which this one does not use")
 
@@ -138,23 +129,6 @@ class ArchiveCheck:
             raise DamagedArchiveError(path, "it is older than the last seal")
         if self._auditor.keys and not (last_key or is_head_signed):
             raise DifferenceError("signature", "the archive's last segment is not signed", pool, catalog.end.last)
-
-
-def check_listing(archive: Archive, pool: str) -> Catalog:
-    """A query engine would read a stray table too. Only the next segment's files may be there already."""
-    earlier, folders = archive.catalog(pool), [folder_of(pool, kind) for kind in KINDS]
-    listed = {f"{folder}/{name}" for folder in folders for name in archive.store.names(folder)}
-    if listed:
-        archive.read(catalog_path(pool))
-    later = archive.catalog(pool)
-    firsts = [*(segment.first for segment in later.segments), later.end.last + 1]
-    for path in sorted({path_of(pool, kind, each.first) for kind in KINDS for each in earlier.segments} - listed):
-        raise DamagedArchiveError(path, "it is missing")
-    for path in sorted(listed - {path_of(pool, kind, first) for kind in KINDS for first in firsts}):
-        raise DamagedArchiveError(path, "the catalog does not list it")
-    if later.rest:
-        archive.read(marks_path(later.rest.log, later.rest.partition))
-    return later
 
 
 @contextmanager
