@@ -218,6 +218,17 @@ def test_an_archiver_that_dies_at_any_write_is_followed_by_one_that_cuts_elsewhe
     assert fatal > 20
 
 
+def test_a_checkpoint_does_not_depend_on_what_its_process_has_read_before(tmp_path):
+    def ledger(**pod_set):
+        return decided([*queue(), job("a", 1) | {"pod_sets": [{"requests": {"gpu": 1}, **pod_set}]}])
+
+    lines = ledger()
+    archived(tmp_path, lines, lambda: 20)
+    ledger(count=2)
+    ledger(name="main")  # equal, but written otherwise
+    assert verified(tmp_path).difference is None
+
+
 def test_the_tables_are_as_documented(tmp_path):
     archived(tmp_path, decided(EVENTS), lambda: 3)
     attempts, waits, changes = (

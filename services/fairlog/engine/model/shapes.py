@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import Final
 
 import msgspec
+from msgspec.structs import replace
 
 from fairlog_schemas.codec import decoder, encode, encode_hook
 from fairlog_schemas.decisions import NO_FLAVOR, Assignment
@@ -20,6 +21,7 @@ PODS: Final = "pods"
 
 _NOT_ASKED: Final[tuple[list[dict[str, str]], Charges]] = ([], {})
 _POD_SETS: Final = decoder(tuple[PodSet, ...])
+_MAIN: Final = PodSet().name
 _encode_sorted: Final = msgspec.json.Encoder(enc_hook=encode_hook, order="deterministic").encode
 
 
@@ -77,7 +79,7 @@ def level_of(request: TopologyRequest) -> str:
 
 
 class Shape:
-    """All the pod sets of a workload. Shapes that were written alike have an equal `key`.
+    """All the pod sets of a workload. Equal pod sets give an equal `key`.
 
     A pod set with `min_count` has that many pods here, unless another `count` is given.
     """
@@ -176,8 +178,13 @@ class Metering:
         """Work comes in runs of one shape, and comparing with the last is cheaper than making a key."""
         last = self._last
         if last is None or last[0] != pod_sets:
-            last = self._last = (pod_sets, self.by_key(_encode_sorted(pod_sets), 0))
+            last = self._last = (pod_sets, self.by_key(_key_of(pod_sets), 0))
         return last[1]
+
+
+def _key_of(pod_sets: Sequence[PodSet]) -> bytes:
+    """msgspec omits a default only if it is the very same object, and a name that was read from JSON is not."""
+    return _encode_sorted([replace(each, name=_MAIN) if each.name == _MAIN else each for each in pod_sets])
 
 
 @lru_cache(maxsize=16)
