@@ -124,7 +124,7 @@ def described(pool: Pool, attempt: queries.Attempt) -> Attempt:
         payload=bytes(workload.payload),
         pod_sets=pods_of(attempt),
         has_started=attempt.started_ms is not None,
-        adopted=workload.attempts == 1 and attempt.started_ms == workload.submitted_ms,  # it ran when it arrived
+        adopted=attempt.is_adopted,
         eviction=_eviction(pool, attempt),
     )
 

@@ -44,6 +44,8 @@ class Progress(Struct, array_like=True):
     eviction: Evicted | None
     evicted_seq: int
     grace_end_ms: int
+    start_id: str | None = None
+    is_adopted: bool = False
 
 
 class Status(Struct, omit_defaults=True):

@@ -68,7 +68,7 @@ def _adopt(state: State, event: ev.WorkloadAdopted) -> None:
     shape, assignments = adopted_pods(state.metering, event)
     workload = _arrive(state, event, shape)
     attempt = new_attempt(state, workload, event.cluster_queue, assignments)
-    attempt.started_ms, attempt.late = state.time_ms, False
+    attempt.started_ms, attempt.late, attempt.is_adopted = state.time_ms, False, True
     attempt.charge_to(None)
     book(state, attempt, 1)
     advance(workload, "workload.adopted")
@@ -103,7 +103,7 @@ def _apply_report(state: State, workload: Workload, event: ev.WorkloadReport) ->
         case ev.WorkloadUpdated():
             _update(state, workload, event)
         case ev.WorkloadStarted() if attempt is not None and attempt.started_ms is None:
-            _start(state, attempt)
+            _start(state, attempt, event)
         case ev.WorkloadResized() if attempt is not None:
             _resize(state, attempt, event)
         case ev.WorkloadDisplaced():
@@ -142,11 +142,11 @@ def _claims_of(workload: Workload) -> list[Claim]:
     return [claim for claim in (workload.attempt, workload.claim) if claim is not None]
 
 
-def _start(state: State, attempt: Attempt) -> None:
+def _start(state: State, attempt: Attempt, event: ev.WorkloadStarted) -> None:
     if attempt.late:
         restart_clock(state, attempt)
     with rebooked(state, [] if attempt.workload.max_runtime_s is None else [attempt]):
-        attempt.started_ms = state.time_ms
+        attempt.started_ms, attempt.start_id = state.time_ms, event.id
 
 
 def _resize(state: State, attempt: Attempt, event: ev.WorkloadResized) -> None:

@@ -237,8 +237,8 @@ class Attempt(Claim):
     """One admission of a workload, until it is released."""
 
     __slots__ = (
-        "admitted_ms", "admitted_seq", "evicted_seq", "eviction", "grace_end_ms", "late", "levels", "span_start_ms",
-        "spans", "started_ms",
+        "admitted_ms", "admitted_seq", "evicted_seq", "eviction", "grace_end_ms", "is_adopted", "late", "levels",
+        "span_start_ms", "spans", "start_id", "started_ms",
     )  # fmt: skip
 
     def begin(self, order: int, seq: int, time_ms: int, late: bool) -> None:
@@ -247,6 +247,8 @@ class Attempt(Claim):
         self.admitted_ms = time_ms
         self.late = late  # admitted in a backlog, so `admitted_ms` is too early
         self.started_ms: int | None = None
+        self.start_id: str | None = None  # of the event that started it, by which an executor knows its own claim
+        self.is_adopted = False
         self.span_start_ms = time_ms
         self.spans: tuple[Span, ...] = ()
         self.eviction: Evicted | None = None
