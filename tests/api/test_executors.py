@@ -80,8 +80,9 @@ def test_a_nodes_token_speaks_for_its_own_pods_alone(system, admin):
     owner.send(command("taken", "true", **on("mine")), command("left", "true", **on("mine")))
     taken, left = eventually(lambda: (found := mine.read("orders", node="mine")["items"])[1:] and found)
     claim = {"type": "workload.started", "name": "taken", "id": f"started.{taken['id'].rpartition('-')[0]}"}
-    system.publish(claim | {"pool": POOL})
-    eventually(lambda: any(each["attempt"]["has_started"] for each in mine.read("orders", node="mine")["items"]))
+    (entry,) = admin.send(claim | {"uid": taken["attempt"]["uid"], "attempt": 1})
+    assert entry["event"]["id"] == claim["id"]
+    eventually(lambda: mine.read("orders", node="mine")["items"] == [left])
     ready = [all_about(order)[0] | {"state": "ready", "port": 1} for order in (taken, left)]
     assert list(heartbeat(mine, "mine", ready).json()["cleared"]) == [left["id"]]
 

@@ -1,14 +1,23 @@
 """The Python client and a named executor, with nothing but the API."""
 
+import sys
 from contextlib import aclosing
 
 import pytest
+from msgspec.structs import replace
 
 from fairlog.client import FairlogError, UnavailableError, connect
+from fairlog.client.attempts import claim_id
+from fairlog_schemas.decisions import Duplicate
 from tests.api.system import SECRET, team, token_of, work
 from tests.executor.lab import NO_SERVERS
 from tests.support import eventually
 from tests.support.commands import Cli
+
+
+def fairlog_that_believes_it_is(uid):
+    """Root and others both run these tests, and no other account may be able to read this Python."""
+    return [sys.executable, "-c", f"import os, fairlog.cli.main; os.geteuid = lambda: {uid}; fairlog.cli.main.main()"]
 
 
 @pytest.fixture
@@ -44,6 +53,29 @@ async def test_an_executor_follows_and_reports_its_own_work(anyone, as_user, env
             await runner.publish([foreign])
 
 
+async def test_callers_share_the_id_of_a_claim_and_can_take_no_other(anyone, as_user, env_of):
+    as_user("owner").send(work("first", executor="gpu"), work("second", executor="gpu"))
+    async with (
+        connect(env_of("runner")) as runner,
+        connect(env_of("admin")) as admin,
+        connect(env_of("rival")) as rival,
+        aclosing(runner.follow("gpu", pool=anyone.pool)) as updates,
+    ):
+        first, second = (await anext(updates)).admitted
+        claim = replace(first.started(), id=claim_id(first), actor="one")
+        assert (await rival.send([claim]))[0].refusal.reason == "forbidden"
+        won, repeat = await runner.send([claim, replace(claim, actor="namesake")])
+        assert won.refusal is None
+        assert repeat.refusal == (await admin.send([claim]))[0].refusal == Duplicate(of=won.seq)
+        await runner.send([replace(claim, id=claim_id(second))])
+    assert [(entry["event"]["id"], entry["event"]["actor"]) for entry in anyone.ledger(after=won.seq - 1)] == [
+        (claim.id, "runner:one"),
+        (claim.id, "runner:namesake"),
+        (claim.id, "admin:one"),
+        (f"runner:{claim_id(second)}", "runner"),
+    ]
+
+
 async def test_a_check_is_followed_with_a_token_that_may_do_nothing_else(anyone, env_of):
     anyone.send(
         {"type": "admission_check.set", "name": "approval"}, team(2) | {"admission_checks": [{"name": "approval"}]}
@@ -71,7 +103,9 @@ async def test_a_wrong_token_shows_at_once_and_kafka_goes_first(system, env_of):
 
 
 def test_a_named_executor_is_seen_and_its_output_is_read(system, anyone, as_user, env_of):
-    executor = system.spawn("executor", "--name", "gpu", "--pool", anyone.pool, env=NO_SERVERS | env_of("runner"))
+    arguments, env = ("executor", "--name", "gpu", "--pool", anyone.pool), NO_SERVERS | env_of("runner")
+    root, executor = (system.spawn(*arguments, env=env, program=fairlog_that_believes_it_is(uid)) for uid in (0, 1))
+    assert (root.process.wait(120), "would run commands as root" in root.log_path.read_text()) == (2, True)
     owner = Cli(env_of("owner"))
     owner(
         "submit",

@@ -55,10 +55,12 @@ def test_a_reservation_a_time_limit_and_a_grace_fire_unaided(system):
     system.send(
         *one_node(3, eviction_grace_s=10, reservation_delay_s=1),
         work("unwatched", executor="nobody", max_runtime_s=3),
-        work("stubborn", python(SLEEPER, "stubborn"), max_runtime_s=3),
+        work("stubborn", python(SLEEPER, "stubborn")),
         work("large", python("print('at last')"), cpu=3),
     )
     processes = system.await_sleeper("stubborn")
+    system.await_step("large", "reserved")
+    system.send({"type": "workload.updated", "name": "stubborn", "max_runtime_s": 3})  # only now is there a process
     story = system.await_step("large", "ended succeeded")
     assert story[0] == "reserved: clock.ticked"
     assert system.story("unwatched")[1:] == [

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 from contextlib import closing
 
 import psutil
@@ -27,11 +28,11 @@ def nursery():
 
 @pytest.fixture
 def launch(nursery, tmp_path):
-    def launch(*command, directory=None, lease_s=600):
+    def launch(*command, directory=None, lease_s=600, cgroup=None):
         pod = Pod(tmp_path / "0", str(tmp_path))
         env = [(b"PATH", os.environb[b"PATH"]), (MARK_VARIABLE.encode(), bytes(tmp_path))]
         spec = Spec(
-            command=command, directory=directory, env=env, output=bytes(tmp_path / "out"), account=None, cgroup=None
+            command=command, directory=directory, env=env, output=bytes(tmp_path / "out"), account=None, cgroup=cgroup
         )
         pod.launch(nursery, spec, (now_s() + lease_s, now_s() + lease_s + 0.2))
         return pod
@@ -63,13 +64,44 @@ async def test_a_pod_whose_lease_has_lapsed_never_starts(launch, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-async def test_a_killed_keeper_takes_its_command_along_and_the_executor_kills_the_rest(launch, tmp_path):
-    pod = launch("sh", "-c", DAEMON)
-    leader, daemon = processes(tmp_path)
+@pytest.mark.parametrize(
+    ("children", "is_watched"), [(["setsid"], True), (["env -i"], True), (["setsid", "env -i", "env"], False)]
+)
+async def test_a_killed_keeper_takes_its_command_along_and_the_executor_kills_the_rest(
+    launch, tmp_path, children, is_watched
+):
+    script = "".join(f'{child} sleep 600 & all="$all $!"; ' for child in children)
+    pod = launch("sh", "-c", script + "echo $$ $all; wait")
+    leader, *others = processes(tmp_path)
+    eventually(lambda: all(each.name() == "sleep" for each in others))
     leader.parent().kill()
     await asyncio.to_thread(eventually, lambda: are_gone([leader]))
-    assert await pod.outcome() is None
-    assert are_gone([daemon])
+    assert await (pod if is_watched else Pod(tmp_path / "0", pod.mark)).outcome() is None
+    await asyncio.to_thread(eventually, lambda: are_gone(others))
+
+
+def test_a_stranger_that_has_the_id_of_a_pods_session_is_left_alone(tmp_path):
+    with subprocess.Popen(["sleep", "600"], start_new_session=True) as stranger:
+        try:
+            (tmp_path / "0.session").write_text(str(stranger.pid))
+            assert asyncio.run(Pod(tmp_path / "0", str(tmp_path)).outcome()) is None
+            assert stranger.poll() is None
+        finally:
+            stranger.kill()
+
+
+async def test_a_pod_without_a_keeper_ends_only_once_its_cgroup_is_empty(launch, tmp_path):
+    (cgroup := tmp_path / "cgroup").mkdir()  # a plain folder, whose files this test reads and writes for the kernel
+    (cgroup / "cgroup.events").write_text("populated 1\nfrozen 0\n")
+    pod = launch("sh", "-c", "echo $$; exec sleep 600", cgroup=bytes(cgroup))
+    processes(tmp_path)[0].parent().kill()
+    ending = asyncio.create_task(pod.outcome())
+    for _ in range(3):
+        await asyncio.to_thread(eventually, (cgroup / "cgroup.kill").exists)
+        (cgroup / "cgroup.kill").unlink()
+    assert not ending.done()
+    (cgroup / "cgroup.events").write_text("populated 0\nfrozen 0\n")
+    assert await ending is None
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from fairlog.api.problems import ProblemError
+from fairlog.client.attempts import is_claim
 from fairlog.remote.wire import Caller
 from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
@@ -78,13 +79,15 @@ def _stamp(event: ev.AnyEvent, fields: Fields, caller: Caller) -> None:
     if caller.user is None:
         return
     fields["actor"] = caller.user
-    if event.id is not None:
-        fields["id"] = _own_id(caller.user, event.id)
+    if is_claim(event):  # rivals must share its id, and after a retry only the actor tells each whose claim came first
+        fields["actor"] = _as_own(caller.user, event.actor) if event.actor else caller.user
+    elif event.id is not None:
+        fields["id"] = _as_own(caller.user, event.id)
     if isinstance(event, ev.WorkloadArrival) and not (caller.admin and event.user not in (None, caller.user)):
         fields.update(user=caller.user, groups=caller.groups)
 
 
-def _own_id(user: str, given: str) -> str:
+def _as_own(user: str, given: str) -> str:
     """The quoted name holds no colon, and a digest none either, so no two callers' ids are the same."""
     whole = f"{quote(user, safe='@')}:{given}"
     return whole if len(whole) <= _LONGEST_ID else sha256(whole.encode()).hexdigest()

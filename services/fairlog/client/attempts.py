@@ -1,12 +1,20 @@
 """What an executor is told, and the reports with which it answers."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from fairlog_schemas.decisions import Ended
-from fairlog_schemas.events import WorkloadDisplaced, WorkloadFinished, WorkloadLost, WorkloadReleased, WorkloadStarted
+from fairlog_schemas.events import (
+    Event,
+    WorkloadDisplaced,
+    WorkloadFinished,
+    WorkloadLost,
+    WorkloadReleased,
+    WorkloadStarted,
+)
 from fairlog_schemas.parts import Outcome, Toleration
 from fairlog_schemas.quantity import Resources
 from fairlog_schemas.times import parse_time
@@ -79,6 +87,18 @@ class Attempt(Struct, frozen=True, kw_only=True):
 def attempt_id(attempt: Attempt) -> str:
     """With the time, it differs even from those of a log that has been thrown away."""
     return f"{attempt.uid}-{attempt.number}-{parse_time(attempt.submitted)}"
+
+
+def claim_id(attempt: Attempt) -> str:
+    """Every executor reports the start with this id. The ledger takes an id once, so only one of them runs it."""
+    return f"started.{attempt_id(attempt)}"
+
+
+def is_claim(event: Event) -> bool:
+    """Its id names its own `uid` and `attempt`, so if it is accepted, it has taken no other attempt's id."""
+    if not isinstance(event, WorkloadStarted) or event.uid is None or event.attempt is None:
+        return False
+    return re.fullmatch(rf"started\.{event.uid}-{event.attempt}-[0-9]+", event.id or "") is not None
 
 
 class Update(Struct, frozen=True, kw_only=True):

@@ -8,8 +8,9 @@ from typing import NoReturn
 import structlog
 from msgspec.structs import replace
 
+from fairlog.client.attempts import claim_id
 from fairlog.dispatch.gangs import Board, Gang
-from fairlog.dispatch.orders import Order, OrderBook, claim_ids
+from fairlog.dispatch.orders import Order, OrderBook, nodes_start_id
 from fairlog.dispatch.outbox import Outbox
 from fairlog.dispatch.silence import Listener, choose_peers
 from fairlog.errors import UnavailableError
@@ -94,8 +95,7 @@ class Desk:
     def _orders_in(self, name: str, node: NodeState) -> list[tuple[Order, str]]:
         """Only what the ledger has on a node can be reported on by it."""
         orders = self.book.on_node(name)
-        known = [(orders[share.order], share.state) for share in node.shares if share.order in orders]
-        return [(order, state) for order, state in known if not self.book.is_claimed_by_another(order)]
+        return [(orders[share.order], share.state) for share in node.shares if share.order in orders]
 
     def _has_nodes(self) -> bool:
         return self.book.pool is not None and self.book.pool.state.catalog.has_nodes
@@ -123,7 +123,7 @@ class Desk:
 
     def _claim(self, order: Order) -> None:
         if not order.attempt.has_started:
-            anyones, ours = claim_ids(order.attempt)
+            anyones, ours = claim_id(order.attempt), nodes_start_id(order.attempt)
             started = replace(order.attempt.started(), pool=None, id=ours)
             self._outbox.put(anyones, Batch(pool=self._pool, id=anyones, actor=_ACTOR, events=(started,)))
 
@@ -182,8 +182,7 @@ class Desk:
             board[name] = changed
             logger.warning("a silent node is given up", pool=self._pool, node=name, attempts=len(orders))
         for order in orders.values():
-            if not self.book.is_claimed_by_another(order):
-                self._report_end(order, Gang(order, board))
+            self._report_end(order, Gang(order, board))
 
 
 def _may_have_run(order: Order) -> bool:

@@ -107,7 +107,7 @@ def _is_assigned(desk: Desk, node: str, chunk: Chunk) -> bool:
     claimed = said.namespace, said.name, said.submitted, said.user, said.cluster_queue
     return any(
         (attempt.namespace, attempt.name, attempt.submitted, attempt.user, attempt.cluster_queue) == claimed
-        and order.places[said.pod : said.pod + 1] == [node]
+        and any(said.pod in ranks for ranks, _ in order.ranks_on(node))
         for order in desk.book.on_node(node).values()
         if ((attempt := order.attempt).uid, attempt.number) == (said.uid, said.attempt)
     )

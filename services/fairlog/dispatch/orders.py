@@ -4,14 +4,14 @@ import asyncio
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing, suppress
 from typing import NoReturn
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fairlog.client.attempts import Attempt, attempt_id
+from fairlog.client.attempts import Attempt, Pods, attempt_id
 from fairlog.client.following import described
 from fairlog.client.over_kafka import pool_as_it_moves
 from fairlog.engine import queries
@@ -36,13 +36,21 @@ class Order(Struct, frozen=True, kw_only=True):
     stop_within_s: float | None = None
 
     @property
-    def places(self) -> list[str]:
-        """The node of each pod, by rank."""
-        return [node for pods in self.attempt.pod_sets for node, count in pods.nodes.items() for _ in range(count)]
+    def pod_count(self) -> int:
+        return sum(pods.count for pods in self.attempt.pod_sets)
 
     @property
     def nodes(self) -> list[str]:
         return list({node: None for pods in self.attempt.pod_sets for node in pods.nodes})
+
+    def ranks_on(self, node: str) -> Iterator[tuple[range, Pods]]:
+        """As ranges, since a workload may have far more pods than any node would run."""
+        first = 0
+        for pods in self.attempt.pod_sets:
+            for name, count in pods.nodes.items():
+                if name == node:
+                    yield range(first, first + count), pods
+                first += count
 
 
 class Orders(Struct, frozen=True, kw_only=True):
@@ -53,9 +61,9 @@ class Orders(Struct, frozen=True, kw_only=True):
     items: tuple[Order, ...]
 
 
-def claim_ids(attempt: Attempt) -> tuple[str, str]:
-    """The id with which any executor claims the attempt, and the id that shows that the nodes' claim came first."""
-    return f"started.{attempt_id(attempt)}", f"on-nodes.{attempt_id(attempt)}"
+def nodes_start_id(attempt: Attempt) -> str:
+    """The id of the `workload.started` within the nodes' claim. It shows that theirs came first."""
+    return f"on-nodes.{attempt_id(attempt)}"
 
 
 class OrderBook:
@@ -85,12 +93,6 @@ class OrderBook:
 
     def on_node(self, node: str) -> dict[str, Order]:
         return self._by_node.get(node, {})
-
-    def is_claimed_by_another(self, order: Order) -> bool:
-        """By an executor that was started with the name `local`, beside those of the nodes."""
-        anyones, ours = claim_ids(order.attempt)
-        ids = self.pool.state.seq_of_id if self.pool else {}
-        return anyones in ids and ours not in ids
 
     async def next_orders(self, node: str, log: str, after: int) -> Orders:
         """Wait a while for a change since that entry. The answer is never older than the entry."""
@@ -139,7 +141,9 @@ def _order_of(pool: Pool, workload: queries.Workload) -> Order | None:
     if workload.executor != DEFAULT_EXECUTOR or workload.attempt is None:
         return None
     attempt = described(pool, workload.attempt)
-    if attempt.adopted or not all(pods.nodes or not pods.count for pods in attempt.pod_sets):
+    if attempt.has_started and workload.attempt.start_id != nodes_start_id(attempt):
+        return None  # it was adopted, or an executor with the name `local` has claimed it
+    if not all(pods.nodes or not pods.count for pods in attempt.pod_sets):
         return None
     placement = hashlib.sha256(encode([sorted(pods.nodes.items()) for pods in attempt.pod_sets])).hexdigest()[:8]
     return Order(id=f"{attempt_id(attempt)}-{placement}", attempt=attempt)

@@ -7,11 +7,18 @@ from asyncio.subprocess import DEVNULL, STDOUT, Process
 from typing import BinaryIO
 
 from fairlog.client.attempts import Attempt, attempt_id
+from fairlog.errors import InputError
 from fairlog.executor.journal import MARK_VARIABLE
 from fairlog.executor.payload import CannotRunError, Payload
 
 MOST_PODS = 256
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+
+
+def refuse_root_with_a_token(cure: str) -> None:
+    """For an executor that uses the API. A token shows that not all who may submit are trusted."""
+    if os.geteuid() == 0 and os.environ.get("FAIRLOG_TOKEN", "").strip():
+        raise InputError(f"everyone who may submit would run commands as root here; {cure}")
 
 
 def pod_environments(attempt: Attempt) -> list[dict[str, str]]:

@@ -13,6 +13,7 @@ import structlog
 from msgspec import structs
 
 from fairlog.client import Attempt, Client, Eviction
+from fairlog.client.attempts import claim_id
 from fairlog.executor import sessions
 from fairlog.executor.endings import UNUSABLE, failure_words
 from fairlog.executor.files import append_remark
@@ -116,8 +117,7 @@ class Run:
         return True
 
     async def _claim(self) -> bool:
-        """The ledger takes an id once, so of two executors with one name only one runs the attempt."""
-        started = structs.replace(self._attempt.started(), id=f"started.{self.note.id}", actor=self._actor)
+        started = structs.replace(self._attempt.started(), id=claim_id(self._attempt), actor=self._actor)
         (entry,) = await self._client.send([started])
         if isinstance(entry.refusal, Duplicate):
             self._log.warning(NAMESAKE)

@@ -15,9 +15,11 @@ import structlog
 from msgspec import structs
 
 from fairlog.client import Attempt, Client, Update, connect
+from fairlog.client.client import has_only_the_api
 from fairlog.executor import sessions
 from fairlog.executor.files import remove_old_output
 from fairlog.executor.journal import Journal, open_journal
+from fairlog.executor.launching import refuse_root_with_a_token
 from fairlog.executor.presence import be_present
 from fairlog.executor.run import NAMESAKE, OWN_GRACE_S, Run
 from fairlog.executor.shipping import Shipper
@@ -119,6 +121,8 @@ class Executor:
 async def run_executor(name: str, pool: str, keep_output_s: int | None, health: Health) -> None:
     """Until cancelled. Commands run on while Kafka is away."""
     health.problems["executor"] = "catching up with the ledger"
+    if has_only_the_api(os.environ):
+        refuse_root_with_a_token("run this as an account that owns nothing else, or with --node and --users")
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal would leave the commands running
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, signal.raise_signal, signal.SIGTERM)
     async with AsyncExitStack() as stack:

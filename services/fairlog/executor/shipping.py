@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from fairlog.client import Attempt
 from fairlog.heartbeats.outputs import POD_BYTES
 from fairlog.heartbeats.wire import Chunk, OutputSource
 
+MOST_CLOSED_FILES = 10_000  # older ones are given up, as there may be no Redis to take them
 _BEAT_BYTES = 512 << 10  # as Base64 it stays within nginx's default limit
 _CHUNK_OVERHEAD_BYTES = 1024
 _LOOK_EVERY_S = 0.5
@@ -24,15 +26,16 @@ class _File:
 
 
 class Shipper:
-    """It contains the files that are still written or not yet passed on."""
+    """It contains the files that are still written."""
 
     def __init__(self) -> None:
         self._files: dict[Path, _File] = {}
+        self._closed: deque[Path] = deque()
         self._under_way: dict[Path, Chunk] = {}
         self._has_failed = False
 
     def __contains__(self, path: object) -> bool:
-        return path in self._files
+        return isinstance(path, Path) and path in self._files and not self._files[path].is_closed
 
     def open(self, attempt: Attempt, path: Path, pod: int = 0, pod_count: int = 1) -> None:
         source = OutputSource(
@@ -52,6 +55,10 @@ class Shipper:
     def close(self, path: Path) -> None:
         if file := self._files.get(path):
             file.is_closed = True
+            self._closed.append(path)
+        if len(self._closed) > MOST_CLOSED_FILES and (oldest := self._closed.popleft()) not in self:
+            self._files.pop(oldest, None)
+            self._under_way.pop(oldest, None)
 
     def chunks(self) -> tuple[Chunk, ...]:
         """None after a failure, in case it was their size that kept the heartbeat from arriving."""

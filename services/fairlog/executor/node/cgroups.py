@@ -42,6 +42,14 @@ class Cgroups:
         return events.get("oom_kill", "0") != "0"
 
 
+def kill_all_in(cgroup: Path) -> bool:
+    """Whether anything was left to kill. Linux before 5.14 cannot do this."""
+    with suppress(OSError):
+        (cgroup / "cgroup.kill").write_text("1")
+        return "populated 1" in (cgroup / "cgroup.events").read_text().splitlines()
+    return False
+
+
 def limits_for(requests: Resources) -> dict[str, str]:
     """By file. A pod that does not ask for a resource is not held in it."""
     limits = {}

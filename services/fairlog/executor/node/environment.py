@@ -17,10 +17,11 @@ def torch_variables(rank: int, size: int, meeting: Meeting, gpus: int) -> dict[s
     return {name: str(value) for name, value in ({f"PET_{name}": options[name] for name in options} | direct).items()}
 
 
-def fixed_variables(order: Order, rank: int, pod_set: str, mark: str, devices: Sequence[str]) -> dict[str, str]:
+def fixed_variables(
+    order: Order, rank: int, pod_set: str, node: str, mark: str, devices: Sequence[str]
+) -> dict[str, str]:
     """Those that a payload cannot change."""
-    places = order.places
-    return pod_variables(order.attempt, rank, len(places), pod_set, places[rank]) | {
+    return pod_variables(order.attempt, rank, order.pod_count, pod_set, node) | {
         MARK_VARIABLE: mark,
         "CUDA_VISIBLE_DEVICES": ",".join(devices),
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # as NVIDIA's library and nvidia-smi number them

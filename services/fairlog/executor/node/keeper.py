@@ -70,7 +70,7 @@ class _Keeper:
         self._has_lapsed = False
         self._outcome: Outcome | None = None
 
-    def keep(self, spec: Spec) -> Outcome:
+    def keep(self, spec: Spec, session_file: Path) -> Outcome:
         """Return when nothing is left of the command."""
         _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # even what calls setsid stays below this process
         signals, wakeup = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -82,7 +82,7 @@ class _Keeper:
             return early
         failures, failure = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         if not (leader := os.fork()):
-            _become(spec, failure)
+            _become(spec, session_file, failure)
         os.close(failure)
         has_terminated = False
         while self._reap(leader, failures):
@@ -126,7 +126,7 @@ class _Keeper:
         return False
 
 
-def _become(spec: Spec, failure: int) -> NoReturn:
+def _become(spec: Spec, session_file: Path, failure: int) -> NoReturn:
     """The folder is entered and the program is found with the user's rights, not with the executor's."""
     problem = None
     try:
@@ -134,6 +134,7 @@ def _become(spec: Spec, failure: int) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         os.setsid()
+        session_file.write_text(str(os.getpid()))
         output = os.open(spec.output, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -181,7 +182,8 @@ def _keep(pod: Path, control: int) -> NoReturn:
         os.setsid()
         os.set_inheritable(control, False)
         spec = msgspec.msgpack.decode(pod.with_suffix(".spec").read_bytes(), type=Spec)
-        pod.with_suffix(".outcome").write_bytes(msgspec.json.encode(_Keeper(control).keep(spec)))
+        outcome = _Keeper(control).keep(spec, pod.with_suffix(".session"))
+        pod.with_suffix(".outcome").write_bytes(msgspec.json.encode(outcome))
     finally:
         os._exit(0)
 

@@ -11,7 +11,9 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from fairlog.executor import sessions
 from fairlog.executor.node import keeper
+from fairlog.executor.node.cgroups import kill_all_in
 from fairlog.executor.node.keeper import MESSAGE, Outcome, Spec
 
 MARK_VARIABLE = "FAIRLOG_POD_ID"
@@ -55,6 +57,7 @@ class Pod:
         self._path = path
         self._pipe = path.with_suffix(".pipe")
         self._control: int | None = None
+        self._knows_session = False  # once a session has ended unwatched, its id may become a stranger's
 
     @property
     def was_launched(self) -> bool:
@@ -93,6 +96,7 @@ class Pod:
                 loop.remove_reader(control)
                 self._control = None
                 os.close(control)
+            self._knows_session = True
         with suppress(OSError, ValueError):
             return msgspec.json.decode(self._path.with_suffix(".outcome").read_bytes(), type=Outcome)
         while await asyncio.to_thread(self._kill_orphans):  # noqa: ASYNC110 - they are no children of this process
@@ -105,10 +109,23 @@ class Pod:
                 os.write(self._control, message)
 
     def _kill_orphans(self) -> bool:
+        """Whether any was found: in its cgroup, in its command's session, or with its mark."""
+        orphans = [process for process in psutil.process_iter() if self._has_mark(process)]
+        with suppress(OSError, ValueError):
+            members = sessions.members({int(self._path.with_suffix(".session").read_text())})
+            self._knows_session |= any(map(self._has_mark, members))
+            orphans += members if self._knows_session else []
         found = False
-        for process in psutil.process_iter():
+        for process in orphans:
             with suppress(psutil.Error):
-                if process.environ().get(MARK_VARIABLE) == self.mark:
-                    process.kill()
-                    found = True
+                process.kill()
+                found = True
+        with suppress(OSError, ValueError):
+            if cgroup := msgspec.msgpack.decode(self._path.with_suffix(".spec").read_bytes(), type=Spec).cgroup:
+                found |= kill_all_in(Path(os.fsdecode(cgroup)))
         return found
+
+    def _has_mark(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error):
+            return process.environ().get(MARK_VARIABLE) == self.mark
+        return False

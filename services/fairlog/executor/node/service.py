@@ -12,8 +12,9 @@ from typing import NoReturn
 import structlog
 
 from fairlog.dispatch.orders import Order, Orders
-from fairlog.errors import FairlogError, InputError, UnavailableError
+from fairlog.errors import FairlogError, UnavailableError
 from fairlog.executor.files import own_folder, remove_old_output
+from fairlog.executor.launching import refuse_root_with_a_token
 from fairlog.executor.link import Link, open_link
 from fairlog.executor.node.accounts import Accounts
 from fairlog.executor.node.cgroups import open_cgroups
@@ -228,6 +229,6 @@ def _beware_of_root(options: NodeOptions) -> None:
     if os.geteuid() or options.users:
         return
     cure = "give --users, or run this as an account that owns nothing else"
-    if api_url() and os.environ.get("FAIRLOG_TOKEN", "").strip():
-        raise InputError(f"everyone who may submit would run commands as root here; {cure}")
+    if api_url():
+        refuse_root_with_a_token(cure)
     logger.warning(f"commands run as root, for whoever can send events; {cure}")

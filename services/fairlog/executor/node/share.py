@@ -6,6 +6,7 @@ import shutil
 import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import structlog
@@ -67,8 +68,8 @@ class LocalShare:
         self._reason: str | None = None
         self._stopped_for: str | None = None
         self._watching: asyncio.Task[None] | None = None
-        pod_sets = [pods for pods in order.attempt.pod_sets for _ in range(pods.count)]
-        self._pod_sets = {rank: pod_sets[rank] for rank, node in enumerate(order.places) if node == site.node}
+        here = ((rank, pods) for ranks, pods in order.ranks_on(site.node) for rank in ranks)
+        self._pod_sets = dict(islice(here, MOST_PODS + 1))  # one too many is enough to refuse it
         self._pods = {rank: Pod(self._folder / str(rank), f"{order.id}-{rank}") for rank in self._pod_sets}
         self._log = structlog.get_logger().bind(workload=order.attempt.workload, attempt=order.attempt.number)
 
@@ -109,7 +110,7 @@ class LocalShare:
         attempt, machine = self.order.attempt, self._site.machine
         try:
             if len(self._pods) > MOST_PODS:
-                raise CannotRunError(f"{len(self._pods):,} pods are too many for one node, which runs {MOST_PODS}")
+                raise CannotRunError(f"too many of its pods are on one node, which runs {MOST_PODS}; ask for fewer")
             read_payload(attempt.payload)
             self._site.accounts.login_of(attempt.user)
             wanted = {rank: gpus_in(pods.requests) for rank, pods in self._pod_sets.items()}
@@ -161,8 +162,8 @@ class LocalShare:
         order, site, pods, devices = self.order, self._site, self._pod_sets[rank], self._devices[rank]
         payload, login = read_payload(order.attempt.payload), site.accounts.login_of(order.attempt.user)
         mark = self._pods[rank].mark
-        env = login.env | torch_variables(rank, len(order.places), meeting, len(devices)) | payload.env
-        env |= fixed_variables(order, rank, pods.name, mark, devices)
+        env = login.env | torch_variables(rank, order.pod_count, meeting, len(devices)) | payload.env
+        env |= fixed_variables(order, rank, pods.name, site.node, mark, devices)
         env |= {"PWD": payload.directory} if payload.directory else {}
         self._output(rank).parent.mkdir(parents=True, exist_ok=True)
         cgroup = site.cgroups.make(mark, pods.requests)
@@ -185,7 +186,7 @@ class LocalShare:
             self._end(*min(endings, key=lambda ending: _WORST_FIRST.index(ending[0])))
 
         for rank in self._pods:
-            self._site.shipper.open(self.order.attempt, self._output(rank), rank, len(self.order.places))
+            self._site.shipper.open(self.order.attempt, self._output(rank), rank, self.order.pod_count)
         self.state, self._watching = "running", asyncio.create_task(watch())
         self._watching.add_done_callback(lambda task: task.cancelled() or task.result())  # so that a bug is logged
 
@@ -206,7 +207,7 @@ class LocalShare:
             case Outcome("exited", 0):
                 return "succeeded", None
             case Outcome("exited", status):
-                return "failed", failure_words(status, rank if len(self.order.places) > 1 else None)
+                return "failed", failure_words(status, rank if self.order.pod_count > 1 else None)
             case Outcome("unusable"):
                 return "failed", UNUSABLE
             case Outcome("stopped"):
@@ -222,7 +223,7 @@ class LocalShare:
         is_own_fault = isinstance(error, CannotRunError)
         output = self._output(rank := min(self._pods))
         append_remark(output, f"{'failed' if is_own_fault else 'lost'}: {error}")
-        self._site.shipper.open(self.order.attempt, output, rank, len(self.order.places))
+        self._site.shipper.open(self.order.attempt, output, rank, self.order.pod_count)
         self._site.shipper.close(output)
         for pod in self._pods.values():
             self._site.cgroups.remove(pod.mark)
