@@ -25,9 +25,9 @@ def on(node):
     return {"pod_sets": [{"requests": {"cpu": 1}, "node_selector": {NAME_LABEL: node}}]}
 
 
-def heartbeat(visitor, name, shares=(), output=(), machine="m", uptime_ms=1):
+def heartbeat(visitor, name, shares=(), output=(), machine="m", uptime_ms=1, cpu=4):
     contact = {"address": "127.0.0.1", "port": visitor.api.port, "key": "k"}
-    node = {"machine": machine, "boot": "b", "uptime_ms": uptime_ms, "contact": contact, "capacity": {"cpu": 4}}
+    node = {"machine": machine, "boot": "b", "uptime_ms": uptime_ms, "contact": contact, "capacity": {"cpu": cpu}}
     body = {"name": name, "host": "h", "timeout_s": 3600, "output": list(output)}
     body["node"] = node | {"shares": list(shares)}
     return visitor.api.http.post(f"/v1/pools/{visitor.pool}/heartbeat", json=body, headers=visitor.headers)
@@ -39,6 +39,12 @@ def admin(system):
     route = {"type": "local_queue.set", "name": "main", "cluster_queue": "team"}
     visitor.send(NODES_ON, {"type": "flavor.set", "name": "f"}, team(8), route)
     return visitor
+
+
+def test_a_capacity_that_could_not_be_read_back_is_refused(anyone):
+    response = heartbeat(anyone, "huge", cpu="1e150")
+    assert (response.status_code, "a capacity is above" in response.text) == (400, True)
+    assert anyone.read("executors")["items"] == []
 
 
 def test_a_nodes_token_speaks_for_its_own_pods_alone(system, admin):

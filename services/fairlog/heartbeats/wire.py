@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from fairlog_schemas.parts import Count, Labels, Name, Ordinal, Text
-from fairlog_schemas.quantity import Resources
+from fairlog_schemas.quantity import LARGEST_WRITTEN_MILLI, Resources
 
 DEFAULT_EXECUTOR = "local"  # what `submit` names for a command, and what the executors of nodes run
 DEFAULT_TIMEOUT_S = 45
@@ -79,6 +79,11 @@ class NodeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     peers: Annotated[tuple[Name, ...], Meta(max_length=MOST_PEERS)] = ()
     steady_s: Annotated[float, Meta(ge=0)] = 0
     shares: tuple[Share, ...] = ()
+
+    def __post_init__(self) -> None:
+        """An amount that could not be read back from Redis would hide all of the pool's heartbeats."""
+        if any(amount.milli > LARGEST_WRITTEN_MILLI for amount in self.capacity.values()):
+            raise ValueError("a capacity is above 2^63; give less")
 
 
 class OutputSource(Struct, frozen=True, kw_only=True):
