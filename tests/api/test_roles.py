@@ -51,6 +51,7 @@ EVENTS = {
     **{f"workload.{verb}": ({"name": "job"}, REPORTERS) for verb in ("started", "released", "lost", "finished")},
 }
 PARAMETERS = {
+    "actions": {"name": "job"},
     "output": {"workload": "job"},
     "orders": {"node": "n"},
     "explanation": {"workload": "job", "timeline": True},
