@@ -1,5 +1,6 @@
 """A pool keeps its rules until it is upgraded, and under rules 2 applying an entry runs no rule."""
 
+import gc
 import json
 import sys
 
@@ -43,6 +44,7 @@ def test_a_follower_takes_the_ledgers_rules_and_refuses_a_change_without_an_upgr
 def test_applying_an_entry_runs_no_rule(seed):
     lines = [line for _, _, line in Scenario(seed, churn=True, preemption=True, placement=seed % 2).play(150)]
     follower, files = Pool("default"), set()
+    gc.collect()  # or a search that deciding left unfinished may be closed, and so run, while this watches
     sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
     try:
         for line in lines:
