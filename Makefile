@@ -14,7 +14,7 @@ SOURCE_SUM := $(firstword $(shell find services schemas/fairlog_schemas hatch_bu
 COMPILED := $(BUILD)/compiled/.source-$(SOURCE_SUM)
 
 # Live tests mostly wait, so several processes run them, each with servers of its own. JOBS=0 runs them in one.
-JOBS ?= 3
+JOBS ?= 2
 # The folders whose tests are cheap, and the costly tests in them.
 QUICK := audit cli configuration demo docs engine explain formats kubernetes log readmodel scheduler schemas
 NOT_QUICK := -m 'not live' --ignore-glob='*_properties.py' -k 'not what_the_page_shows'
