@@ -2,6 +2,7 @@
 
 import signal
 import uuid
+from pathlib import Path
 
 import pytest
 import redis
@@ -31,7 +32,8 @@ def pytest_collection_modifyitems(items):
 
 def _group_of(item):
     """Tests of one group run in one process, in order, and so share their costly fixtures."""
-    return "control-plane" if "control_plane" in item.fixturenames else f"{item.path.parent.name}-{item.path.stem}"
+    folder = item.path.relative_to(Path(__file__).parent).parts[0]
+    return "kubernetes" if folder == "deploy" else folder
 
 
 def pytest_terminal_summary(terminalreporter):

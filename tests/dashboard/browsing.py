@@ -1,10 +1,11 @@
 """A running system with its API, and a browser tab that watches what the dashboard does."""
 
 import json
+from contextlib import suppress
 from urllib.parse import urlencode
 
 import httpx
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.support.waiting import eventually
 
@@ -71,7 +72,9 @@ class Tab:
         for event, listener in self._listeners.items():
             self.page.remove_listener(event, listener)
         self.page.evaluate("() => location.host && [localStorage, sessionStorage].forEach((each) => each.clear())")
-        self.page.goto("about:blank")
+        with suppress(Error):  # Firefox may take a frame's own about:blank for a navigation that interrupts this one
+            self.page.goto("about:blank")
+        self.page.wait_for_url("about:blank")
         self.page.unroute_all(behavior="ignoreErrors")
         self.page.context.clear_cookies()
         if self.page.viewport_size != VIEWPORT:
