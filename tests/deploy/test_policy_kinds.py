@@ -56,7 +56,26 @@ def test_a_controllers_child_is_left_alone_but_a_user_cannot_pass_work_off_as_on
     }
     child = make(operator_account(control_plane), at, made("RayCluster", "child", kinds.ray_cluster(), **copied))
     assert not is_suspended(child)
-    assert is_suspended(make(alice, at, made("RayCluster", "own", kinds.ray_cluster(), **copied)))
+    for kind, spec in (("RayCluster", kinds.ray_cluster()), ("Pod", kinds.template()["spec"])):
+        with refused("if alice is one, add it to policy.trustedUsers"):
+            make(alice, at, made(kind, "own", spec, **copied))
+
+
+def test_what_a_namesake_of_a_queued_kind_owns_is_queued_and_so_is_a_drivers_job(control_plane, at, alice):
+    def owned(version, kind):
+        return {"ownerReferences": [{"apiVersion": version, "kind": kind, "name": "o", "uid": "o", "controller": True}]}
+
+    operator = operator_account(control_plane)
+    for name, owner, gates in (
+        ("volcano", owned("batch.volcano.sh/v1alpha1", "Job"), [GATE]),
+        ("old-mpi", owned("kubeflow.org/v1", "MPIJob"), [GATE]),
+        ("mpi", owned("kubeflow.org/v2beta1", "MPIJob"), None),
+        ("batch", owned("batch/v1", "Job"), None),
+    ):
+        pod = make(operator, at, made("Pod", name, kinds.template()["spec"], **owner))
+        assert pod["spec"].get("schedulingGates") == gates, name
+    for name, user in (("alices", alice), ("operators", operator)):
+        assert is_suspended(make(user, at, made("Job", name, kinds.indexed(1), **owned("batch/v1", "Job"))))
 
 
 def test_a_pod_waits_at_a_gate_that_only_the_bridge_opens(at, alice, bridge):

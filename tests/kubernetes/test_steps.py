@@ -45,7 +45,7 @@ def job(admitted=None, mark=None, status=None, annotations=None, **fields):
 
 
 def pod(node="n1", status=None, bound=True, index=None):
-    owner = {"kind": "Job", "controller": True, "name": "train", "uid": "job-1"}
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "controller": True, "name": "train", "uid": "job-1"}
     names = {"namespace": "ns", "name": f"pod-{next(_numbers)}", "resourceVersion": "1", "ownerReferences": [owner]}
     labels = {"batch.kubernetes.io/job-name": "train", "batch.kubernetes.io/job-completion-index": str(index)}
     names |= {"uid": names["name"], "labels": labels}
@@ -93,8 +93,8 @@ def pool(*configuration, workloads=(), rules=2):
 
 def facts(job, workload=None, pods=(), **more):
     nodes = {name: read_node(manifests.node(name, 8, {"kind": "spot"})) for name in ("n1", "n2")}
-    defaults = {"pool": pool(), "nodes": nodes, "defaults": Defaults({}, {}, {})}
-    return Facts(key="ns/train", job=job, workload=workload, pods=pods, **defaults | more)
+    defaults = {"key": "ns/train", "pool": pool(), "nodes": nodes, "defaults": Defaults({}, {}, {})}
+    return Facts(job=job, workload=workload, pods=pods, **defaults | more)
 
 
 def step(*given, **more):
@@ -309,3 +309,9 @@ def test_a_job_that_is_failing_ends_its_workload_once_only_pods_on_a_lost_node_r
     assert step(failing, workload(1)) == Wait()
     assert step(failing, workload(1), [pod()], stranded=[pod("n2")]) == Wait()
     assert step(failing, workload(1), stranded=[pod("n2")]).event.outcome == "failed"
+
+
+@pytest.mark.parametrize(("rules", "expected"), [(1, None), (2, "suspend")])
+def test_only_under_rules_2_is_the_start_timeout_a_recovery_timeout_too(rules, expected):
+    timed = pool(ev.PoolSet(start_timeout_s=60), rules=rules)
+    assert getattr(step(job(1, suspend=False), workload(1), pool=timed, unready_s=61), "name", None) == expected

@@ -28,6 +28,7 @@ _STEPS_AT_ONCE = 16  # of those that call the API server
 _FIRST_RETRY_S = 0.05
 _LONGEST_RETRY_S = 10
 _AFTER_A_BUG_S = 60
+_BETWEEN_WARNINGS_S = 600
 _OVERTAKEN = (404, 409)
 _LATE = ("already_live", "not_live", "stale_attempt", "stale_uid", "work_is_running", "wrong_phase")
 _ASKING = ("submit", "adopt", "replace", "update")
@@ -44,6 +45,8 @@ class _Notes:
     last_step: Step | None = None
     setbacks: int = 0
     problem: str | None = None
+    loss: ev.WorkloadLost | None = None  # without it the attempt goes on, until its trouble is seen again
+    next_warning_s: float = 0
 
 
 class Bridge:
@@ -178,6 +181,8 @@ class Bridge:
             wait_reason=self._reasons.news_for(job) if job and origin and not (attempt or self._shadow) else None,
             pod_annotations=self.pod_annotations(attempt.workload) if attempt else {},
             steady_s=time.monotonic() - notes.since_s,
+            loss=notes.loss,
+            was_warned=time.monotonic() < notes.next_warning_s,
             now_s=time.time(),
         )
         is_watched = job and job.spec and attempt and attempt.has_started and self.pool.recovery_timeout_s
@@ -207,6 +212,9 @@ class Bridge:
 
     async def _carry_out(self, key: str, facts: Facts, step: Step) -> None:
         notes, shown = self._notes[key], list[writes.IsShown]()
+        notes.loss = step.loss or notes.loss
+        if step.name == "warn":
+            notes.next_warning_s = time.monotonic() + _BETWEEN_WARNINGS_S
         try:
             is_done = await self._ask_the_cluster(key, facts, step, shown)
         finally:

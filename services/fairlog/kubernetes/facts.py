@@ -39,6 +39,8 @@ class Facts:
     pod_annotations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # that checks ask for, by pod set
     steady_s: float = 0  # since the job was last suspended or resumed, or its workload moved on
     unready_s: float = 0  # since a started attempt last had all its pods ready
+    loss: ev.WorkloadLost | None = None  # the last for which pods were deleted
+    was_warned: bool = False  # lately, by a step that does nothing else
     now_s: float = 0
 
     @cached_property

@@ -6,7 +6,10 @@ A gate cannot be closed again, so to stop such work is to delete its pods. Each 
 from collections.abc import Iterable
 from itertools import islice
 
+from msgspec.structs import replace
+
 from fairlog.client import Attempt, Workload
+from fairlog.formats.kubernetes.jobs import QUEUE_LABELS
 from fairlog.kubernetes import marks, placing, templates, tending
 from fairlog.kubernetes.facts import Facts
 from fairlog.kubernetes.groups import LACKING, with_tickets
@@ -21,10 +24,15 @@ _KUEUES_FINALIZER = "kueue.x-k8s.io/managed"
 
 
 def next_step(facts: Facts) -> Next:
+    step = _for_the_workload(facts)
+    return (_warn_of_its_template(facts) or step) if isinstance(step, Wait) else step
+
+
+def _for_the_workload(facts: Facts) -> Next:
     job, workload = facts.job, facts.workload if facts.origin else None
     if tending.is_ahead(facts):
         return Wait(tending.SETTLING_S)
-    if step := _without_kueue(facts) or wind_up(facts):
+    if step := _without_kueue(facts) or _go_on_losing(facts) or wind_up(facts):
         return step
     if job is None or job.is_deleted or job.ending:
         return Wait()
@@ -43,6 +51,19 @@ def next_step(facts: Facts) -> Next:
     if edit := tending.follow_the_class(facts, job, workload):
         return edit
     return _run(facts, job, workload, attempt) if attempt else _stand_in_line(facts, job, workload)
+
+
+def _warn_of_its_template(facts: Facts) -> Step | None:
+    """A set that is older than the policy may have the queue label only on itself, and then its pods get no gate."""
+    job = facts.job
+    if job is None or job.kind not in SETS or job.is_deleted or facts.was_warned:
+        return None
+    labels = (part.template.child("metadata").child("labels") for part in facts.parts.values())
+    is_first_replica = not job.kind.copies or job.name.endswith("-0")
+    if not is_first_replica or all(any(key in each for key in QUEUE_LABELS) for each in labels):
+        return None
+    problem = "its new pods run outside any quota, since their template names no queue; add its queue label there"
+    return Step("warn", warning=("Refused", problem))
 
 
 def _without_kueue(facts: Facts) -> Step | None:
@@ -88,8 +109,23 @@ def _run(facts: Facts, job: Job, workload: Workload, attempt: Attempt) -> Next:
     step = tending.displacement(facts, attempt) or _move(facts, job, attempt) or _say(facts, job, job.said)
     outcome = step or tending.progress(facts, job, attempt)
     if isinstance(outcome, Trouble):
-        return Step("lose", ev.WorkloadLost(**about(attempt), reason=outcome.cause, avoid_nodes=outcome.avoid))
+        return _lose(facts, ev.WorkloadLost(**about(attempt), reason=outcome.cause, avoid_nodes=outcome.avoid))
     return outcome
+
+
+def _lose(facts: Facts, loss: ev.WorkloadLost) -> Next:
+    """The report frees the quota, so the pods go first."""
+    stopping = _stop(_passed(facts), loss.reason or "")
+    if isinstance(stopping, Step):
+        return replace(stopping, loss=loss)
+    return stopping or Step("lose", loss, needs_proof=True)
+
+
+def _go_on_losing(facts: Facts) -> Next | None:
+    loss, attempt = facts.loss, facts.workload.attempt if facts.workload else None
+    if loss and attempt and not attempt.eviction and (loss.uid, loss.attempt) == (attempt.uid, attempt.number):
+        return _lose(facts, loss)
+    return None
 
 
 def _has_outgrown(facts: Facts, job: Job, attempt: Attempt, wanted: ev.WorkloadSubmitted) -> bool:

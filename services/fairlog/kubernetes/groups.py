@@ -93,4 +93,7 @@ def _ending(pods: Collection[Pod], *, is_done: bool) -> Ending | None:
     if is_done:
         return Ending("succeeded", None, is_final=True)
     failed = [pod.name for pod in pods if pod.outcome == "failed" and not pod.is_terminating]
-    return Ending("failed", f"pod {min(failed)} failed", is_final=False) if failed else None
+    if failed:
+        return Ending("failed", f"pod {min(failed)} failed", is_final=False)
+    is_any_left = not all(pod.is_terminating for pod in pods)  # those have succeeded, and may stay for ever
+    return Ending("cancelled", "some of its pods were deleted", is_final=False) if is_any_left else None

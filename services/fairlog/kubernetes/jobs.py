@@ -90,12 +90,22 @@ def controller_of(names: Json) -> Json:
     return next((each for each in names.get("ownerReferences") or () if each.get("controller")), {})
 
 
+def owner_kind(names: Json) -> str | None:
+    """A namesake of one of our kinds, such as Volcano's Job or an MPIJob of `v1`, is told apart by its API version."""
+    if not (owner := controller_of(names)):
+        return None
+    kind, version = KINDS.get(owner["kind"]), owner["apiVersion"]
+    return kind.name if kind and kind.api_version == version else f"{version}/{owner['kind']}"
+
+
 def is_a_child(kind: str, names: Json) -> bool:
     """Whether it is part of a job that is queued as a whole. Its owner may have copied a queue label to it."""
-    owner = controller_of(names).get("kind")
+    owner = owner_kind(names)
     if kind == "StatefulSet" and owner in ("LeaderWorkerSet", "Pod"):
         return True
     is_wrapped = owner is not None and appwrapper.NAME_LABEL in (names.get("labels") or {})
+    if owner == "Job":  # its workload has only its pods, so a job that they make is new work
+        return is_wrapped or kind == "Pod"
     return is_wrapped or (owner in QUEUED and bool(QUEUED[owner].suspend))
 
 

@@ -88,13 +88,13 @@ class Node(Struct, frozen=True):
 def read_pod(pod: Json) -> Pod | None:
     """One that has ended is kept only if its job does not count such pods by itself."""
     names, spec, status = pod["metadata"], pod["spec"], pod.get("status", {})
-    labels, owner = names.get("labels", {}), jobs.controller_of(names)
-    if owner.get("kind") == "Job":  # one with a selector of its own gives its pods no such label
+    labels, owner, owner_kind = names.get("labels", {}), jobs.controller_of(names), jobs.owner_kind(names)
+    if owner_kind == "Job":  # one with a selector of its own gives its pods no such label
         labels = labels | {JOB_NAME_LABEL: owner["name"]}
     is_queued = not labels.keys().isdisjoint(QUEUE_LABELS) and not jobs.is_a_child("Pod", names)
     ticket, outcome = _ticket(pod) if is_queued else None, _OUTCOMES.get(status.get("phase"))
     is_gated = any(gate["name"] in QUEUE_GATES for gate in spec.get("schedulingGates", ()))
-    found = _members(jobs.SETS if ticket else jobs.SUSPENDED, labels, owner.get("kind"))
+    found = _members(jobs.SETS if ticket else jobs.SUSPENDED, labels, owner_kind)
     if ticket and not found:
         found = _own_member(pod, ticket, is_gated=is_gated)
     if outcome and not (ticket or (outcome == "succeeded" and found.keys() - {"Job", "RayJob"})):
@@ -106,7 +106,7 @@ def read_pod(pod: Json) -> Pod | None:
         uid=names["uid"],
         version=names["resourceVersion"] if is_gated or ticket else "",
         places={intern(marks.job_key(kind, namespace, each.name)): each for kind, each in found.items()},
-        job_uid=_shared(owner["uid"] if owner.get("kind") == "Job" else labels.get(JOB_UID_LABEL)),  # if it is orphaned
+        job_uid=_shared(owner["uid"] if owner_kind == "Job" else labels.get(JOB_UID_LABEL)),  # if it is orphaned
         node=_shared(spec.get("nodeName") or (None if is_gated else pinned)),
         is_bound="nodeName" in spec,
         is_pinned=pinned is not None,

@@ -38,7 +38,9 @@ class PoolCopy:
 
     @property
     def recovery_timeout_s(self) -> int | None:
-        """As in Kueue, it is the start timeout unless it is given, and zero turns it off."""
+        """As in Kueue, it is the start timeout unless it is given, and zero turns it off. Rules 1 cannot say zero."""
+        if self.rules == 1:
+            return None
         settings = self.settings
         return settings.start_timeout_s if settings.recovery_timeout_s is None else settings.recovery_timeout_s
 

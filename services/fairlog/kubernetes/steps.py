@@ -25,7 +25,8 @@ class Step(Struct, frozen=True):
     """At most one kind of write: an event, patches to the job, its status or its pods, or the end of some pods.
 
     `evictions` heed disruption budgets, and `deletions` do not. A step that `needs_proof` rests on the job's pods being
-    gone, which the API server is asked first, as copies lag. `warning` becomes a Kubernetes Event.
+    gone, which the API server is asked first, as copies lag. `warning` becomes a Kubernetes Event. `loss` is to
+    be reported once the `deletions` are over.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Step(Struct, frozen=True):
     deletions: tuple[Pod, ...] = ()
     needs_proof: bool = False
     warning: tuple[str, str] | None = None  # a reason and a message
+    loss: ev.WorkloadLost | None = None
 
 
 class Wait(Struct, frozen=True):

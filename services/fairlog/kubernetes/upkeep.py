@@ -16,7 +16,7 @@ from fairlog_schemas.events import LocalQueueSet
 _RIGHTS = (
     *(("patch", "batch", resource) for resource in ("jobs", "jobs/status")),
     *(("patch", "", resource) for resource in ("pods", "namespaces")),
-    ("delete", "", "pods"),
+    *((verb, "", "pods") for verb in ("get", "delete")),
     ("create", "", "pods/eviction"),
 )
 _ROLE = "the bridge's role"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kubernetes import manifests
+from tests.kubernetes import kinds, manifests
 from tests.kubernetes.kueue.autoscaler import GROUP, Autoscaler
 from tests.kubernetes.kueue.resources import checked_by, cluster_queue, flavor, local_queue, provisioning
 from tests.support import eventually
@@ -85,3 +85,6 @@ def test_a_pool_without_a_node_scales_up_and_a_stock_out_falls_through(world, re
     assert (answer["state"], "spec.parameters.maxRunDurationSeconds" in answer["message"]) == ("retry", True)
     world.delete("odd")
     eventually(lambda: not (autoscaler.requests() or autoscaler.templates()), interval_s=0.25)
+
+    pod = world.make(kinds.made("Pod", "bare", {"containers": [manifests.container(limits={GPU: 8})]}))
+    assert autoscaler.next_request()[0]["metadata"]["ownerReferences"][0]["uid"] == pod["metadata"]["uid"]

@@ -39,7 +39,12 @@
 {{- end }}
 {{- end }}
 
-{{/* What these own is part of their workload. */}}
+{{/* What these own is part of their workload. Of a batch Job, that holds for pods alone. */}}
 {{- define "fairlog.enclosingKinds" -}}
-['Job', 'JobSet', 'PyTorchJob', 'TFJob', 'XGBoostJob', 'PaddleJob', 'JAXJob', 'MPIJob', 'TrainJob', 'RayJob', 'RayCluster', 'AppWrapper']
+{{- list
+  "jobset.x-k8s.io/v1alpha2/JobSet" "kubeflow.org/v1/PyTorchJob" "kubeflow.org/v1/TFJob" "kubeflow.org/v1/XGBoostJob"
+  "kubeflow.org/v1/PaddleJob" "kubeflow.org/v1/JAXJob" "kubeflow.org/v2beta1/MPIJob" "trainer.kubeflow.org/v1alpha1/TrainJob"
+  "ray.io/v1/RayJob" "ray.io/v1/RayCluster" "workload.codeflare.dev/v1beta2/AppWrapper"
+  | toJson | replace "\"" "'"
+}}
 {{- end }}

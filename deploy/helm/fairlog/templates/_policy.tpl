@@ -68,9 +68,23 @@ spec:
 (request.userInfo.username in {{ toJson .Values.policy.trustedUsers }} || (request.userInfo.username.startsWith('system:') && !request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')))
 {{- end }}
 
-{{/* Whether a controller is writing a part of something that is queued as a whole, or whose template was checked. */}}
+{{/* Whether its owner makes it a part of something that is queued as a whole, or whose template was checked. */}}
+{{- define "fairlog.isEnclosed" -}}
+object.metadata.?ownerReferences.orValue([]).filter(owner, owner.?controller.orValue(false)).map(owner, string(owner.apiVersion) + '/' + string(owner.kind)).exists(owner, owner in {{ include "fairlog.enclosingKinds" . }} || (request.kind.kind == 'Pod' && owner == 'batch/v1/Job') || 'workload.codeflare.dev/appwrapper' in object.metadata.?labels.orValue({}) || (request.kind.group == 'apps' && owner in ['apps/v1/Deployment', 'leaderworkerset.x-k8s.io/v1/LeaderWorkerSet', 'v1/Pod']))
+{{- end }}
+
+{{/* Only a controller is believed about that. */}}
 {{- define "fairlog.isChild" -}}
-({{ include "fairlog.isController" . }} && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (owner.kind in {{ include "fairlog.enclosingKinds" . }} || 'workload.codeflare.dev/appwrapper' in object.metadata.?labels.orValue({}) || (request.kind.group == 'apps' && owner.kind in ['Deployment', 'LeaderWorkerSet', 'Pod']))))
+({{ include "fairlog.isController" . }} && {{ include "fairlog.isEnclosed" . }})
+{{- end }}
+
+{{/* The bridge cannot see who made an object, so it would take this one for a child, and never start it. Takes `unless`. */}}
+{{- define "fairlog.ownerValidation" -}}
+- expression: >-
+    {{ .unless }} || !{{ include "fairlog.isEnclosed" . }}
+  messageExpression: >-
+    'only a controller may make a part of another job; if ' + request.userInfo.username
+    + ' is one, add it to policy.trustedUsers in the Helm chart of fairlog, or else leave out metadata.ownerReferences'
 {{- end }}
 
 {{/* Whether the object has a queue label, or passes one on from its template. */}}

@@ -36,7 +36,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [patch, delete]  # policy-pods.yaml narrows these
+    verbs: [get, patch, delete]  # policy-pods.yaml narrows the last two
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [patch]  # policy-namespaces.yaml narrows this

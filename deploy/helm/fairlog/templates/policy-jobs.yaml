@@ -40,6 +40,7 @@
       expression: >-
         oldObject == null || variables.enters ? [] : {{ include "fairlog.bridgeAnnotations" "oldObject" }}
   validations:
+    {{- include "fairlog.ownerValidation" (dict "unless" "!variables.enters") | nindent 4 }}
     - expression: "!variables.enters || variables.wasSuspended"
       message: a running Job cannot join a queue; suspend it first
     - expression: "!variables.enters || variables.suspended"

@@ -14,6 +14,7 @@
     - name: oldAnnotations
       expression: oldObject.metadata.?annotations.orValue({})
   validations:
+    {{- include "fairlog.ownerValidation" (dict "unless" "oldObject != null") | nindent 4 }}
     - expression: oldObject != null || {{ include "fairlog.hasGate" "object" }}
       message: "a queued pod must begin at a gate; add to spec: {schedulingGates: [{name: fairlog.io/placement}]}"
     {{- include "fairlog.callerValidation" (dict "unless" "oldObject != null" "where" "metadata.annotations") | nindent 4 }}
