@@ -34,13 +34,13 @@ def test_a_shadow_only_reads_and_what_ran_under_it_goes_on_after_the_switch(cont
 
     bridge = control_plane.install_chart()
     patched = ("jobs/status", "pods", "namespaces", *(kind.resource for kind in SUSPENDED))
-    writing = {
+    in_charge = {
         *(("patch", each) for each in patched),
-        ("delete", "pods"),
+        *((verb, "pods") for verb in ("get", "delete")),
         ("create", "pods/eviction"),
         ("create", "events"),
     }
-    assert granted(control_plane, bridge) - reading == writing
+    assert granted(control_plane, bridge) - reading == in_charge
     bridge.patch(at.job, {"metadata": {"annotations": {"fairlog.io/admission": "1"}}})
     alice.patch(at.job, {"metadata": {"labels": {"team": "vision"}}})
     with refused("cannot change"):

@@ -184,8 +184,9 @@ class ControlPlane:
         self.admin.http.post(quotas, json={"metadata": {"name": "no-pods"}, "spec": {"hard": no_pods}})
         self.admin.patch(f"{quotas}/no-pods/status", {"status": {"hard": no_pods, "used": no_pods}})
         release = (RELEASE, CHART, "--namespace", RELEASE_NAMESPACE)
+        options = ("--disable-openapi-validation", "--force-conflicts")  # an earlier test may have edited its objects
         if (written := yaml.safe_dump(values)) != self._installed or not is_mutated:  # an upgrade takes seconds
-            self.admin.helm("upgrade", "--install", *release, "--disable-openapi-validation", "-f", "-", stdin=written)
+            self.admin.helm("upgrade", "--install", *release, *options, "-f", "-", stdin=written)
             self._installed = written
         validates = values["bridge"]["enabled"] and not values["bridge"].get("shadow")
         self.wait_for_policies(validates, validates and is_mutated and values.get("policy", {}).get("mutating", True))
