@@ -80,7 +80,10 @@ def answers(visitor, last_seq):
     """Of each route that reads, now and in the past."""
     for route in ROUTES:
         name, path = route.path.rpartition("/")[2], route.path.format(pool=visitor.pool)
-        if name == "stream" and visitor.headers:
+        if route.path == "/v1/ledger":  # other tests' pools hold payloads that this visitor owns
+            response = visitor.get(path, pool=visitor.pool)
+            yield "export", response.status_code, response.text
+        elif name == "stream" and visitor.headers:
             with visitor.stream(after=0) as events:
                 yield name, 200, str(list(islice(events, last_seq)))
         elif route.method == "GET":
@@ -103,7 +106,7 @@ def test_each_route_wants_a_token_and_shows_a_payload_only_to_those_who_manage_o
         forbidden = ["dead", "orders"] * (role != "admin") + ["output"] * (role not in MANAGERS | REPORTERS)
         assert refused == dict.fromkeys(forbidden, 403)
         shown = {name: text.count(SECRET) for name, _, text in found if SECRET in text}
-        everywhere = {"workloads": 3, "workloads at": 3, "ledger": 5, "stream": 5}
+        everywhere = {"workloads": 3, "workloads at": 3, "ledger": 5, "export": 5, "stream": 5}
         assert shown == (everywhere if role in MANAGERS | REPORTERS else {}), role
 
 

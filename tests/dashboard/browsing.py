@@ -1,11 +1,11 @@
 """A running system with its API, and a browser tab that watches what the dashboard does."""
 
 import json
-from contextlib import suppress
 from urllib.parse import urlencode
 
 import httpx
 from playwright.sync_api import Error, expect
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from tests.support.waiting import eventually
 
@@ -72,13 +72,16 @@ class Tab:
         for event, listener in self._listeners.items():
             self.page.remove_listener(event, listener)
         self.page.evaluate("() => location.host && [localStorage, sessionStorage].forEach((each) => each.clear())")
-        with suppress(Error):  # Firefox may take a frame's own about:blank for a navigation that interrupts this one
-            self.page.goto("about:blank")
-        self.page.wait_for_url("about:blank")
+        self.leave_for("about:blank")
         self.page.unroute_all(behavior="ignoreErrors")
         self.page.context.clear_cookies()
         if self.page.viewport_size != VIEWPORT:
             self.page.set_viewport_size(VIEWPORT)
+
+    @retry(retry=retry_if_exception_type(Error), stop=stop_after_attempt(10), wait=wait_fixed(0.5), reraise=True)
+    def leave_for(self, url):
+        """Firefox reports an error page late, as a navigation that interrupts the next one."""
+        self.page.goto(url)
 
     def open(self, page="", **parameters):
         self.page.goto(f"{self.api.origin}/#/{page}?{urlencode(parameters)}")

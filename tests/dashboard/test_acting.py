@@ -190,6 +190,6 @@ def test_another_sites_page_can_neither_send_an_event_nor_frame_the_dashboard(ap
         with page.expect_response(lambda response: response.request.is_navigation_request()) as answer:
             page.get_by_role("button", name="Send").click()
         assert answer.value.status == 403
-        page.goto(url)
+        tab.leave_for(url)
     assert [url for url in tab.requests if url.endswith(".js")] == []
     assert api.seqs()["forged"] == seq
