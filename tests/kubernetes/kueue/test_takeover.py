@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 
 import pytest
 import yaml
@@ -79,6 +80,7 @@ def test_nothing_is_lost_or_restarted(kueue, world, resources):
     account = world.plane.install_chart({"bridge": {"shadow": True}, "kueue": {"resources": True}})
     start_bridge(account, "--shadow")
     for name in ("short", "victim"):
+        time.sleep(1)  # Kueue preempts the last admitted, and keeps times to the second
         world.create(name, suspend=False)
         world.run(name)
     eventually(lambda: world.events("workload.started", "victim"), interval_s=0.5)
