@@ -21,12 +21,16 @@ def refuse_root_with_a_token(cure: str) -> None:
         raise InputError(f"everyone who may submit would run commands as root here; {cure}")
 
 
+def inherited_environment() -> dict[str, str]:
+    """The executor's own settings are left out, as they may hold its token or its passwords."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")}
+
+
 def pod_environments(attempt: Attempt) -> list[dict[str, str]]:
-    """The executor's own settings are left out, as they may hold its passwords."""
     count = sum(pods.count for pods in attempt.pod_sets)
     if count > MOST_PODS:
         raise CannotRunError(f"{count:,} pods are too many for this executor; ask for {MOST_PODS} or fewer")
-    shared = {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")}
+    shared = inherited_environment()
     places = [
         (pods.name, node)
         for pods in attempt.pod_sets

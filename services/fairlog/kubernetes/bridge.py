@@ -81,14 +81,14 @@ class Bridge:
     def pool_changed(self, change: Change) -> None:
         if self._shadow:
             shadowing.refuse_a_pool_in_charge(self.pool.name, change.workloads)
-        is_upgraded = change.rules != self.pool.rules
+        are_rules_new = change.rules != self.pool.rules
         self.pool.apply(change)
         self.outbox.pool_moved.set()
         for workload in change.workloads:
             self.agenda.add(key := key_of_job(workload))
             if self.pool.has_nodes:
                 self.look_at_nodes(pod.node for pod in self.cluster.pods_of(key) if pod.node)
-        if are_rules_new := is_upgraded:
+        if are_rules_new:
             self.look_at_nodes(self.cluster.nodes.items)
         for event in change.configuration:
             if isinstance(event, ev.NodeSet | ev.NodeDeleted):

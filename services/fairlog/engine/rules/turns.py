@@ -88,12 +88,14 @@ class _UnusedNominal(Overlay):
 
 
 class _Turn:
-    def __init__(self, queue: Queue, failures: int, line: Line, *, is_within_nominal: bool = False) -> None:
+    def __init__(
+        self, queue: Queue, failures: int, line: Line, *, misfits: int = 0, is_within_nominal: bool = False
+    ) -> None:
         self.queue = queue
         self.most_failures = failures
+        self.most_misfits = misfits
         self.line = line
         self.is_within_nominal = is_within_nominal
-        self.is_at_the_front = failures == FAILURES_AT_THE_FRONT
 
 
 class Turns:
@@ -114,7 +116,7 @@ class Turns:
         fronts = _waiting(_queues_of_this_tick(state, ROUNDS_FOR_THE_FRONT) + agenda.configured)
         self._turns = [_Turn(q, FAILURES_WITHIN_NOMINAL, within_nominal, is_within_nominal=True) for q in owed]
         self._turns += [_Turn(queue, FAILURES_AMONG_NEW_WORK, self._new_work) for queue in self._new]
-        self._turns += [_Turn(queue, FAILURES_AT_THE_FRONT, in_line) for queue in fronts]
+        self._turns += [_Turn(queue, FAILURES_AT_THE_FRONT, in_line, misfits=MISFITS_AT_THE_FRONT) for queue in fronts]
         self._turns.reverse()
 
     def nominate(self) -> Nomination | None:
@@ -147,7 +149,7 @@ class Turns:
                 if isinstance(found, Nomination):
                     return found
                 self._failed.add(request)
-            if turn.is_at_the_front and misfits < MISFITS_AT_THE_FRONT and _is_misfit(state, workload, queue):
+            if misfits < turn.most_misfits and _is_misfit(state, workload, queue):
                 misfits += 1
             if len(passed_over & self._failed) >= turn.most_failures + misfits:
                 break

@@ -9,6 +9,7 @@ import msgspec
 import yaml
 
 from fairlog.errors import InputError
+from fairlog.executor.launching import inherited_environment
 from fairlog.executor.node.keeper import Account
 from fairlog.executor.payload import CannotRunError
 
@@ -33,9 +34,8 @@ class Accounts:
             _read_map(map_file)
 
     def login_of(self, user: str | None) -> Login:
-        """The executor's own settings are left out, as they may hold its token."""
         if self._map_file is None:
-            return Login(None, {name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")})
+            return Login(None, inherited_environment())
         try:
             entry = pwd.getpwnam(_read_map(self._map_file)[user or ""])
         except (KeyError, ValueError):

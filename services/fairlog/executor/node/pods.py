@@ -12,6 +12,7 @@ import msgspec
 import psutil
 
 from fairlog.executor import sessions
+from fairlog.executor.launching import inherited_environment
 from fairlog.executor.node import keeper
 from fairlog.executor.node.cgroups import kill_all_in
 from fairlog.executor.node.keeper import MESSAGE, Outcome, Spec
@@ -44,7 +45,7 @@ class Nursery:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env={name: value for name, value in os.environ.items() if not name.startswith("FAIRLOG_")},
+                env=inherited_environment(),
                 start_new_session=True,
             )
 

@@ -29,7 +29,7 @@ from fairlog.executor.shipping import Shipper
 from fairlog.heartbeats.wire import Heartbeat, Meeting, NodeState, Peer, Receipt, Timing
 from fairlog.remote.address import api_url
 from fairlog.service.health import Health, Outage
-from fairlog.service.tasks import cancel_all
+from fairlog.service.tasks import until_one_ends
 from fairlog.settings import home_folder
 from fairlog_schemas.quantity import Resources
 
@@ -70,17 +70,14 @@ class NodeExecutor:
         )
         self._shares = {share.order.id: share for share in found if share}
 
-    async def run(self, address: str) -> NoReturn:
+    async def run(self, address: str) -> None:
+        """Until it is cancelled or fails."""
         with closing(await self._lease.listen(address, self._options.port)):
             contact = Peer(address=address, port=self._memory.of.port, key=self._memory.of.key)
             pruning = remove_old_output(self._site.folder / "output", self._options.keep_output_s, self._site.shipper)
-            loops = (self._send_heartbeats(contact), self._follow_orders(), self._lease.consult_peers(), pruning)
-            tasks = [asyncio.create_task(loop) for loop in loops]
-            try:
-                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                done.pop().result()
-            finally:
-                await cancel_all(tasks)
+            await until_one_ends(
+                self._send_heartbeats(contact), self._follow_orders(), self._lease.consult_peers(), pruning
+            )
 
     async def _follow_orders(self) -> NoReturn:
         outage, known = Outage("the ledger", self._health), self._memory.of
