@@ -515,3 +515,8 @@ AnyEvent = SingleEvent | Batch
 def type_of(event: Event) -> str:
     """The event's `type` on the wire."""
     return str(event.__struct_config__.tag)
+
+
+def events_in(event: AnyEvent) -> tuple[SingleEvent, ...]:
+    """Those of a batch, or else itself."""
+    return event.events if type(event) is Batch else (event,)

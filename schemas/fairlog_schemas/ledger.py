@@ -48,8 +48,12 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def refusal(self) -> Rejected | Duplicate | None:
         """The decision that says the event changed nothing, if there is one."""
-        first = self.decisions[0] if self.decisions else None
-        return first if type(first) is Rejected or type(first) is Duplicate else None
+        return refusal_among(self.decisions)
+
+
+def refusal_among(decisions: tuple[AnyDecision, ...]) -> Rejected | Duplicate | None:
+    first = decisions[0] if decisions else None
+    return first if type(first) is Rejected or type(first) is Duplicate else None
 
 
 class _Typed(Struct):

@@ -24,10 +24,16 @@ def parse_time(text: str) -> int:
 
 @lru_cache(maxsize=256)
 def format_time(time_ms: int) -> str:
-    seconds, milliseconds = divmod(time_ms, 1000)
-    return f"{_format_second(seconds)}.{milliseconds:03}Z" if milliseconds else f"{_format_second(seconds)}Z"
+    hours, rest_ms = divmod(time_ms, 3_600_000)
+    second, milliseconds = _format_hour(hours) + _format_rest(rest_ms // 1000), rest_ms % 1000
+    return f"{second}.{milliseconds:03}Z" if milliseconds else f"{second}Z"
 
 
 @lru_cache(maxsize=1024)
-def _format_second(seconds: int) -> str:
-    return (_EPOCH + timedelta(seconds=seconds)).isoformat().removesuffix("+00:00")
+def _format_hour(hours: int) -> str:
+    return (_EPOCH + timedelta(hours=hours)).isoformat().removesuffix(":00:00+00:00")
+
+
+@lru_cache(maxsize=3600)
+def _format_rest(seconds: int) -> str:
+    return f":{seconds // 60:02}:{seconds % 60:02}"

@@ -47,16 +47,17 @@ def vars_of(tally):
 
 @pytest.mark.parametrize("rules", [1, 2])
 def test_the_promise_is_that_of_a_plain_walk(rules, monkeypatch):
-    quick, later_starts = backfill._earliest_start, []
+    quick, later_starts = backfill.Backfill._earliest_start, []
 
-    def compared(state, queue, first):
-        promise, plain = quick(state, queue, first), plain_promise(state, queue, first)
+    def compared(self):
+        queue = self._queue
+        promise, plain = quick(self), plain_promise(self._state, queue, self.first)
         assert terms_of(promise, queue) == terms_of(plain, queue)
         if promise and promise.start_ms:
             later_starts.append(bool(queue.capped_path))
         return promise
 
-    monkeypatch.setattr(backfill, "_earliest_start", compared)
+    monkeypatch.setattr(backfill.Backfill, "_earliest_start", compared)
     for seed in range(14):
         list(AllBackfill(seed, rules=rules, runtimes=True, nodes=seed == 0, limits=False, caps=seed % 3 > 0).play(120))
     assert min(later_starts.count(True), later_starts.count(False)) > 10

@@ -100,6 +100,7 @@ def test_a_rerun_equals_a_simulation_of_the_same_jobs_under_the_other_policy(see
         runs.append((run_trace(jobs, fit, watch=lambda _, line, lines=lines: lines.append(line)), lines))
     (with_sharing, shared_lines), (with_walls, walls_lines) = runs
     assert with_sharing.evictions["preempted"]
+    assert waits_s(run_trace(jobs, Fit(jobs, policy(*shared), {}, None))) == waits_s(with_sharing)  # with no ledger
     assert waits_s(whatif(shared_lines, *walls).outcomes[1]) == waits_s(with_walls) != waits_s(with_sharing)
     assert waits_s(whatif(walls_lines, *shared).outcomes[1]) == waits_s(with_sharing)
 

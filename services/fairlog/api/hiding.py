@@ -59,7 +59,7 @@ async def _shown_event(rights: Rights, json: bytes, decisions: tuple[AnyDecision
     if isinstance(event, Rejected):  # nobody knows where in it a payload is
         return {name: fields[name] for name in _NAMING_FIELDS if bytes(fields.get(name, b""))[:1] == b'"'}, set()
     is_batch = isinstance(event, ev.Batch)
-    events = event.events if isinstance(event, ev.Batch) else (event,)
+    events = ev.events_in(event)
     arrivals = {place: one for place, one in enumerate(events) if isinstance(one, ev.WorkloadArrival)}
     last = {f"{one.namespace}/{one.name}": place for place, one in arrivals.items()}  # a batch may use a name twice
     queues = {one.workload: one.cluster_queue for one in decisions if isinstance(one, Placed | Queued | Admitted)}

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from fairlog.archive.payloads import stand_in
 from fairlog.audit.archived.stories import segments_about
 from fairlog.audit.source import Origin, archived_pool, pool_at, read_lines
-from fairlog.audit.told import events_in
 from fairlog.engine.pool import Pool
 from fairlog.log.entries import Head
-from fairlog_schemas.events import LedgerRedacted, WorkloadArrival
+from fairlog_schemas.events import LedgerRedacted, WorkloadArrival, events_in
 from fairlog_schemas.ledger import Entry, decode_entry, is_stand_in
 from fairlog_schemas.parts import Replacement
 from fairlog_schemas.records import read_recorded_event

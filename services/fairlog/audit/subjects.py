@@ -122,7 +122,7 @@ class Subjects:
         )
 
     def of_event(self, event: ev.AnyEvent, *, accepted: bool) -> Iterator[Touch]:
-        for each in event.events if isinstance(event, ev.Batch) else (event,):
+        for each in ev.events_in(event):
             if isinstance(each, ev.WorkloadEvent):
                 touch = self._of_workload(each, accepted)
             elif isinstance(each, ev.ClockTicked):

@@ -46,8 +46,4 @@ def tell(subjects: Subjects, entry: Entry) -> Told:
         return Told(entry, touches_of_invalid(bytes(entry.event)), [set() for _ in entry.decisions], ())
     touches = list(subjects.of_event(event, accepted=is_accepted))
     about = [subjects.of_decision(decision) for decision in entry.decisions]
-    return Told(entry, touches, about, events_in(event) if is_accepted else ())
-
-
-def events_in(event: ev.AnyEvent) -> tuple[ev.SingleEvent, ...]:
-    return event.events if type(event) is ev.Batch else (event,)
+    return Told(entry, touches, about, ev.events_in(event) if is_accepted else ())

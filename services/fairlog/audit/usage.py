@@ -17,10 +17,10 @@ from fairlog.audit.periods import Every, local_time, pieces, read_zone
 from fairlog.audit.rates import Rates
 from fairlog.audit.replica import Replica
 from fairlog.audit.source import Origin, archived_pool, read_into
-from fairlog.audit.told import events_in
 from fairlog.errors import InputError
 from fairlog.readmodel.snapshot import PackedPool
 from fairlog_schemas.diagnosis import show
+from fairlog_schemas.events import events_in
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import read_recorded_event
 

@@ -29,6 +29,7 @@ from fairlog_schemas.events import (
     WorkloadFinished,
     WorkloadSubmitted,
     WorkloadUpdated,
+    events_in,
 )
 from fairlog_schemas.records import MAX_RECORD_BYTES, Record
 from fairlog_schemas.times import parse_time
@@ -121,7 +122,7 @@ def _is_over(event: ConfigEvent, now_ms: int) -> bool:
 def _events(statement: Statement) -> tuple[SingleEvent, ...]:
     event = statement.record.event
     assert not isinstance(event, Rejected)
-    return event.events if isinstance(event, Batch) else (event,)
+    return events_in(event)
 
 
 def _actor(statement: Statement) -> str | None:

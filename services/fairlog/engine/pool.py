@@ -26,7 +26,7 @@ from fairlog.errors import FairlogError
 from fairlog_schemas.codec import encode
 from fairlog_schemas.decisions import AnyDecision, Duplicate, PassFailed, Rejected
 from fairlog_schemas.events import AnyEvent, PoolUpgraded
-from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, Source, decode_entry, entry_hash
+from fairlog_schemas.ledger import FORMAT, NO_PREVIOUS, Entry, Source, decode_entry, entry_hash, refusal_among
 from fairlog_schemas.records import Record, read_recorded_event
 from fairlog_schemas.times import format_time, parse_time
 
@@ -90,7 +90,7 @@ class Pool:
     def restore(cls, data: bytes, *, track_changes: bool = False) -> Pool:
         pool = cls("", track_changes=track_changes)
         pool.name, pool.head = snapshot.load(data, pool.state)
-        pool._close(pool.head)
+        pool._close(pool.head, (), is_accepted=False)
         return pool
 
     def snapshot(self) -> bytes:
@@ -136,7 +136,7 @@ class Pool:
         """
         state = self.state
         self._open(_own_time_ms(record) if time_ms is None else time_ms, late=late)
-        decisions = self._decisions(record, effort)
+        decisions = self._decisions(record.event, effort)
         entry = Entry(
             pool=self.name,
             seq=state.seq,
@@ -150,8 +150,17 @@ class Pool:
             late=late,
         )
         line = encode(entry)
-        self._close(entry_hash(line), entry)
+        self._close(entry_hash(line), entry.decisions, is_accepted=entry.refusal is None)
         return entry, line
+
+    def suppose(
+        self, event: AnyEvent | Rejected, time_ms: int, *, late: bool = False, effort: Effort = Effort.SCHEDULE
+    ) -> tuple[AnyDecision, ...]:
+        """As `decide`, for a pool whose ledger nobody will read. It makes no entry, and `head` is void afterwards."""
+        self._open(time_ms, late=late)
+        decisions = self._decisions(event, effort)
+        self._close(NO_PREVIOUS, decisions, is_accepted=refusal_among(decisions) is None)
+        return decisions
 
     def forget_payloads(self, last_uids: dict[str, int]) -> None:
         """As a later redaction will, for a copy of an earlier state."""
@@ -184,11 +193,11 @@ class Pool:
                 apply_recorded(state, event, entry.decisions)
         except (LookupError, ValueError) as error:
             raise BrokenLedgerError(f"{self._place(entry)} does not fit the entries before it: {error!r}") from error
-        self._close(reading.hash, entry)
+        self._close(reading.hash, entry.decisions, is_accepted=reading.event is not None)
         return entry
 
-    def _decisions(self, record: Record, effort: Effort) -> tuple[AnyDecision, ...]:
-        state, event = self.state, record.event
+    def _decisions(self, event: AnyEvent | Rejected, effort: Effort) -> tuple[AnyDecision, ...]:
+        state = self.state
         if type(event) is Rejected:  # isinstance() is slow to say no of a struct
             return (event,)
         verdict = _INTERNAL_ERROR if effort is Effort.REFUSE else check_event(state, event)
@@ -219,11 +228,11 @@ class Pool:
         if late and state.late_from is None:
             state.late_from = state.seq
 
-    def _close(self, head: str, entry: Entry | None = None) -> None:
+    def _close(self, head: str, decisions: tuple[AnyDecision, ...], *, is_accepted: bool) -> None:
         state = self.state
         self.head = head
-        if entry is not None and entry.refusal is None:
-            is_idle = state.agenda.is_a_tick and not entry.decisions and not state.agenda.workloads
+        if is_accepted:
+            is_idle = state.agenda.is_a_tick and not decisions and not state.agenda.workloads
             state.idle_ticks = state.idle_ticks + 1 if is_idle else 0
         set_timers(state)
         state.agenda.clear()

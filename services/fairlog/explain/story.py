@@ -14,7 +14,7 @@ from fairlog.explain.watching import ReasonWatch
 from fairlog.explain.words import moment
 from fairlog.readmodel.views import WorkloadView
 from fairlog_schemas.decisions import Ended, Evicted, Rejected
-from fairlog_schemas.events import Batch, WorkloadArrival
+from fairlog_schemas.events import WorkloadArrival, events_in
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import read_record
 
@@ -116,7 +116,7 @@ class Chronicle:
         if self._name.encode() not in written:
             return
         event = read_record(written).event
-        for each in event.events if isinstance(event, Batch) else (event,):
+        for each in () if isinstance(event, Rejected) else events_in(event):
             if isinstance(each, WorkloadArrival) and each.name == self._name and rejection.reason != "already_live":
                 self.rejections[f"{each.namespace}/{each.name}"] = (entry, rejection)
 

@@ -16,7 +16,7 @@ from fairlog.simulate.opening import opening_configuration, opening_work
 from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.recorder import Recorder
 from fairlog.simulate.setup import configuration_of
-from fairlog.simulate.virtual import events_in, job_named, name_of_job
+from fairlog.simulate.virtual import job_named, name_of_job
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
 from fairlog_schemas.ledger import decode_entry
@@ -153,7 +153,7 @@ class HistoryReader:
         entry = self.pool.apply(line)
         self._first_rules = self._first_rules or entry.rules
         event = read_record(bytes(entry.event)).event
-        events = () if isinstance(event, dc.Rejected) else events_in(event)
+        events = () if isinstance(event, dc.Rejected) else ev.events_in(event)
         if isinstance(refusal := entry.refusal, dc.Rejected):
             for _ in (each for each in events if isinstance(each, ev.WorkloadArrival)):
                 self._left_out.add(f"it was refused at the time ({refusal.reason})", f"seq {entry.seq}")

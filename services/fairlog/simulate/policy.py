@@ -15,7 +15,6 @@ from fairlog.formats.fields import Warn
 from fairlog.formats.files import name_of_file, read_statements
 from fairlog.formats.statements import Statement
 from fairlog.simulate.setup import Setup, configuration_of
-from fairlog.simulate.virtual import events_in
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.records import Record
@@ -43,7 +42,7 @@ class Policy:
         queues = Queues(today)
         for statement in sorted(self.statements, key=lambda each: bool(each.amends)):
             event = queues.completed(statement).keeping(settings or ev.PoolSet()).event
-            for inner in () if isinstance(event, Rejected) else events_in(event):
+            for inner in () if isinstance(event, Rejected) else ev.events_in(event):
                 if isinstance(inner, ev.ConfigEvent):
                     objects[key_of(inner)] = self.overridden(
                         replace(inner, pool=None, id=None, actor=None, time=None, comment=None)
@@ -85,8 +84,8 @@ def read_policy(path: str, pool: str | None, warn: Warn) -> Policy:
     for statement in read_statements(files, pool=pool, warn=warn, live=False):
         if isinstance(event := statement.record.event, Rejected):
             raise InputError(f"{statement.place}: {event.message}")
-        has_work |= any(isinstance(inner, ev.WorkloadEvent) for inner in events_in(event))
-        if any(isinstance(inner, ev.ConfigEvent) for inner in events_in(event)):
+        has_work |= any(isinstance(inner, ev.WorkloadEvent) for inner in ev.events_in(event))
+        if any(isinstance(inner, ev.ConfigEvent) for inner in ev.events_in(event)):
             pools.setdefault(statement.record.pool, []).append(statement)
     if not pools:
         raise InputError(f"{name} holds no configuration; a policy is queues, quotas or nodes, as `apply` reads them")

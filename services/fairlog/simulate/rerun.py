@@ -5,6 +5,8 @@ difference on, the executor model plays it, with the times that it took in reali
 what it really touches.
 """
 
+from itertools import chain
+
 from msgspec.structs import replace
 
 from fairlog.configuration.objects import Key, key_of, object_of, objects_of
@@ -16,11 +18,11 @@ from fairlog.simulate.outcomes import Outcomes
 from fairlog.simulate.policy import Policy
 from fairlog.simulate.setup import NODE_EVENTS, Setup
 from fairlog.simulate.trace_run import Advance
-from fairlog.simulate.virtual import VirtualPool, Watch, job_named, name_of_job
+from fairlog.simulate.virtual import Decisions, VirtualPool, Watch, job_named, name_of_job
 from fairlog.simulate.wording import counted
 from fairlog_schemas import events as ev
 from fairlog_schemas.decisions import Rejected
-from fairlog_schemas.ledger import Entry
+from fairlog_schemas.ledger import refusal_among
 
 Pins = dict[Key, ev.ConfigEvent]
 
@@ -65,23 +67,23 @@ class Rerun:
         return outcomes
 
     def _run_until(self, time_ms: int, recorded_timer_ms: int | None) -> None:
-        while entry := self._virtual.step(time_ms, ticks_before_ms=recorded_timer_ms):
-            self._compare([entry], {})
+        while (decisions := self._virtual.step(time_ms, ticks_before_ms=recorded_timer_ms)) is not None:
+            self._compare(decisions, {})
 
-    def _pin(self, time_ms: int, *, nodes: bool) -> list[Entry]:
+    def _pin(self, time_ms: int, *, nodes: bool) -> Decisions:
         """Nodes can be set only once the pool has them switched on."""
         events: list[ev.SingleEvent] = [pin for pin in self._pins.values() if isinstance(pin, NODE_EVENTS) == nodes]
         return self._send(events, time_ms, "the policy")
 
     def _play(self, step: Step, seq: int) -> None:
         events = [self._adapted(event, index in step.reports) for index, event in enumerate(step.events)]
-        entries = []
+        decisions: Decisions = ()
         if not self._has_pinned_nodes and self._has_nodes:
             self._has_pinned_nodes = True
-            entries += self._pin(step.time_ms, nodes=True)
+            decisions += self._pin(step.time_ms, nodes=True)
         kept = [event for event in events if event is not None]
-        entries += self._send(kept, step.time_ms, f"seq {seq}", is_batch=step.is_batch, late=step.late)
-        self._compare(entries, step.turns)
+        decisions += self._send(kept, step.time_ms, f"seq {seq}", is_batch=step.is_batch, late=step.late)
+        self._compare(decisions, step.turns)
 
     def _adapted(self, event: ev.SingleEvent, is_report: bool) -> ev.SingleEvent | None:
         if isinstance(event, ev.WorkloadReport):
@@ -102,25 +104,25 @@ class Rerun:
 
     def _send(
         self, events: list[ev.SingleEvent], time_ms: int, place: str, *, is_batch: bool = True, late: bool = False
-    ) -> list[Entry]:
+    ) -> Decisions:
         if not events:
-            return []
-        entry = self._virtual.send(ev.Batch(events=tuple(events)) if is_batch else events[0], time_ms, late=late)
-        if not isinstance(refusal := entry.refusal, Rejected):
+            return ()
+        decisions = self._virtual.send(ev.Batch(events=tuple(events)) if is_batch else events[0], time_ms, late=late)
+        if not isinstance(refusal := refusal_among(decisions), Rejected):
             self._has_nodes |= any(isinstance(event, ev.PoolSet) and event.nodes for event in events)
-            return [entry]
+            return decisions
         if is_batch:  # one event that this policy refuses must not take the others with it
-            return [each for event in events for each in self._send([event], time_ms, place, is_batch=False, late=late)]
+            apart = [self._send([event], time_ms, place, is_batch=False, late=late) for event in events]
+            return tuple(chain.from_iterable(apart))
         if isinstance(event := events[0], ev.WorkloadEvent):
             self._take_over(job_named(event.name))
         if not isinstance(event, ev.WorkloadReport):
             omissions = self._recorder.outcomes.left_out if isinstance(event, ev.WorkloadArrival) else self._refusals
             omissions.add(f"the policy refuses a {ev.type_of(event)} ({refusal.reason})", place)
-        return []
+        return ()
 
-    def _compare(self, entries: list[Entry], recorded: Turns) -> None:
-        turns = turns_of([decision for entry in entries for decision in entry.decisions])
-        if turns != recorded:
+    def _compare(self, decisions: Decisions, recorded: Turns) -> None:
+        if (turns := turns_of(decisions)) != recorded:
             for job in sorted(turns.keys() | recorded.keys()):
                 if turns.get(job) != recorded.get(job):
                     self._take_over(job)

@@ -9,9 +9,10 @@ from fairlog.simulate.recorder import Recorder
 from fairlog_schemas import decisions as dc
 from fairlog_schemas import events as ev
 from fairlog_schemas.codec import encode
-from fairlog_schemas.ledger import Entry
+from fairlog_schemas.ledger import Entry, refusal_among
 from fairlog_schemas.records import Record
 
+Decisions = tuple[dc.AnyDecision, ...]
 Watch = Callable[[Entry, bytes], object]
 _TICK = ev.ClockTicked()
 
@@ -25,10 +26,6 @@ def job_named(name: str) -> int:
     return int(name.rpartition("-")[2])
 
 
-def events_in(event: ev.AnyEvent) -> tuple[ev.SingleEvent, ...]:
-    return event.events if type(event) is ev.Batch else (event,)
-
-
 class VirtualPool:
     """`watch` is shown each entry and its line."""
 
@@ -38,24 +35,26 @@ class VirtualPool:
         self.executor = Executor(self.recorder.live, course_of)
         self._watch = watch
 
-    def send(self, event: ev.AnyEvent, time_ms: int, *, late: bool = False) -> Entry:
+    def send(self, event: ev.AnyEvent, time_ms: int, *, late: bool = False) -> Decisions:
         self.recorder.before(time_ms)
-        written = b"{}" if self._watch is None else encode(event)  # only the entry's line holds it
-        entry, line = self.pool.decide(Record(self.pool.name, written, event), time_ms, late=late)
-        if entry.refusal is None:
-            self.recorder.after(events_in(event), entry.decisions)
-        for decision in entry.decisions:
+        if self._watch is None:
+            decisions = self.pool.suppose(event, time_ms, late=late)
+        else:
+            entry, line = self.pool.decide(Record(self.pool.name, encode(event), event), time_ms, late=late)
+            self._watch(entry, line)
+            decisions = entry.decisions
+        if refusal_among(decisions) is None:
+            self.recorder.after(ev.events_in(event), decisions)
+        for decision in decisions:
             if type(decision) is dc.Admitted:
                 self.executor.admitted(decision.uid, self.pool.time_ms)
             elif type(decision) is dc.Evicted:
                 self.executor.evicted(decision.uid, self.pool.time_ms)
             elif type(decision) is dc.QuotaReserved:
                 self.executor.reserved(decision.uid, self.pool.time_ms)
-        if self._watch is not None:
-            self._watch(entry, line)
-        return entry
+        return decisions
 
-    def step(self, before_ms: int, *, ticks_before_ms: int | None = None) -> Entry | None:
+    def step(self, before_ms: int, *, ticks_before_ms: int | None = None) -> Decisions | None:
         """Send the next report or tick, if one is due before that time. At one moment, reports go first."""
         while True:
             report_ms, tick_ms = self.executor.next_ms(), self.pool.next_timer_ms()

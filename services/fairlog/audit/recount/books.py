@@ -59,7 +59,7 @@ class Books:
         if self._setup.counts_pods != (rules > 1):
             self._setup.counts_pods = rules > 1
             self._recharge(self._by_uid.values(), self._setup.ignored)
-        for each in event.events if isinstance(event, ev.Batch) else (event,):
+        for each in ev.events_in(event):
             self._event(each)
         for decision in decisions:
             if isinstance(decision, dc.WorkloadDecision):

@@ -15,7 +15,6 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.vectors import all_most
 from fairlog.engine.rules import blocked as why
 from fairlog.engine.rules.backfill import Backfill
-from fairlog.engine.rules.blocked import Blocked
 from fairlog_schemas.decisions import NO_FLAVOR
 
 _MOST_PRIORITIES: Final = 4  # get a capacity each; those above them count as the last
@@ -26,8 +25,10 @@ def of_set(state: State, blocked_set: BlockedSet, nodes: list[Node], backfill: B
     like, reason, resources = blocked_set.like, blocked_set.reason, blocked_set.resources
     queue = blocked_set.pending.queue
     if reason == why.QUOTA:
-        overlay, keys = Overlay(state), _keys(like, resources)
+        overlay, keys = Overlay(state), blocked_set.keys
         free = [overlay.free(queue.account(key)) for key in keys]
+        if not state.reservations:
+            return [capacity_vector(free)]
         return _beside_reservations(state, queue, [*keys], _plus_own(state, blocked_set, [*keys], free))
     if reason in (why.NODES, why.RESERVABLE_NODES):
         return _on_nodes(state, reason, resources, [node for node in nodes if like.wanted and node.passes(like.wanted)])
@@ -48,7 +49,7 @@ def of_wait_list(state: State, wait_list: WaitList, nodes: list[Node]) -> list[i
         return _on_nodes(state, like.reason, resources, [node for node in nodes if node.schedulable])
     if like.level is not None:
         return _under_cap(state, like.level, resources, None)
-    keys = _keys(like, resources)
+    keys = wait_list.keys
     accounts = [wait_list.root.account(key) for key in keys]
     free = [account.total - max(account.planned, account.present) for account in accounts]
     return _beside_reservations(state, wait_list.root, [*keys], free)
@@ -76,10 +77,6 @@ def everything(blocked_set: BlockedSet) -> list[int]:
 
 def flavors_for(queue: Queue, resource: str) -> tuple[str, ...]:
     return (NO_FLAVOR,) if queue.flavors_of is None else queue.flavors_of.get(resource, ())
-
-
-def _keys(like: Blocked, resources: tuple[str, ...]) -> list[FlavorResource]:
-    return [(like.flavor or NO_FLAVOR, name) for name in resources]
 
 
 def _left(ceiling: Amounts, tally: Tally, resource: str) -> int:
@@ -153,14 +150,15 @@ def _on_nodes(state: State, reason: str, resources: tuple[str, ...], nodes: list
 
 
 def _for_passing(state: State, blocked_set: BlockedSet, backfill: Backfill) -> list[int]:
-    like, resources = blocked_set.like, blocked_set.resources
-    keys: list[FlavorResource | str] = [*(resources if like.flavor is None else _keys(like, resources))]
-    reserved = state.claims[blocked_set.pending.queue.root].reservations
-    now = _plus_all(reserved, keys, _most(Overlay(state), blocked_set))
-    if blocked_set.index.first(capacity_vector(now)) is None or (promise := backfill.promise()).is_closed:
+    like, resources, now = blocked_set.like, blocked_set.resources, _most(Overlay(state), blocked_set)
+    if state.reservations:
+        keys: list[FlavorResource | str] = [*(resources if like.flavor is None else blocked_set.keys)]
+        now = _plus_all(state.claims[blocked_set.pending.queue.root].reservations, keys, now)
+    for_any_time = capacity_vector(now)
+    if blocked_set.index.first(for_any_time) is None or (promise := backfill.promise()).is_closed:
         return []
     if promise.leftover is None:
-        return [capacity_vector(now)]
+        return [for_any_time]
     then = [min(now[at], amount) for at, amount in enumerate(_most(promise.leftover, blocked_set))]
     return [capacity_vector(now, promise.window_s(state)), capacity_vector(then)]
 
@@ -169,10 +167,12 @@ def _most(overlay: Overlay, blocked_set: BlockedSet) -> list[int]:
     """Of each resource, what the queue's caps and its quota allow: in the set's flavor, or in all of them together."""
     queue, flavor, amounts = blocked_set.pending.queue, blocked_set.like.flavor, []
     for name in blocked_set.resources:
-        flavors = flavors_for(queue, name) if flavor is None else (flavor,)
-        most = sum([max(0, overlay.free(queue.account((each, name)))) for each in flavors])
-        if flavor is None and overlay.state.metering.may_need_no_quota(name):
+        if flavor is not None:
+            most = max(0, overlay.free(queue.account((flavor, name))))
+        elif overlay.state.metering.may_need_no_quota(name):
             most = UNLIMITED
+        else:
+            most = sum([max(0, overlay.free(queue.account((each, name)))) for each in flavors_for(queue, name)])
         for level in queue.capped_path:
             most = min(most, _left(level.cap, overlay.tally(level.planned), name))
         amounts.append(most)
@@ -182,8 +182,8 @@ def _most(overlay: Overlay, blocked_set: BlockedSet) -> list[int]:
 def _with_victims(state: State, blocked_set: BlockedSet) -> list[int]:
     """Quota that a preemptor could have: what is free, what it might reclaim, and what its own queue's victims hold."""
     queue, overlay = blocked_set.pending.queue, Overlay(state, planned_only=True)
-    keys: list[FlavorResource | str] = [*_keys(blocked_set.like, blocked_set.resources)]
-    accounts = [queue.account(key) for key in _keys(blocked_set.like, blocked_set.resources)]
+    keys: list[FlavorResource | str] = [*blocked_set.keys]
+    accounts = [queue.account(key) for key in blocked_set.keys]
     amounts, capacities = [overlay.free(account) for account in accounts], []
     reclaims = queue.reclaims and queue.parent is not None
     if reclaims and (state.catalog.fair_sharing or queue.policy.preemption.borrow != "Never"):

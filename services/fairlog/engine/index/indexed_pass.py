@@ -129,6 +129,9 @@ class IndexedPass(PlainPass):
         for key in filing.signalled if len(filing.signalled) < len(pending.listed) else pending.listed:
             if key in filing.signalled and key in pending.listed:
                 woken.update(pending.listed[key])
+        for blocked_set in () if backfill is None else filing.class_of(backfill.first).places:
+            if blocked_set.index.size == 1:  # the first cannot pass itself
+                woken.pop(blocked_set, None)
         fitting = [
             (each, capacities.of_set(state, each, filing.signalled.get(each.like.wakes_on, _NO_NODES), backfill))
             for each in woken
@@ -181,12 +184,12 @@ class IndexedPass(PlainPass):
         return first
 
     def backfill(self, queue: Queue, first: Workload) -> Backfill:
-        pending, question = (
-            self._filing.pending[queue],
-            (first, first.shape, queue.root.version, self.state.config_version),
-        )
+        pending, question = self._filing.pending[queue], (first, first.shape, self.state.config_version)
         if pending.backfill is None or pending.backfill[0] != question:
             pending.backfill = (question, super().backfill(queue, first))
+        elif pending.backfill_version != queue.root.version:
+            pending.backfill[1].note_usage_changed()
+        pending.backfill_version = queue.root.version
         return pending.backfill[1]
 
     def note_blocked(self, workload: Workload, blockers: list[Blocked]) -> None:

@@ -13,6 +13,7 @@ from fairlog.engine.model.tree import Queue
 from fairlog.engine.model.workloads import Workload
 from fairlog.engine.rules.backfill import Backfill
 from fairlog.engine.rules.blocked import Blocked, WakeKey
+from fairlog_schemas.decisions import NO_FLAVOR
 
 
 class EquivalenceClass:
@@ -63,6 +64,7 @@ class BlockedSet:
         self.like = like
         self.reason = like.reason
         self.resources = tuple(like.needs)
+        self.keys: list[FlavorResource] = [(like.flavor or NO_FLAVOR, name) for name in self.resources]
         self.is_holder = is_holder  # of the queue's reservation, whose quota and nodes are free to it alone
         self.serial = serial
         self.index: FitIndex[EquivalenceClass] = FitIndex(len(self.resources) + 2)
@@ -84,6 +86,7 @@ class WaitList:
         self.key = key
         self.like = like.like
         self.resources = like.resources
+        self.keys = like.keys
         self.root = like.pending.queue.root
         self.index: FitIndex[BlockedSet] = FitIndex(len(self.resources) + 2)
         flavor, group = like.like.flavor, like.like.resources
@@ -106,6 +109,7 @@ class PendingQueue:
         self.open: dict[BlockedSet, None] = {}  # sets to look at when the queue is next asked
         self.unlisted: dict[BlockedSet, None] = {}  # sets whose place in their wait list is out of date
         self.backfill: tuple[object, Backfill] | None = None  # with what it was made for
+        self.backfill_version = 0  # of its tree's usage, when that was last asked for
         self.first: Workload | None = None  # of an ordered line
         self.first_stands_in: int | None = None  # the version of the configuration, until the line's front changes
         self.blocked_first: Workload | None = None  # the same, once it has been tried and filed as the first

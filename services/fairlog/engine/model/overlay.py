@@ -111,6 +111,8 @@ class Overlay:
         """The quota that the account can still have, its own and borrowed."""
         if account.is_guarantee:
             return UNLIMITED
+        if account.parent is None and not self.both_views:
+            return account.total - self._planned.get(account, 0 if self.empty else account.planned)
         free = self._free(account, present=False)
         return min(free, self._free(account, present=True)) if self.both_views else free
 

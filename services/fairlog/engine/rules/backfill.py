@@ -10,9 +10,9 @@ from fairlog.engine.model.overlay import Overlay
 from fairlog.engine.model.shapes import WORKLOADS, Charges
 from fairlog.engine.model.state import State
 from fairlog.engine.model.tree import Queue
-from fairlog.engine.model.workloads import RUNNING, Claim, Workload
+from fairlog.engine.model.workloads import RUNNING, Workload
 from fairlog.engine.rules import admission, caps
-from fairlog.engine.rules.blocked import BACKFILL, USAGE_CHANGED, Blocked, are_certain
+from fairlog.engine.rules.blocked import BACKFILL, QUOTA, USAGE_CHANGED, Blocked, are_certain
 from fairlog.engine.rules.empty_pool import choosing_order
 from fairlog.engine.rules.flavor_groups import resource_groups
 from fairlog.engine.rules.flavors import Plan
@@ -36,17 +36,21 @@ class Promise:
 
 
 class Backfill:
-    """Passing one first in line, while usage stays as it is. The promise is dear, so it is made only if needed."""
+    """Passing one first in line, under one configuration. The promise is dear, so it is made only if needed."""
 
     def __init__(self, state: State, queue: Queue, first: Workload) -> None:
         self._state = state
         self._queue = queue
         self.first = first
         self._promise: Promise | None = None
+        self._shortages: list[Blocked] = []  # that kept the first from starting when the last promise was made
+
+    def note_usage_changed(self) -> None:
+        self._promise = None
 
     def promise(self) -> Promise:
         if self._promise is None:
-            self._promise = _promise(self._state, self._queue, self.first)
+            self._promise = self._new_promise()
         return self._promise
 
     def nominate(self, workload: Workload) -> Nomination | list[Blocked]:
@@ -62,6 +66,31 @@ class Backfill:
         is_gone_by_then = runtime_s is not None and runtime_s <= promise.window_s(state)
         return admission.nominate(state, workload, queue, False, None if is_gone_by_then else promise.leftover)
 
+    def _new_promise(self) -> Promise:
+        if self.first.claim is not None:
+            return Promise(None, None)
+        if (earliest := self._earliest_start()) is not None:
+            return earliest
+        if self._state.rules.holds_back_only_rivals:
+            return Promise(None, _all_that_it_cannot_use(self._state, self._queue, self.first))
+        return Promise(None, None, is_closed=True)
+
+    def _earliest_start(self) -> Promise | None:
+        """Takes running work out as its time limits end, until the first fits, and then puts that in."""
+        state, queue, first = self._state, self._queue, self.first
+        endings, overlay, start_ms = _endings(state, queue.root), Overlay(state, planned_only=True), 0
+        self._shortages = _if_they_last(self._shortages, overlay, queue) or _try_to_add(overlay, queue, first)
+        blockers = self._shortages
+        while blockers:
+            # Planning is dear, so the next try is where enough could be freed for one of the ways in.
+            wanted = [(each, _lacking(each) + (_relief(each, endings.freed) if start_ms else 0)) for each in blockers]
+            next_ms = endings.move_horizon(start_ms, partial(_could_be_enough, wanted))
+            if next_ms is None:
+                return None
+            overlay, start_ms = _without(state, endings.freed), next_ms
+            blockers = _try_to_add(overlay, queue, first)
+        return Promise(start_ms, overlay)
+
 
 def _is_the_same_request(state: State, one: Workload, other: Workload) -> bool:
     if state.windows and (one.user != other.user or one.groups != other.groups):
@@ -74,27 +103,15 @@ def _is_the_same_request(state: State, one: Workload, other: Workload) -> bool:
     return same_count and one.priority == other.priority and one.max_runtime_s == other.max_runtime_s
 
 
-def _promise(state: State, queue: Queue, first: Workload) -> Promise:
-    if first.claim is not None:
-        return Promise(None, None)
-    if (earliest := _earliest_start(state, queue, first)) is not None:
-        return earliest
-    if state.rules.holds_back_only_rivals:
-        return Promise(None, _all_that_it_cannot_use(state, queue, first))
-    return Promise(None, None, is_closed=True)
-
-
-def _earliest_start(state: State, queue: Queue, first: Workload) -> Promise | None:
-    """Takes running work out as its time limits end, until the first fits, and then puts that in."""
-    endings, overlay, start_ms = _endings(state, queue.root), Overlay(state, planned_only=True), 0
-    while blockers := _try_to_add(overlay, queue, first):
-        # Planning is dear, so the next try is where enough could be freed for one of the ways in.
-        wanted = [(each, _lacking(each) + (_relief(each, endings.freed) if start_ms else 0)) for each in blockers]
-        next_ms = endings.move_horizon(start_ms, partial(_could_be_enough, wanted))
-        if next_ms is None:
-            return None
-        overlay, start_ms = _without(state, endings.freed), next_ms
-    return Promise(start_ms, overlay)
+def _if_they_last(shortages: list[Blocked], overlay: Overlay, queue: Queue) -> list[Blocked]:
+    """Shortages of quota, measured anew. None are left unless each still closes its way in."""
+    for blocked in shortages:
+        if blocked.reason != QUOTA:
+            return []
+        blocked.free = overlay.free(queue.account(blocked.flavor_resource))
+        if _lacking(blocked) <= 0:
+            return []
+    return shortages
 
 
 def _lacking(blocked: Blocked) -> int:
@@ -119,11 +136,13 @@ def _could_be_enough(wanted: list[tuple[Blocked, int]], freed: Freed) -> bool:
 
 
 def _try_to_add(overlay: Overlay, queue: Queue, first: Workload) -> list[Blocked]:
-    plan = Plan(overlay, first, queue, None)
-    if over_a_cap := caps.check(overlay, first, queue):
+    if queue.capped_path and (over_a_cap := caps.check(overlay, first, queue)):
         return over_a_cap[:1]
+    plan = Plan(overlay, first, queue, None)
     if plan.make(choosing_order(overlay.state, first, queue)):
-        overlay.add(Claim(RUNNING, first, queue, plan.in_written_order()), 1)
+        overlay.add_charges(queue, plan.charges, 1)
+        for level in queue.capped_path:
+            overlay.own_tally(level.planned).add(first.shape.total, first.application_in(queue), 1)
     return plan.blocked
 
 

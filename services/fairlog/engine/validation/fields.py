@@ -32,12 +32,13 @@ def checked_time_ms(field: str, text: str) -> int:
 
 
 def check_resource_count(event: ev.SingleEvent) -> None:
-    field, names = "", set[str]()
-    if isinstance(event, ev.WorkloadSubmitted | ev.WorkloadAdopted | ev.WorkloadUpdated):
+    if type(event) is ev.WorkloadSubmitted or type(event) is ev.WorkloadAdopted or type(event) is ev.WorkloadUpdated:
         pod_sets = event.pod_sets or ()
         if len(pod_sets) == 1 and len(pod_sets[0].requests) <= MAX_RESOURCES:
             return
         field, names = "pod_sets", {name for pod_set in pod_sets for name in pod_set.requests}
+    elif isinstance(event, ev.WorkloadReport):  # the usual event
+        return
     elif isinstance(event, ev.NodeSet):
         field, names = "capacity", {*event.capacity, *event.occupied}
     elif isinstance(event, ev.QueueSet):
@@ -45,6 +46,8 @@ def check_resource_count(event: ev.SingleEvent) -> None:
         names = {*(event.guaranteed or ()), *[name for listed in event.quotas or () for name in listed.resources]}
     elif isinstance(event, ev.BudgetSet):
         field, names = "hours", {*event.hours, *(event.spent or ())}
+    else:
+        return
     if len(names) > MAX_RESOURCES:
         problem = f"it names {len(names):,} resources, and may name {MAX_RESOURCES}; use labels for what is not counted"
         raise RejectionError("too_many_resources", field, problem)
