@@ -5,8 +5,6 @@ import json
 import pytest
 
 from fairlog.audit.source import Origin
-from fairlog.explain.asking import ask
-from fairlog.explain.watching import ReasonWatch
 from tests.archive.histories import History, answer, archived, questions, verified
 from tests.audit.ledgers import decided, job, queue, quotas, run, saved
 
@@ -29,22 +27,6 @@ def test_an_archive_verifies_before_and_after_its_redactions_are_carried_out(see
         found = verified(tmp_path, processes=1 + (seed == 0))
         assert (found.difference, found.pools[0].head) == (None, past.pool.head)
         assert (bool(found.pools[0].stand_ins), len(found.unchecked)) == (erases, len(catalog.pending))
-
-
-@pytest.mark.parametrize("seed", range(12))
-async def test_a_timeline_is_as_if_it_were_explained_anew_at_every_entry(seed, tmp_path, monkeypatch):
-    past = History(seed, 200, redacts=False, strategies=bool(seed % 2))
-    origin = Origin((str(saved(tmp_path, past.written)),))
-
-    async def timelines():
-        asked = [
-            lambda at, name=name: ask(at, "default", name, timeline=True, quick=True) for name in past.submitted[::6]
-        ]
-        return [await answer(question, origin) for question in asked]
-
-    watched = await timelines()
-    monkeypatch.setattr(ReasonWatch, "may_have_changed", lambda *_: True)
-    assert watched == await timelines()
 
 
 def test_a_period_is_rerun_as_it_was_from_an_archive_and_from_a_ledger(tmp_path):

@@ -31,6 +31,7 @@ class ExplanationQuery(AtQuery, frozen=True, kw_only=True):
     workload: Annotated[str, Meta(description="NAMESPACE/NAME, or a name alone.")]
     timeline: Annotated[bool, Meta(description="Add how long each reason held it.")] = False
     quick: Annotated[bool, Meta(description="Leave out the estimate and the remedies.")] = False
+    brief: Annotated[bool, Meta(description="Let the timeline leave out the middle of a long wait.")] = False
 
 
 class HistoryQuery(AtQuery, frozen=True, kw_only=True):
@@ -75,7 +76,9 @@ async def _explanation(engines: Engines, pool: str, query: ExplanationQuery) -> 
 
 async def _timeline(engines: Engines, pool: str, query: ExplanationQuery) -> Explanation:
     with _naming_a_missing(pool):
-        return await ask(engines.origin, pool, query.workload, at=query.moment, timeline=True, quick=query.quick)
+        return await ask(
+            engines.origin, pool, query.workload, at=query.moment, timeline=True, quick=query.quick, brief=query.brief
+        )
 
 
 async def history(call: Call, query: HistoryQuery) -> Raw:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from fairlog.engine.model.node_filters import NodeFilter
@@ -71,17 +72,25 @@ class Diagnosis:
         return list({(each.level, each.resource): each for each in found}.values())
 
     @cached_property
-    def ahead(self) -> list[Workload]:
-        """Those of its line that go before it and count in it, preemptors included, in order."""
+    def better(self) -> list[Workload]:
+        """Those of its line that go before it, in order."""
         state, queue = self.state, self.queue
-        better = [other for other in state.waiting_in(queue) if ordering.is_ahead(state, other, self.workload, queue)]
-        counted = [other for other in better if other.is_preempting or not limits.check(state, other, queue)]
-        return sorted(counted, key=lambda other: place_of(state, other, queue))
+        own = place_of(state, self.workload, queue)
+        found = [other for other in state.waiting_in(queue) if place_of(state, other, queue) < own]
+        return sorted(found, key=lambda other: place_of(state, other, queue))
 
-    def backfill(self) -> Backfill | None:
-        """For the first of a Backfill line, if that is another."""
-        first = ordering.first_of(self.state, self.queue, [other for other in self.ahead if not other.is_preempting])
-        return None if first is None else Backfill(self.state, self.queue, first)
+    @cached_property
+    def ahead(self) -> list[Workload]:
+        """Those of them that count in the line, preemptors included."""
+        state, queue = self.state, self.queue
+        return [other for other in self.better if other.is_preempting or not limits.check(state, other, queue)]
+
+    def backfill(self, better: Iterable[Workload]) -> Backfill | None:
+        """For the first of a Backfill line, if that is one of them."""
+        state, queue = self.state, self.queue
+        counted = (other for other in better if not (other.is_preempting or limits.check(state, other, queue)))
+        first = ordering.first_of(state, queue, counted)
+        return None if first is None else Backfill(state, queue, first)
 
     def could_preempt(self) -> bool:
         return isinstance(admission.nominate(self.state, self.workload, self.queue, True), Nomination)

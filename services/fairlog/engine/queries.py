@@ -49,6 +49,7 @@ from fairlog.engine.model.workloads import (
     grace_s,
 )
 from fairlog.engine.rules import blocked, fair_share, limits, turns, usage_order, windows
+from fairlog.engine.rules.backfill import Backfill
 from fairlog.engine.rules.blocked import Blocked
 from fairlog.engine.rules.cooldown import PREEMPTIONS_BEFORE_COOLDOWN
 from fairlog.engine.rules.large_pools import is_large
@@ -70,8 +71,8 @@ __all__ = [  # noqa: RUF022 - by subject
     "flavor_mismatch", "selects", "tolerates", "is_listed", "namespace_labels", "period_at",
     "billed_account", "count_step", "members_of", "can_honour", "NearestDomain", "grace_s",
     # What the rules say.
-    "Diagnosis", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line", "could_ever_start",
-    "setter_of", "is_at_a_limit", "is_bound_by_a_limit", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
+    "Diagnosis", "Backfill", "Blocked", "blocked", "VictimSearch", "destination_of", "why_out_of_line",
+    "could_ever_start", "setter_of", "is_at_a_limit", "is_bound_by_a_limit", "PREEMPTIONS_BEFORE_COOLDOWN", "turns",
     "is_large", "beyond_bounds", "usage_order", "windows", "names_an_addition", "next_deadline_ms",
 ]
 # fmt: on

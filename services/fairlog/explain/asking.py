@@ -25,16 +25,24 @@ from fairlog_schemas.parts import NAME_PATTERN
 
 _WORKLOAD = re.compile(f"(?:({NAME_PATTERN})/)?({NAME_PATTERN})")
 _MOST_NAMES_COMPARED = 20_000
+BRIEF_WAIT_ENTRIES = 5000
 
 
 async def ask(
-    origin: Origin, pool: str, workload: str, *, at: Moment | None = None, timeline: bool = False, quick: bool = False
+    origin: Origin,
+    pool: str,
+    workload: str,
+    *,
+    at: Moment | None = None,
+    timeline: bool = False,
+    quick: bool = False,
+    brief: bool = False,
 ) -> Explanation:
-    """`workload` is `namespace/name`, or a name alone."""
+    """`workload` is `namespace/name`, or a name alone. A `brief` timeline leaves out the middle of a long wait."""
     name = _parts(workload)[1]
     now_ms = (at.time_ms or 0) if at else origin.present_ms()
     if origin.files or timeline:
-        viewed, chronicle = await _read_through(origin, pool, name, at, timeline=timeline)
+        viewed, chronicle = await _read_through(origin, pool, name, at, timeline=timeline, brief=brief)
         return explain_named(viewed, workload, quick=quick, now_ms=now_ms, chronicle=chronicle)
     return explain_named(await view_at(origin, pool, at), workload, quick=quick, now_ms=now_ms)
 
@@ -105,12 +113,12 @@ def _find(viewed: ViewedPool, workload: str, rejected: list[str]) -> str:
 
 
 async def _read_through(
-    origin: Origin, pool: str, name: str, at: Moment | None, *, timeline: bool
+    origin: Origin, pool: str, name: str, at: Moment | None, *, timeline: bool, brief: bool
 ) -> tuple[ViewedPool, Chronicle]:
     replica = ViewedReplica(pool)
     chronicle = Chronicle(replica, name, timeline=timeline)
     if archived := await archived_pool(origin, pool):
-        await _read_archived(archived, replica, chronicle, name, at)
+        await _read_archived(archived, replica, chronicle, name, at, BRIEF_WAIT_ENTRIES if brief else archived.seq)
     await read_into(origin, replica, at, chronicle.note)
     for key, view in chronicle.ended.items():  # the view forgets what ended long ago
         replica.viewed.ended.setdefault(key, view)
@@ -118,21 +126,26 @@ async def _read_through(
 
 
 async def _read_archived(
-    pool: ArchivedPool, replica: ViewedReplica, chronicle: Chronicle, name: str, at: Moment | None
+    pool: ArchivedPool, replica: ViewedReplica, chronicle: Chronicle, name: str, at: Moment | None, wait_entries: int
 ) -> None:
-    """Up to the last checkpoint by the moment. It leaps over the segments in which no workload of the name lives."""
-    from fairlog.audit.archived.stories import segments_of_last_lives
+    """Up to the last checkpoint by the moment. After each mention it follows a wait for so many entries, and leaps."""
+    from fairlog.audit.archived.stories import mentions_of_last_lives
 
-    async def reach(segment: Segment) -> None:
+    async def leap_to(segment: Segment) -> None:
         if (start := last_readable(pool.catalog, segment)).last > replica.pool.seq:
-            await replica.load_checkpoint(pool, start)
-            chronicle.note_leap()
+            with chronicle.leap():
+                await replica.load_checkpoint(pool, start)
+
+    async def read_to(seq: int) -> None:
+        await replica.take_archived(dataclasses.replace(pool, seq=seq), None, chronicle.note)
 
     if (end := last_checkpoint(pool, at)) is None:
         return
-    numbers = segments_of_last_lives(pool, name, at)
+    mentions, mentioned_seq = mentions_of_last_lives(pool, name, at), 0
     for segment in pool.segments[: end.number]:
-        if segment.number in numbers or chronicle.follows_a_life():
-            await reach(pool.catalog.before(segment))
-            await replica.take_archived(dataclasses.replace(pool, seq=segment.last), None, chronicle.note)
-    await reach(end)
+        if segment.number in mentions:
+            await leap_to(pool.catalog.before(segment))
+            await read_to(mentioned_seq := mentions[segment.number])
+        if chronicle.follows_a_wait():
+            await read_to(min(segment.last, mentioned_seq + wait_entries))
+    await leap_to(end)

@@ -1,6 +1,6 @@
 """Who is ahead in a StrictFIFO or Backfill line, and why that holds a workload back."""
 
-from fairlog.engine.queries import Diagnosis, Workload, could_ever_start, is_bound_by_a_limit
+from fairlog.engine.queries import Backfill, Diagnosis, Workload, could_ever_start, is_bound_by_a_limit
 from fairlog.explain.results import Reason
 from fairlog.explain.words import MOST_LISTED, counted, listed, moment, titled
 
@@ -34,13 +34,18 @@ def _strict(diagnosis: Diagnosis) -> Reason | None:
     return _behind(diagnosis, "line_blocked", message, [blocker], permanent=bool(lasting))
 
 
+def may_not_pass(diagnosis: Diagnosis, backfill: Backfill) -> bool:
+    """Whether it is the first in line that keeps it out, and no shortage."""
+    return backfill.promise().is_closed or (
+        diagnosis.has_room and isinstance(backfill.nominate(diagnosis.workload), list)
+    )
+
+
 def _backfill(diagnosis: Diagnosis) -> Reason | None:
-    backfill, workload = diagnosis.backfill(), diagnosis.workload
-    if backfill is None:
+    backfill, workload = diagnosis.backfill(diagnosis.better), diagnosis.workload
+    if backfill is None or not may_not_pass(diagnosis, backfill):
         return None
     ahead, promise = diagnosis.ahead[diagnosis.ahead.index(backfill.first) :], backfill.promise()
-    if not (promise.is_closed or (diagnosis.has_room and isinstance(backfill.nominate(workload), list))):
-        return None
     lead = f"{backfill.first.key} is first in the Backfill line of {titled(diagnosis.queue)}"
     if promise.start_ms is None:
         what = "nothing may pass it" if promise.is_closed else "nothing that takes what it could use may pass it"

@@ -1,5 +1,7 @@
 """What a ledger says of the workloads of one name: their evictions, and how long each reason held them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -8,7 +10,7 @@ from fairlog.audit.replica import ViewedReplica
 from fairlog.engine.pool import Pool
 from fairlog.engine.queries import Workload
 from fairlog.explain.explaining import doing, eviction_of, state_of
-from fairlog.explain.reasons import first_reason
+from fairlog.explain.reasons import telling_reason
 from fairlog.explain.results import Eviction, Spell
 from fairlog.explain.watching import ReasonWatch
 from fairlog.explain.words import moment
@@ -17,6 +19,8 @@ from fairlog_schemas.decisions import Ended, Evicted, Rejected
 from fairlog_schemas.events import WorkloadArrival, events_in
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import read_record
+
+LEFT_OUT = "left_out"
 
 
 @dataclass
@@ -56,12 +60,20 @@ class Chronicle:
     def _pool(self) -> Pool:
         return self._replica.pool
 
-    def follows_a_life(self) -> bool:
-        return any(story.uid in self._pool.state.by_uid for story in self.stories.values())
+    def follows_a_wait(self) -> bool:
+        """Only then does it need the entries that are about other workloads."""
+        return bool(self._waits())
 
-    def note_leap(self) -> None:
-        """The replica has left out entries, in which no workload of the name arrived for the last time."""
+    @contextmanager
+    def leap(self) -> Iterator[None]:
+        """The replica leaves out entries, none of which is about the last lives of workloads of the name."""
+        for story, workload in self._waits():
+            self._begin(story, LEFT_OUT, state_of(workload), LEFT_OUT, "a brief timeline leaves out why it waited here")
+        yield
         self._last_uid = self._pool.state.last_uid
+        for story, workload in self._waits():
+            story.watch = ReasonWatch()
+            self._note_reason(story, workload)
 
     def note(self, entry: Entry) -> None:
         state = self._pool.state
@@ -81,6 +93,10 @@ class Chronicle:
             if workload := state.by_uid.get(story.uid):
                 self._note_state(story, workload, entry)
 
+    def _waits(self) -> list[tuple[Story, Workload]]:
+        lives = ((story, self._pool.state.by_uid.get(story.uid)) for story in self.stories.values() if self._timeline)
+        return [(story, workload) for story, workload in lives if workload and workload.attempt is None]
+
     def _note_decision(self, decision: Evicted | Ended) -> None:
         key = decision.workload
         if isinstance(decision, Ended) and key.endswith(f"/{self._name}") and key in self._replica.viewed.ended:
@@ -98,13 +114,16 @@ class Chronicle:
             )
 
     def _note_state(self, story: Story, workload: Workload, entry: Entry) -> None:
-        state = state_of(workload)
         if workload.attempt is not None:
+            state = state_of(workload)
             self._begin(story, (state, workload.attempts), state, state, f"it {doing(workload.attempt)}")
         elif story.watch.may_have_changed(self._pool.state, workload, entry):
-            reason = first_reason(self._pool.state, workload)
-            cause = (reason.code, reason.queue, reason.flavor, reason.resource, reason.permanent)
-            self._begin(story, cause, state, reason.code, reason.message)
+            self._note_reason(story, workload)
+
+    def _note_reason(self, story: Story, workload: Workload) -> None:
+        reason = telling_reason(self._pool.state, workload)
+        cause = (reason.code, reason.queue, reason.flavor, reason.resource, reason.permanent)
+        self._begin(story, cause, state_of(workload), reason.code, reason.message)
 
     def _begin(self, story: Story, cause: object, state: str, code: str, message: str) -> None:
         time_ms = self._pool.time_ms

@@ -1,9 +1,12 @@
 """Telling cheaply whether a waiting workload's first reason may be another now, as putting it in words is costly."""
 
+from collections import deque
+
 from fairlog.engine.queries import Blocked, Diagnosis, Queue, State, Workload, is_at_a_limit, usage_order
 from fairlog.explain.holders import binding_level
+from fairlog.explain.order import may_not_pass
 from fairlog_schemas import decisions as dc
-from fairlog_schemas.events import WorkloadStarted, WorkloadSubmitted
+from fairlog_schemas.events import WorkloadStarted, WorkloadSubmitted, WorkloadUpdated, events_in
 from fairlog_schemas.ledger import Entry
 from fairlog_schemas.records import read_recorded_event
 
@@ -17,6 +20,7 @@ class ReasonWatch:
         self._standing: object = None
         self._obstacles: object = None
         self._ahead: list[Workload] = []  # in a StrictFIFO line, when that was last looked at
+        self._better: deque[Workload] = deque()  # likewise in a Backfill line, with those that a limit holds
 
     def may_have_changed(self, state: State, workload: Workload, entry: Entry) -> bool:
         queue = workload.queued_in
@@ -28,21 +32,22 @@ class ReasonWatch:
         has_moved = standing != self._standing or self._is_overtaken(state, workload, queue, entry)
         if not has_moved and _moves_nothing(entry):
             return False
-        if queue.policy.strategy == "Backfill":  # what its first has been promised changes with every running job
-            return True
         diagnosis = Diagnosis(state, workload, queue)
         found = (*diagnosis.limits, *diagnosis.budgets, *diagnosis.caps, *diagnosis.shortages)
-        is_behind = queue.policy.strategy == "StrictFIFO" and self._is_behind(diagnosis, anew=has_moved)
-        obstacles, self._obstacles = (
-            self._obstacles,
-            (is_behind and bool(self._ahead), [_kind(diagnosis, each) for each in found]),
-        )
+        order: object = None
+        if queue.policy.strategy == "StrictFIFO":
+            order = self._is_behind(diagnosis, anew=has_moved)
+        elif queue.policy.strategy == "Backfill":
+            order = self._promise_in_its_way(diagnosis, anew=has_moved or self._obstacles is None)
+        obstacles, self._obstacles = self._obstacles, (order, [_kind(diagnosis, each) for each in found])
         return has_moved or obstacles != self._obstacles
 
     def _is_overtaken(self, state: State, workload: Workload, queue: Queue, entry: Entry) -> bool:
-        """In an ordered line: by work that has joined it, or because one that was ahead has left without starting."""
+        """In an ordered line: by work that has joined it or was updated, or as one ahead has left without starting."""
         if queue.policy.strategy == "BestEffortFIFO":
             return False
+        if any(type(each) is WorkloadUpdated for each in events_in(read_recorded_event(entry.event))):
+            return True
         place = usage_order.place_of(state, workload, queue)
         for decision in entry.decisions:
             if type(decision) is dc.Queued and (other := state.by_uid.get(decision.uid)) and other.queued_in is queue:
@@ -64,6 +69,18 @@ class ReasonWatch:
         ):
             self._ahead = diagnosis.ahead
         return bool(self._ahead)
+
+    def _promise_in_its_way(self, diagnosis: Diagnosis, *, anew: bool) -> str | None:
+        """Of which kind it is, if there is one. Only usage moves work within a line without an event of its own."""
+        queue = diagnosis.queue
+        if anew or queue.order_by_usage is not None:
+            self._better = deque(diagnosis.better)
+        while self._better and self._better[0].queued_in is not queue:
+            self._better.popleft()
+        backfill = diagnosis.backfill(each for each in self._better if each.queued_in is queue)
+        if backfill is None or not may_not_pass(diagnosis, backfill):
+            return None
+        return "open-ended" if backfill.promise().start_ms is None else "dated"
 
 
 def _moves_nothing(entry: Entry) -> bool:

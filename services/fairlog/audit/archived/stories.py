@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fairlog.archive import checkpoints
 from fairlog.archive.catalog import Segment
-from fairlog.archive.tables import look_up
+from fairlog.archive.tables import IndexRow, look_up
 from fairlog.audit.ancestry import Tie
 from fairlog.audit.archived.index import QUEUES, key_of, outline_in, tie_in
 from fairlog.audit.moments import Moment
@@ -73,12 +73,12 @@ def segments_about(pool: ArchivedPool, subject: Subject) -> list[Segment]:
     return [pool.catalog.segments[row.segment - 1] for row in look_up(pool.archive, pool.catalog, key_of(subject))]
 
 
-def segments_of_last_lives(pool: ArchivedPool, name: str, at: Moment | None) -> set[int]:
-    """The numbers of those that concern each namespace's workloads of that name, from its last arrival by then on."""
-    numbers: defaultdict[str, list[int]] = defaultdict(list)
+def mentions_of_last_lives(pool: ArchivedPool, name: str, at: Moment | None) -> dict[int, int]:
+    """By segment, the last seq that concerns a workload of that name, from each namespace's last arrival by then on."""
+    rows: defaultdict[str, list[IndexRow]] = defaultdict(list)
     for row in look_up(pool.archive, pool.catalog, f"workload {name}/", is_prefix=True):
         segment = pool.catalog.segments[row.segment - 1]
         if row.arrivals and segment.last <= pool.seq and (at is None or at.includes(segment.last, segment.last_ms)):
-            numbers[row.subject].clear()
-        numbers[row.subject].append(row.segment)
-    return {number for some in numbers.values() for number in some}
+            rows[row.subject].clear()
+        rows[row.subject].append(row)
+    return dict(sorted((row.segment, row.seq) for some in rows.values() for row in some))

@@ -16,7 +16,7 @@ export function workloadPage(context) {
   const lately = context.ask("explanation", wanted);
   // One that ended long ago, or was rejected, is only in the ledger.
   const query = lately.error?.status === 404
-    ? context.ask("explanation", { ...wanted, timeline: true }, { slot: "old", version: "", restMs: COSTLY_REST_MS })
+    ? context.ask("explanation", { ...wanted, timeline: true, brief: true }, { slot: "old", version: "", restMs: COSTLY_REST_MS })
     : lately;
   const explained = query.data;
   const [namespace, name] = explained?.workload.split("/") ?? [];
@@ -54,10 +54,11 @@ function waitingCards(context, explained) {
   ];
 }
 
-/** Both read the whole ledger, so they are asked again only when this workload has changed. */
+/** Both read the ledger, so they are asked again only when this workload has changed. */
 function lifeCards(context, { workload, uid, state, reasons }, view) {
   const version = JSON.stringify([uid, state, reasons?.[0].code, reasons?.[0].resource, view.state, view.attempt, view.priority, view.queue]);
-  const life = context.ask("explanation", { workload, timeline: true, quick: true }, { slot: "life", version, restMs: COSTLY_REST_MS });
+  const wanted = { workload, timeline: true, quick: true, brief: !context.route.whole };
+  const life = context.ask("explanation", wanted, { slot: "life", version, restMs: COSTLY_REST_MS });
   return [
     card("Timeline", null, answered(life, (data) => timeline(context, data))),
     card("History", null, story(context, { kind: "workload", name: workload }, version)),

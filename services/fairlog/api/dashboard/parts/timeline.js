@@ -23,7 +23,7 @@ export function timeline(context, { timeline: recorded = [], evictions = [] }) {
     h("a", { class: "story-when", href: context.here({ at: spell.seq }), title: "Look at this moment" }, when(spell.start)),
     h("div", { class: "story-what" },
       h("p", {}, pill(spell.state), !ENDED.includes(spell.state) && muted(` for ${duration(spell.duration_ms)}`)),
-      h("p", {}, sentence(spell.message))));
+      h("p", {}, sentence(spell.message), spell.code === "left_out" && [" ", h("a", { href: context.here({ whole: "yes" }) }, "Show all of it")])));
   const eviction = (each) => h("li", {},
     h("div", { class: "story-when" }, when(each.time)), h("p", { class: "story-what" }, linkedSentence(context, each.message, each.by)));
   // An eviction comes before the spell that it begins.
