@@ -37,6 +37,9 @@ cases:
   - name: a partition stops
     series: {'fairlog_scheduler_stopped{partition="0"}': 0x29 1}
     firing: ['{alertname="FairlogPartitionStopped",partition="0"}']
+  - name: a partition's view stops
+    series: {'fairlog_projector_stopped{partition="1"}': 0x29 1}
+    firing: ['{alertname="FairlogPartitionStopped",partition="1"}']
   - name: retention is set
     series: {fairlog_topic_problems: 0x29 1}
     firing: ['{alertname="FairlogHistoryAtRisk"}']

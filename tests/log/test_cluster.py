@@ -110,17 +110,22 @@ def test_readers_follow_a_preferred_leader_election(settings):
     assert asked[-1] == placement(settings, topic)[0].leader != asked[0]
 
 
-def test_a_batch_that_rots_on_disk_ends_the_export_of_its_partition_there(settings, spawn, fairlog, folder):
+def test_a_batch_that_rots_on_disk_costs_the_export_only_the_pool_that_it_held(settings, spawn, fairlog, folder):
     scheduler = start(spawn)
-    for events in ([{"type": "pool.set"}], [submitted("default", "a")]):
+    for events in ([{"type": "pool.set"}], [submitted("default", "a")], [{"type": "pool.set", "pool": "other"}]):
         verdicts(settings, events)
     scheduler.stop()
     for segment in folder.glob(f"*/data/{Names(settings).ledger}-0/*.log"):
         with segment.open("r+b") as file:
-            file.seek(-100, os.SEEK_END)  # before the last marker
+            for _ in ("an entry", "its marker", "the next entry"):
+                file.seek(struct.unpack(">8xI", file.read(12))[0], os.SEEK_CUR)
+            file.seek(-10, os.SEEK_CUR)
             file.write(b"rot")
     export = fairlog("ledger")
-    assert (export.returncode, export.stdout.count("\n")) == (1, 1)
+    assert (export.returncode, [line[:15] for line in export.stdout.splitlines()]) == (
+        1,
+        ['{"pool":"defaul', '{"pool":"other"'],
+    )
     assert "is corrupt on its leader's disk at offset 2" in export.stderr
 
 

@@ -56,8 +56,8 @@ def await_no_lag(settings):
     eventually(lambda: not any(partition.lag for partition in asyncio.run(read_status(settings)).partitions))
 
 
-def start(spawn, **options):
-    child = spawn("scheduler", "--http", "127.0.0.1:0", **options)
+def start(spawn, service="scheduler", **options):
+    child = spawn(service, "--http", "127.0.0.1:0", **options)
     child.url = f"http://127.0.0.1:{await_log(child, 'listening')['port']}"
     eventually(lambda: get(child, "/readyz").status_code == 200)
     return child

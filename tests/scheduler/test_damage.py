@@ -30,8 +30,9 @@ def send_astray(settings, partition, *events):
     send(producer(settings), Names(settings).events, *values, partition=partition)
 
 
-@pytest.mark.parametrize("is_running", [False, True], ids=["stopped", "running"])
-def test_nothing_is_doubled_when_the_positions_are_deleted(settings, spawn, is_running):
+@pytest.mark.parametrize("case", ["stopped", "running", "with the dead topic"])
+def test_nothing_is_doubled_when_the_positions_are_deleted(settings, spawn, case):
+    is_running, has_dead = case == "running", case != "with the dead topic"
     scheduler, (home, other) = start(spawn), POOLS[:2]
     verdicts(settings, setup(home) + setup(other))
     send_astray(settings, 3, submitted(home, "a", id="1"), b"junk", submitted(other, "b", id="2"))
@@ -40,6 +41,8 @@ def test_nothing_is_doubled_when_the_positions_are_deleted(settings, spawn, is_r
     if not is_running:
         scheduler.stop()
     delete_topic(settings, Names(settings).positions)
+    if not has_dead:
+        delete_topic(settings, Names(settings).dead)
     if not is_running:
         send_astray(settings, 3, submitted(home, "c", id="4"))
         scheduler = start(spawn)
@@ -50,14 +53,14 @@ def test_nothing_is_doubled_when_the_positions_are_deleted(settings, spawn, is_r
     eventually(lambda: "4" in ids(ledger(settings)))
     await_no_lag(settings)
     assert ids(ledger(settings)) == Counter("1234")
-    assert len(collect(read_dead(settings))) == 2
+    assert len(collect(read_dead(settings))) == 1 + has_dead  # only that after the last copy is listed anew
 
 
 def test_harm_to_live_topics_shows_within_a_minute_and_the_repair_loses_nothing(
     elsewhere, settings, spawn, fairlog, tmp_path
 ):
     names, (idle, beheaded, busy, sound) = Names(settings), POOLS
-    scheduler, _ = start(spawn), spawn("projector")
+    scheduler, projector = start(spawn), start(spawn, "projector")
     verdicts(settings, [each for pool in POOLS for each in [*setup(pool), submitted(pool, "a", id=f"{pool} a")]])
     (backup := tmp_path / "backup.jsonl").write_text(fairlog("ledger", check=True).stdout)
     verdicts(settings, [submitted(pool, "b", id=f"{pool} b") for pool in POOLS])
@@ -82,6 +85,7 @@ def test_harm_to_live_topics_shows_within_a_minute_and_the_repair_loses_nothing(
             assert f"a projector has stopped partition {partition}: " in status
             assert f"partition {partition}: stopped" in ready.text
             assert f'fairlog_scheduler_stopped{{partition="{partition}"}} 1.0' in metrics
+            assert f'fairlog_projector_stopped{{partition="{partition}"}} 1.0' in get(projector, "/metrics").text
         return ready.status_code == 503 and "fairlog_topic_problems 4.0" in metrics
 
     eventually(all_is_shown, 60, interval_s=1)
@@ -121,3 +125,5 @@ def test_without_a_ledger_topic_or_a_backup_every_event_is_salvaged_once(setting
     assert "saved 0 entries, and 5 events" in fairlog("salvage", tmp_path / "saved", check=True).stderr
     assert list(map(json.loads, (tmp_path / "saved/events.jsonl").read_text().splitlines())) == events
     assert "name a new folder" in fairlog("salvage", tmp_path / "saved").stderr
+    delete_head(settings, Names(settings).events, 0, before=2)
+    assert "has lost all before offset 2; send again" in fairlog("salvage", tmp_path / "later").stderr

@@ -15,7 +15,7 @@ from fairlog.errors import FairlogError, UnavailableError
 from fairlog.log.connection import connect
 from fairlog.log.group import Membership
 from fairlog.log.names import Names
-from fairlog.log.stops import Stop, note_stop
+from fairlog.log.stops import STOPPED_RETRY_S, Stop, note_stop
 from fairlog.log.topics import Log, open_log, read_log
 from fairlog.service.health import Health, Outage
 from fairlog.service.patience import Patience
@@ -23,7 +23,6 @@ from fairlog.service.tasks import until_one_ends
 from fairlog.settings import Settings
 
 _WATCH_S = 2
-_STOPPED_RETRY_S = 60
 logger = structlog.get_logger()
 
 
@@ -115,7 +114,7 @@ class _Archiver:
         cause = f"a bug ({error!r}); please report it" if bug else str(error)
         logger.error("this partition is not archived; the others go on", cause=cause, exc_info=bug)
         await self._outage.ride_out(partial(self._note, log, partition, cause))
-        await asyncio.sleep(_STOPPED_RETRY_S)
+        await asyncio.sleep(STOPPED_RETRY_S)
 
     async def _note(self, log: Log, partition: int, cause: str | None) -> None:
         async with connect(self._settings) as kafka:

@@ -7,7 +7,7 @@ from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import Chain, DamagedLedgerError, Head, Joiner, read_link
 from fairlog.log.ledger_topic import OPEN_TRANSACTION_PATIENCE_S, LedgerLine, LedgerReader, damage_at, damaged
 from fairlog.log.names import home_partition
-from fairlog.log.reader import LostOffsetError, Reader
+from fairlog.log.reader import Fetched, LostOffsetError, Reader, RottenBatchError
 from fairlog.log.seeking import offset_before
 from fairlog.log.topics import count_partitions
 from fairlog.service.patience import Patience
@@ -54,10 +54,8 @@ class _SoundReading(_Bookmark):
     left_out = 0
 
     async def read_kafka(self, start: int) -> AsyncIterator[list[LedgerLine]]:
-        kafka, partition, key = self._kafka, self.partition, self._pool and self._pool.encode()
-        joiner, ends = Joiner(lenient=True), await kafka.end_offsets(kafka.names.ledger, [partition])
-        reader = Reader(kafka, kafka.names.ledger, {partition: start})
-        async for fetched in reader.read_to(ends, OPEN_TRANSACTION_PATIENCE_S):
+        partition, key, joiner = self.partition, self._pool and self._pool.encode(), Joiner(lenient=True)
+        async for fetched in self._fetches(start):
             lines = []
             for line, self.offset in joiner.join(one for one in fetched.records if not key or one.key == key):
                 try:
@@ -68,6 +66,21 @@ class _SoundReading(_Bookmark):
                     self.left_out += 1
             if lines:
                 yield lines
+
+    async def _fetches(self, start: int) -> AsyncIterator[Fetched]:
+        """A rotten batch's own header cannot be trusted to say where it ends, so it is left one offset at a time."""
+        topic = self._kafka.names.ledger
+        reader = Reader(self._kafka, topic, {self.partition: start})
+        ends = await self._kafka.end_offsets(topic, [self.partition])
+        while True:
+            try:
+                async for fetched in reader.read_to(ends, OPEN_TRANSACTION_PATIENCE_S):
+                    yield fetched
+                return
+            except RottenBatchError as error:
+                self.first_damage = self.first_damage or error.loss
+                self.left_out += 1
+                reader.offsets[self.partition] += 1
 
 
 async def read_sound(

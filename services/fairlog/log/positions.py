@@ -76,9 +76,8 @@ async def trace_position(kafka: Kafka, start: Source, partitions: int) -> int:
     destinations: dict[int | None, AsyncGenerator[Stored, None]] = {}  # by home, and None for the dead topic
     async with AsyncExitStack() as stack:
 
-        async def is_passed_on(stored: Stored) -> bool:
-            event, source = event_in(stored), Source(start.log, start.partition, stored.offset)
-            home = None if isinstance(event, str) else home_partition(event.pool, partitions)
+        async def is_passed_on(stored: Stored, home: int | None) -> bool:
+            source = Source(start.log, start.partition, stored.offset)
             if home == start.partition:
                 return False
             if home is not None:
@@ -97,9 +96,11 @@ async def trace_position(kafka: Kafka, start: Source, partitions: int) -> int:
         # What was dealt with was committed, so there is no open transaction to wait for here.
         own = read_records(kafka, names.events, start.partition, position, patience_s=0)
         async for stored in await stack.enter_async_context(aclosing(own)):
-            if not await is_passed_on(stored):
+            home = None if isinstance(event := event_in(stored), str) else home_partition(event.pool, partitions)
+            if await is_passed_on(stored, home):
+                position = stored.offset + 1
+            elif home is not None:  # the dead topic may have lost a record, which a later copy would show
                 break
-            position = stored.offset + 1
     return position
 
 

@@ -30,6 +30,10 @@ class LostOffsetError(FairlogError):
         self.loss = loss
 
 
+class RottenBatchError(LostOffsetError):
+    """The batch that holds the offset fails its checksum. Those after it may be sound."""
+
+
 class Fetched(NamedTuple):
     partition: int
     records: list[Stored]
@@ -119,18 +123,18 @@ class Reader:
     def _opened(
         self, partition: int, code: int, end: int, committed_end: int, _start: int, aborted: Any, data: bytes | None
     ) -> Fetched:
-        offset = self.offsets[partition]
+        offset, place = self.offsets[partition], f"partition {partition} of {self._topic}"
         try:
             raise_for(code, self._topic)
             records, next_offset = committed_records(data or b"", aborted or (), offset, _UNPACKED_BYTES)
         except OffsetOutOfRangeError:
             unless = "" if self._kafka.settings.archive else " (after a trim, set FAIRLOG_ARCHIVE)"
             loss = f"has no offset {offset}: its records were deleted{unless} or the topic was made again"
-        except (ChecksumError, CorruptRecordException):
-            loss = f"is corrupt on its leader's disk at offset {offset}"
-        else:
-            return Fetched(partition, records, next_offset, committed_end, end)
-        raise LostOffsetError(f"partition {partition} of {self._topic} {loss}")
+            raise LostOffsetError(f"{place} {loss}") from None
+        except (ChecksumError, CorruptRecordException) as error:
+            kind = RottenBatchError if isinstance(error, ChecksumError) else LostOffsetError
+            raise kind(f"{place} is corrupt on its leader's disk at offset {offset}") from None
+        return Fetched(partition, records, next_offset, committed_end, end)
 
 
 async def read_range(kafka: Kafka, topic: str, partition: int, start: int, end: int) -> list[Stored]:

@@ -48,12 +48,23 @@ async def salvage(settings: Settings, backup: Iterable[bytes], write_entry: Writ
                         sources[each.pool] = each.source
                         write_entry(each.line)
         decided = {pool: source.offset for pool, source in sources.items() if source and source.log == log.id}
+        damage += await _deleted_events(kafka, log)
         events = 0
         async for record in _undecided(kafka, log, decided):
             if not isinstance(record.event, ClockTicked):  # the new schedulers send their own
                 write_event(record.json)
                 events += 1
     return Salvaged(sum(head.seq for head in chain.heads.values()), events, damage)
+
+
+async def _deleted_events(kafka: Kafka, log: Log) -> list[str]:
+    """A trim deletes only those whose entries the archive holds."""
+    topic, starts = kafka.names.events, await kafka.start_offsets(kafka.names.events, range(log.partitions))
+    return [
+        f"partition {partition} of {topic} has lost all before offset {start}; send again those that have no entry"
+        for partition, start in sorted(starts.items())
+        if start > (await read_marks(kafka, log.id, partition)).archived.position
+    ]
 
 
 async def _undecided(kafka: Kafka, log: Log, decided: dict[str, int]) -> AsyncIterator[Record]:

@@ -6,6 +6,8 @@ from fairlog.log.connection import Kafka
 from fairlog.log.names import Role
 from fairlog.log.topics import read_meta, write_meta
 
+STOPPED_RETRY_S = 60  # another leader may have a sound copy
+
 
 class Stop(msgspec.Struct, frozen=True):
     log: str

@@ -1,7 +1,7 @@
 """Making the topics, and refusing any that would lose or reorder history."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -27,8 +27,8 @@ _SAFE = {"unclean.leader.election.enable": "false"}
 _FOR_EVER = {**_SAFE, "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # Only full segments are compacted, so they are as small as Confluent Cloud allows.
 _COMPACTED = {"cleanup.policy": "compact", "segment.bytes": str(50 * 1024 * 1024)}
-# A hosted cluster may keep these to itself. What it has chosen is then checked like any other setting.
-_DISPENSABLE = {"segment.bytes", "unclean.leader.election.enable", "min.insync.replicas"}
+# A hosted cluster may keep these to itself, so they are given up one by one, the dearest last.
+_DISPENSABLE = ("segment.bytes", "unclean.leader.election.enable", "min.insync.replicas")
 _REFUSALS = (errors.PolicyViolationError.errno, errors.InvalidConfigurationError.errno)
 
 
@@ -183,7 +183,7 @@ async def _create(kafka: Kafka, missing: Mapping[str, Mapping[str, str]], presen
     # With the broker's own time on every record, it never refuses one for a writer's wrong clock.
     shared |= {"max.message.bytes": str(_RECORD_BYTES), "message.timestamp.type": "LogAppendTime"}
 
-    async def attempt(left_out: Set[str]) -> list[str]:
+    async def attempt(left_out: Collection[str]) -> list[str]:
         new = []
         for name, own in missing.items():
             config = [(key, value) for key, value in {**own, **shared}.items() if key not in left_out]
@@ -200,8 +200,8 @@ async def _create(kafka: Kafka, missing: Mapping[str, Mapping[str, str]], presen
                 raise_for(code, f"{name}: {message}")
         return refusals
 
-    for left_out in (set(), _DISPENSABLE):
-        if not (refusals := await kafka.retrying(partial(attempt, left_out))):
+    for count in range(len(_DISPENSABLE) + 1):
+        if not (refusals := await kafka.retrying(partial(attempt, _DISPENSABLE[:count]))):
             return
     raise RefusedError(
         f"Kafka refuses to make {refusals[0]}; set FAIRLOG_PARTITIONS and FAIRLOG_REPLICATION as it demands, "

@@ -32,6 +32,7 @@ class _Waits:
 
 class Metrics(Collector):
     def __init__(self) -> None:
+        self.stopped: set[int] = set()
         self._shown: dict[int, tuple[Projection, Position]] = {}
         self._waits: dict[str, dict[str, _Waits]] = {}  # by pool and ClusterQueue
 
@@ -73,6 +74,10 @@ class Metrics(Collector):
         for partition, (_, position) in self._shown.items():
             lag.add_metric([str(partition)], max(0, position.end_offset - position.offset))
         yield lag
+        stopped = GaugeMetricFamily("fairlog_projector_stopped", "1 if damage or a bug stops it.", labels=["partition"])
+        for partition in self.stopped | self._shown.keys():
+            stopped.add_metric([str(partition)], partition in self.stopped)
+        yield stopped
 
     def _budgets(self) -> Iterator[Metric]:
         now_ms = time.time_ns() // 10**6

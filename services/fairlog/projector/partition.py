@@ -48,7 +48,12 @@ class Shared:
 
 
 class PartitionProjector:
-    def __init__(self, shared: Shared, kafka: Kafka, partition: int) -> None:
+    """It calls `note_working` once, when it has applied all that the ledger held."""
+
+    def __init__(
+        self, shared: Shared, kafka: Kafka, partition: int, note_working: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._note_working: Callable[[], Awaitable[None]] | None = note_working
         self._shared = shared
         self._kafka = kafka
         self._partition = partition
@@ -154,6 +159,9 @@ class PartitionProjector:
                 await self._write(view, projection.end_offset)
                 shared.metrics.show(self._partition, projection, view.position)
                 is_busy, unwritten = unwritten > _BUSY_ENTRIES_PER_WRITE, 0
+            if self._note_working and projection.offset >= projection.end_offset:
+                await self._note_working()
+                self._note_working = None
             if not unwritten:
                 await self._snapshot_if_due(is_busy=is_busy)
             elif projection.offset >= projection.end_offset:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 import structlog
 
@@ -10,7 +11,7 @@ from fairlog.log.connection import Kafka, connect
 from fairlog.log.entries import DamagedLedgerError
 from fairlog.log.group import Membership
 from fairlog.log.reader import LostOffsetError
-from fairlog.log.stops import Stop, note_stop
+from fairlog.log.stops import STOPPED_RETRY_S, Stop, note_stop
 from fairlog.log.topics import open_log
 from fairlog.projector.metrics import Metrics, exported_metrics
 from fairlog.projector.partition import PULSE_S, PartitionProjector, Shared
@@ -105,25 +106,28 @@ class _Projector:
             async def note(cause: str | None) -> None:
                 stop = Stop(shared.log.id, "projector", partition, cause)
                 await self._kafka_outage.ride_out(lambda: note_stop(kafka, stop))
+                (self._metrics.stopped.add if cause else self._metrics.stopped.discard)(partition)
 
-            try:
-                await note(None)
-                await PartitionProjector(shared, kafka, partition).run()
-            except (DamagedLedgerError, LostOffsetError) as error:
-                await shared.confirm(partition)  # new topics look just like damage
-                await note(cause := str(error))
-                await self._halt(partition, cause)
-            except (FairlogError, _LogReplacedError):
-                raise
-            except Exception as error:
-                await note(cause := f"a bug ({error!r}); please report it")
-                await self._halt(partition, cause, bug=error)
+            stack.callback(self._metrics.stopped.discard, partition)
+            while True:
+                cause, bug = "", None
+                try:
+                    await PartitionProjector(shared, kafka, partition, partial(note, None)).run()
+                except (DamagedLedgerError, LostOffsetError) as error:
+                    await shared.confirm(partition)  # new topics look just like damage
+                    cause = str(error)
+                except (FairlogError, _LogReplacedError):
+                    raise
+                except Exception as error:
+                    cause, bug = f"a bug ({error!r}); please report it", error
+                await note(cause)
+                await self._halt(partition, cause, bug)
 
-    async def _halt(self, partition: int, cause: str, bug: Exception | None = None) -> None:
+    async def _halt(self, partition: int, cause: str, bug: Exception | None) -> None:
         subject = f"partition {partition}"
         logger.error("the view of this partition has stopped", partition=partition, cause=cause, exc_info=bug)
         self._health.problems[subject] = cause
         try:
-            await asyncio.Event().wait()
+            await asyncio.sleep(STOPPED_RETRY_S)
         finally:
             del self._health.problems[subject]

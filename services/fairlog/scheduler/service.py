@@ -12,7 +12,7 @@ from fairlog.log.archived import lost_heads
 from fairlog.log.connection import Kafka, RefusedError, connect
 from fairlog.log.group import Membership
 from fairlog.log.names import Names
-from fairlog.log.stops import Stop, note_stop
+from fairlog.log.stops import STOPPED_RETRY_S, Stop, note_stop
 from fairlog.log.topics import Log, UnsafeTopicError, open_log, read_log, read_topic_ids, unsafe_settings
 from fairlog.log.writer import FencedError, open_writer
 from fairlog.scheduler import metrics
@@ -25,7 +25,6 @@ from fairlog.settings import DEFAULT_PARTITIONS, Settings
 
 _WATCH_S = 2
 _INSPECT_S = 10
-_STOPPED_RETRY_S = 60
 # Another scheduler may do better, so this one exits and its partitions move.
 _FATAL = (NewerLedgerError, RefusedError, UnsafeTopicError)
 logger = structlog.get_logger()
@@ -128,7 +127,7 @@ class _Scheduler:
                     is_bug = not isinstance(error, FairlogError)
                     logger.error("this partition is stopped; the others go on", cause=str(error), exc_info=is_bug)
                     await self._outage.ride_out(partial(self._note_stop, partition, str(error)))
-                    await asyncio.sleep(_STOPPED_RETRY_S)
+                    await asyncio.sleep(STOPPED_RETRY_S)
         finally:
             self._health.problems.pop(subject, None)
             self._fetched_ms.pop(partition, None)

@@ -21,10 +21,10 @@ groups:
           docs: docs/operations.md#when-something-fails
 
       - alert: FairlogPartitionStopped
-        expr: max by (partition) (fairlog_scheduler_stopped) > 0
+        expr: max by (partition) (fairlog_scheduler_stopped > 0 or fairlog_projector_stopped > 0)
         labels: {severity: critical}
         annotations:
-          summary: Damage or a bug has stopped the pools of partition {{ $labels.partition }}.
+          summary: Damage or a bug has stopped the pools or the view of partition {{ $labels.partition }}.
           description: Run `fairlog status`, which names the cause. Its events wait in Kafka, so do not send them again.
           docs: docs/operations.md#repairing-a-damaged-ledger
 
