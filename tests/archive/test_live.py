@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from fairlog.archive import checkpoints
 from fairlog.archive.catalog import Mark
 from fairlog.archive.files import archive_of, path_of
+from fairlog.archive.payloads import stand_in
 from fairlog.archive.statements import make_keys
 from fairlog.archiver.partition import PartitionArchiver
 from fairlog.archiver.pool import OtherHistoryError, OvertakenError, Policy
@@ -38,8 +39,8 @@ from fairlog.settings import Settings
 from fairlog.stack.ports import LOOPBACK, free_port
 from fairlog_schemas.ledger import decode_entry
 from fairlog_schemas.times import parse_time
-from tests.archive.histories import History, answer, questions
-from tests.audit.ledgers import run, saved
+from tests.archive.histories import History, answer, archived, questions
+from tests.audit.ledgers import decided, job, queue, run, saved
 from tests.audit.test_live import as_records, write
 from tests.dispatch.test_stores import write as write_output
 from tests.log.helpers import pool_on, record
@@ -117,6 +118,17 @@ async def test_every_answer_stays_that_of_a_full_replay_while_kafka_is_trimmed(e
         "set FAIRLOG_ARCHIVE"
         in (await read_status(Settings.from_environment(env | {"FAIRLOG_ARCHIVE": ""}))).problems[0]
     )
+
+
+@pytest.mark.parametrize(("user", "words"), [(b"u1", "no later ledger.redacted"), (b"u2", "not the archive's")])
+async def test_a_trim_keeps_what_the_archive_holds_only_as_a_forged_stand_in(user, words, env, tmp_path):
+    lines, settings = decided([*queue(), job("a", 1, payload=SECRET)]), Settings.from_environment(env)
+    await asyncio.to_thread(done, "restore", saved(tmp_path, lines), env=env)
+    forged = stand_in(lines[-1], {"default/a"}).replace(b"u1", user)
+    archived(settings.archive, [*lines[:-1], forged], lambda: 20)
+    await archive_all(settings, 20)
+    assert words in (await trim(settings, 1))[HOME].problem
+    assert SECRET.encode() in await held_in(settings, Names(settings).ledger)
 
 
 async def test_a_reader_that_a_trim_overtakes_goes_on_in_the_archive(env, tmp_path):

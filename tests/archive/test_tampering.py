@@ -8,8 +8,9 @@ from itertools import count
 
 import pyarrow.dataset
 import pytest
+from msgspec.structs import replace
 
-from fairlog.archive import tables
+from fairlog.archive import checkpoints, tables
 from fairlog.archive.files import DamagedArchiveError, pack_lines, path_of
 from fairlog.archive.payloads import next_bare, stand_in, without_payloads
 from fairlog.archive.statements import Signer, make_keys
@@ -71,6 +72,7 @@ def test_any_changed_missing_swapped_or_added_file_is_found(tmp_path, signer):
         "tables/extra.parquet",
         "tables/attempts/extra.parquet",
         "tables/attempts/default/.extra.parquet",
+        "tables/attempts/.other/000000000001.parquet",
         "tables/attempts/other/000000000001.parquet",
         path_of("default", "attempts", 9),
         "pools/default/extra.json",
@@ -80,7 +82,45 @@ def test_an_added_table_is_found_wherever_it_lies(stray, tmp_path):
     archived(tmp_path, decided(EVENTS), lambda: 20)
     (tmp_path / stray).parent.mkdir(exist_ok=True)
     shutil.copy(tmp_path / path_of("default", "attempts", 1), tmp_path / stray)
-    assert verified(tmp_path).difference.place == ("pools/other/catalog.json" if "other" in stray else stray)
+    assert verified(tmp_path).difference.place == (
+        f"pools/{stray.split('/')[2]}/catalog.json" if "other" in stray else stray
+    )
+
+
+def test_the_catalog_cannot_excuse_a_changed_checkpoint(tmp_path, signer):
+    archived(folder := tmp_path / "archive", redacted()[0], lambda: 5, signer)
+    (folder / (path := path_of("default", "checkpoints", 1))).write_bytes(b"junk")
+
+    def excused(now):
+        segments = (replace(now.segments[0], version="another"), *now.segments[1:])
+        return replace(now, segments=segments, rewritten=now.rewritten | {path: sha256(b"junk").hexdigest()})
+
+    archive_in(folder).change_catalog("default", excused)
+    assert verified(folder).difference.place == path
+
+
+def test_an_erasure_that_only_counts_as_done_is_found(tmp_path):
+    lines, (whole, part) = redacted()[0], (tmp_path / "whole", tmp_path / "part")
+    archived(whole, lines, lambda: 5, erases=False)
+    archive_in(whole).change_catalog("default", lambda now: replace(now, erased_seq=len(lines)))
+    assert verified(whole).unchecked == [
+        "the redaction at seq 9 of pool default left a payload in seq 4; run `fairlog redact` again"
+    ]
+    archived(part, lines, lambda: 5)
+    shutil.copy(whole / (path := path_of("default", "checkpoints", 1)), part / path)
+    kept = {each: digest for each, digest in archive_in(part).catalog("default").rewritten.items() if each != path}
+    archive_in(part).change_catalog("default", lambda now: replace(now, rewritten=kept))
+    assert verified(part).difference.place == path
+
+
+def test_an_erasure_by_another_release_leaves_an_archive_that_this_one_can_go_on_with(tmp_path, monkeypatch):
+    lines = redacted()[0]
+    archived(tmp_path, lines, lambda: 5, erases=False)
+    with monkeypatch.context() as other_release:
+        other_release.setattr(checkpoints, "VERSION", "another")
+        assert archived(tmp_path, lines, lambda: 5).segments[0].version == ""
+    assert verified(tmp_path).difference is None
+    assert asyncio.run(view_at(Origin((str(tmp_path),)), "default", Moment(seq=6))).pool.seq == 6
 
 
 def test_a_half_written_segment_is_neither_trusted_nor_signed_unless_its_entries_give_it(tmp_path, signer):

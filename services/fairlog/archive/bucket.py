@@ -59,8 +59,8 @@ class Bucket:
     def names(self, folder: str) -> list[str]:
         with self._explained():
             found = self._store.list_with_delimiter(folder)
-        paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
-        return sorted(name for path in paths if not is_hidden(name := path.rpartition("/")[2]))
+        files = (name for each in found["objects"] if not is_hidden(name := each["path"].rpartition("/")[2]))
+        return sorted([*files, *(path.rpartition("/")[2] for path in found["common_prefixes"])])
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -36,6 +36,11 @@ def pack_checkpoint(segment: Segment, parts: Parts) -> bytes:
     return msgspec.msgpack.encode(_File(segment.head, segment.version, compressed))
 
 
+def emptied(segment: Segment) -> bytes:
+    """It has no version, so that every release passes over it."""
+    return msgspec.msgpack.encode(_File(segment.head, "", {}))
+
+
 def version_of(data: bytes) -> str:
     """It is empty for what is no checkpoint."""
     with suppress(ValueError):

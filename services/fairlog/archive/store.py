@@ -36,7 +36,7 @@ class Store(Protocol):
 
 
 def is_hidden(name: str) -> bool:
-    """Like locks and drafts. A table never is, as some query engines would read it."""
+    """Of a file, like a lock or a draft. A table or a folder never is, as some query engines would read it."""
     return name.startswith(".") and not name.endswith(".parquet")
 
 
@@ -86,7 +86,8 @@ class Folder:
 
     def names(self, folder: str) -> list[str]:
         with self._explained(), suppress(FileNotFoundError, NotADirectoryError):
-            return sorted(each.name for each in (self._root / folder).iterdir() if not is_hidden(each.name))
+            found = (self._root / folder).iterdir()
+            return sorted(each.name for each in found if not is_hidden(each.name) or each.is_dir())
         return []
 
     @contextmanager

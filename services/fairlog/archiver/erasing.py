@@ -26,6 +26,7 @@ class Erasure:
         self.rewritten: dict[str, str] = {}
         self.redaction = redaction
         self._archive, self._catalog = archive, catalog
+        self._emptied: set[int] = set()  # the segments whose checkpoints were of another release
         self._is_remembered = False  # the last checkpoint knew one of the workloads, so the next one may
 
     def rewrite_files(self) -> None:
@@ -42,12 +43,11 @@ class Erasure:
 
     def record(self) -> Catalog:
         def erased(now: Catalog) -> Catalog:
-            is_done = now.erased_seq >= self.redaction.seq
-            return (
-                now
-                if is_done
-                else replace(now, erased_seq=self.redaction.seq, rewritten=now.rewritten | self.rewritten)
-            )
+            if now.erased_seq >= self.redaction.seq:
+                return now
+            segments = tuple(replace(one, version="") if one.number in self._emptied else one for one in now.segments)
+            rewritten = now.rewritten | self.rewritten
+            return replace(now, segments=segments, erased_seq=self.redaction.seq, rewritten=rewritten)
 
         return self._archive.change_catalog(self._catalog.pool, erased)
 
@@ -75,9 +75,10 @@ class Erasure:
         return pack_lines(lines) if has_changed else data
 
     def _without_payloads(self, segment: Segment, data: bytes) -> bytes:
-        if segment.version != checkpoints.VERSION:  # it cannot be read, so all of it must go
+        if checkpoints.version_of(data) != checkpoints.VERSION:  # it cannot be read, so all of it must go
             self._is_remembered = True
-            return checkpoints.pack_checkpoint(segment, {})
+            self._emptied.add(segment.number)
+            return checkpoints.emptied(segment)
         parts = checkpoints.parts_in(data, self._catalog.pool, segment, checkpoints.PARTS)
         viewed = unpack_pool(checkpoints.packed_pool(parts))
         self._is_remembered = any(viewed.workload(key) for key in self.redaction.workloads)

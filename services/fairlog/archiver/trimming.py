@@ -6,6 +6,7 @@ where to go on, and a trim that is interrupted is finished by the next.
 
 import time
 from collections.abc import AsyncIterator, Callable
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -13,12 +14,14 @@ from msgspec.structs import replace
 
 from fairlog.archive.catalog import Mark, Marks
 from fairlog.archive.files import Archive, required_archive
+from fairlog.archive.payloads import next_bare
 from fairlog.audit.archived.listing import check_listing
 from fairlog.audit.archived.segments import check_run, runs_of
 from fairlog.audit.auditor import read_entry
 from fairlog.audit.findings import DifferenceError, SourceCounts
 from fairlog.audit.live.events import EventCheck
 from fairlog.audit.replica import ViewedPartition
+from fairlog.audit.vouchers import Vouchers
 from fairlog.errors import UnavailableError
 from fairlog.log.archived import firsts_in_kafka, require_covered
 from fairlog.log.connection import Kafka, connect
@@ -29,7 +32,7 @@ from fairlog.log.snapshots import Snapshot, SnapshotStore
 from fairlog.log.topics import Log, no_topic_error, read_log
 from fairlog.readmodel.snapshot import SNAPSHOT_VERSION
 from fairlog.settings import Settings
-from fairlog_schemas.ledger import entry_hash
+from fairlog_schemas.ledger import is_stand_in
 from fairlog_schemas.times import parse_time
 
 
@@ -78,6 +81,7 @@ class _Trim:
         self._firsts, self._keep_s = firsts, keep_s
         self._before_ms = time.time_ns() // 1_000_000 - 1000 * keep_s
         self._chain, self._counts, self._offset = Chain(), SourceCounts(), 0
+        self._bares: dict[str, str] = {}  # for each pool, a chain of what is to go that no erasure would alter
         self._stopped_by: Literal["age", "archive", "end"] = "end"
 
     async def run(self, dry_run: bool, advance: Callable[[int], object]) -> Trimmed:
@@ -95,6 +99,7 @@ class _Trim:
         cut = Mark(offset=self._offset, position=events.position, seqs=seqs, forwarded=events.forwarded)
         for pool in (pool for pool, seq in seqs.items() if seq > trimmed.seqs.get(pool, 0)):
             self._verify(pool, trimmed.seqs.get(pool, 0))
+            self._compare(pool, first.seqs.get(pool, 0))
         # What lies before `first` is known to be old only if an old entry follows it.
         if not dry_run and (cut.offset > first.offset if is_unnoted else cut.offset or cut.position):
             await self._cut_at(cut)
@@ -143,6 +148,7 @@ class _Trim:
                     self._stopped_by = "archive" if is_old else "age"
                     return
                 self._chain.add(read_link(line), line)
+                self._bares[entry.pool] = next_bare(self._bares.get(entry.pool, ""), line)
                 await events.check(entry, times_ms.get(entry.pool, time_ms if entry.seq > 1 else 0))
                 self._offset, times_ms[entry.pool] = next_offset, time_ms
             yield len(lines)
@@ -155,8 +161,21 @@ class _Trim:
         for run in runs_of(catalog, segments):
             if difference := check_run(self._archive.settings, catalog, run, plain=False).difference:
                 raise DifferenceError.of(difference)
-        if head.hash and entry_hash(self._archive.line(catalog, head.seq)) != head.hash:
-            raise DifferenceError("archive", "Kafka's entry is not the archive's", pool, head.seq)
+
+    def _compare(self, pool: str, after: int) -> None:
+        """The archive's entries are Kafka's, less only those payloads that a redaction names."""
+        archive, last, bare, vouchers = self._archive, self._chain.heads[pool].seq, "", Vouchers(pool)
+        for line in chain.from_iterable(archive.lines_between(archive.catalog(pool), after, last)):
+            bare = next_bare(bare, line)
+            if is_stand_in(line):
+                vouchers.note(read_entry(line), line)
+        if bare != self._bares.get(pool, ""):
+            raise DifferenceError("archive", "Kafka's entries up to it are not the archive's", pool, last)
+        catalog = archive.catalog(pool)  # anew, as an erasure may have begun meanwhile
+        for redaction in catalog.redactions:
+            if redaction.seq > after and not vouchers.is_settled:
+                vouchers.note(read_entry(line := archive.line(catalog, redaction.seq)), line)
+        vouchers.finish()
 
     async def _cut_at(self, cut: Mark) -> None:
         def moved(marks: Marks) -> Marks:

@@ -18,7 +18,9 @@ class Vouchers:
     def __init__(self, pool: str) -> None:
         self.stand_ins = 0
         self.admitted_with_more: dict[str, int] = {}  # by workload: an entry has a payload that its submission lacks
+        self.unerased: dict[int, int] = {}  # by a redaction's seq: an entry that it names, and that has lost nothing
         self._pool = pool
+        self._erased: dict[int, set[str]] = {}
         self._unvouched: dict[int, str] = {}
         self._unnamed: dict[int, set[str]] = {}
         self._redacted_at: dict[str, int] = {}
@@ -31,9 +33,12 @@ class Vouchers:
         if entry.stands_for is not None:
             self.stand_ins += 1
             self._unvouched[entry.seq] = sha256(line).hexdigest()
-            self._unnamed[entry.seq] = set(entry.erased or ())
+            self._erased[entry.seq], self._unnamed[entry.seq] = set(entry.erased or ()), set(entry.erased or ())
         if redaction := redaction_in(entry):
             self._redacted_at |= dict.fromkeys(redaction.workloads, entry.seq)
+            for each in redaction.entries:
+                if self._erased.get(each.seq, set()).isdisjoint(redaction.workloads):
+                    self.unerased.setdefault(entry.seq, each.seq)
             for each in (each for each in redaction.entries if each.seq in self._unvouched):
                 self._unnamed[each.seq].difference_update(redaction.workloads)
                 if self._unvouched[each.seq] == each.sha256 and not self._unnamed[each.seq]:

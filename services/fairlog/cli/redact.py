@@ -151,8 +151,11 @@ async def _erase_from_redis(settings: Settings, pool: str, last_uids: dict[str, 
 async def _note_kafka(settings: Settings, done: Redacted, last: Entry | None) -> None:
     async with connect(settings) as kafka:
         log = await open_log(kafka)
-        marks = await read_marks(kafka, log.id, home_partition(done.pool, log.partitions))
-    if last and marks.trimmed.seqs.get(done.pool, 0) < last.seq:
+        marks = await read_marks(kafka, log.id, home := home_partition(done.pool, log.partitions))
+        cuts = {kafka.names.ledger: marks.trimmed.offset, kafka.names.events: marks.trimmed.position}
+        # A trim notes its cut before it deletes anything, and may have got no further.
+        is_cut = all([(await kafka.start_offsets(topic, [home]))[home] >= cut for topic, cut in cuts.items()])
+    if last and not (is_cut and marks.trimmed.seqs.get(done.pool, 0) >= last.seq):
         done.in_kafka, done.keep_s = last.time, marks.keep_s
         done.trimmed_from = format_time(parse_time(last.time) + 1000 * marks.keep_s) if marks.keep_s else None
 

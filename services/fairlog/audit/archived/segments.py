@@ -101,13 +101,14 @@ class _RunCheck:
         if said != (segment.seal, segment.last, segment.head, segment.bare, self._catalog.before(segment).seal):
             raise DamagedArchiveError(paths["seals"], "it is not the seal that the catalog and the seal before it name")
         for kind, digest in digests.items():
-            if digest != self._due_digest(kind, paths[kind], seal.files) and not self._may_be_erased(kind):
+            if digest != self._due_digest(segment, kind, paths[kind], seal.files) and not self._may_be_erased(kind):
                 raise DamagedArchiveError(paths[kind], "it is not the file that was sealed")
         self._keys.append(seal.key)
         return files
 
-    def _due_digest(self, kind: str, path: str, sealed: dict[str, str]) -> str | None:
-        return self._catalog.rewritten.get(path, sealed.get(path)) if kind in _ERASABLE else sealed.get(path)
+    def _due_digest(self, segment: Segment, kind: str, path: str, sealed: dict[str, str]) -> str | None:
+        is_erasable = kind in _ERASABLE and self._catalog.erased_seq >= segment.first
+        return self._catalog.rewritten.get(path, sealed.get(path)) if is_erasable else sealed.get(path)
 
     def _may_be_erased(self, kind: str) -> bool:
         """Just now, so that the catalog cannot have its new hash yet. What it holds is checked all the same."""
@@ -127,17 +128,23 @@ class _RunCheck:
             for kind, table in derived.tables.items()
             if not table.equals(tables.read_table(self._archive, self._pool, segment, kind))
         ]
-        if segment.version == checkpoints.VERSION and not self._is_alike(segment, derived.checkpoint, checkpoint):
+        if not self._is_alike(segment, derived.checkpoint, checkpoint):
             differing.append("checkpoints")
         for kind in differing:
             raise DamagedArchiveError(path_of(self._pool, kind, segment.first), "it is not what the entries give")
 
     def _is_alike(self, segment: Segment, derived: checkpoints.Parts, data: bytes) -> bool:
         """But for payloads that are being erased, which either may have lost first."""
+        if segment.version != checkpoints.VERSION:
+            is_of_its_version = bool(segment.version) and checkpoints.version_of(data) == segment.version
+            return is_of_its_version or data == checkpoints.emptied(segment)
         if (stored := checkpoints.parts_in(data, self._pool, segment, derived)) == derived:
             return True
         later = [each for each in self._archive.catalog(self._pool).redactions if each.seq > segment.last]
+        done = [each for each in later if each.seq <= self._catalog.erased_seq]
         try:
+            if checkpoints.after_redactions(stored, done) != stored:
+                return False
             return checkpoints.after_redactions(stored, later) == checkpoints.after_redactions(derived, later)
         except (SnapshotError, ValueError, LookupError):
             return False

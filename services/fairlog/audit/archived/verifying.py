@@ -68,6 +68,11 @@ class ArchiveCheck:
             self._unchecked += (
                 f"the redaction at seq {one.seq} of pool {pool} is under way" for one in catalog.pending
             )
+            self._unchecked += (
+                f"the redaction at seq {seq} of pool {pool} left a payload in seq {whole}; run `fairlog redact` again"
+                for seq, whole in audited.vouchers.unerased.items()
+                if new and new[0].first <= seq <= catalog.erased_seq
+            )
             if check_unsealed_tables(self._archive, catalog) and not self.has_grown(pool):
                 unsealed = f"the tables of pool {pool} have rows after seq {catalog.end.last}"
                 self._unchecked.append(f"{unsealed}, which no seal vouches for until an archiver has finished them")
