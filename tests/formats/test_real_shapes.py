@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,20 @@ def test_the_last_to_be_admitted_in_an_export_is_the_first_to_be_evicted(tmp_pat
     assert decided("evicted", folder / "queues.jsonl", path) == ["default/fresh"]
 
 
+def test_an_export_may_be_in_several_files(tmp_path):
+    folder = INPUTS / "export-loses-admission-time"
+    paths = []
+    for item in json.loads((folder / "export.json").read_text())["items"]:
+        paths.append(tmp_path / f"{item['metadata']['name']}.json")
+        paths[-1].write_text(json.dumps(item))
+    for order in permutations(paths):
+        assert decided("evicted", folder / "queues.jsonl", *order) == ["default/fresh"]
+
+
+def in_argo(**spec):
+    return {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "spec": spec}
+
+
 @pytest.mark.parametrize(
     "written",
     [
@@ -74,6 +89,8 @@ def test_the_last_to_be_admitted_in_an_export_is_the_first_to_be_evicted(tmp_pat
         lambda values: {"configuration": values["yunikornDefaults"]["queues.yaml"]},
         lambda values: {"yunikornDefaults": {"queues.yaml": yaml.safe_load(values["yunikornDefaults"]["queues.yaml"])}},
         lambda values: {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": {"values": values}},
+        lambda values: in_argo(source={"helm": {"values": yaml.dump(values)}}),
+        lambda values: in_argo(sources=[{"ref": "other"}, {"helm": {"valuesObject": values}}]),
     ],
 )
 def test_queues_are_found_in_helm_values(tmp_path, written):

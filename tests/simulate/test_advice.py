@@ -137,6 +137,22 @@ def test_ten_jobs_of_an_hour_need_five_processors_to_start_within_an_hour(today,
     assert (needed(advice), advice.suggestions[0].holds) == (expected, True)
 
 
+@pytest.mark.parametrize("as_history", [False, True])
+def test_later_jobs_wait_for_the_earlier_ones_that_still_run(as_history):
+    jobs = trace(*(job(60 * number, DAY, 1) for number in range(12)))
+    advice = advised(jobs, policy(*teams(queue("a", 12))), wait_p95_s=HOUR, as_history=as_history)
+    (least,) = advice.suggestions
+    assert (needed(advice), least.holds, least.later.p95_wait_s) == ({"cpu of flavor f": 8}, False, DAY - 480)
+    assert (advice.later.runs[0].start, advice.later.runs[0].hours) == ("1970-01-01T00:08:00Z", {"cpu": 96})
+
+
+def test_hardware_on_which_later_jobs_cannot_run_is_not_enough():
+    jobs = trace(*(job(HOUR * number, 60, 16 if number > 6 else 1) for number in range(9)), cpu=8)
+    advice = advised(jobs, Policy("today"), wait_p95_s=HOUR)
+    assert advice.suggestions[0].verdict.startswith("2 jobs cannot run; of the others")
+    assert advice.conclusion.endswith("it is not enough for the later part.")
+
+
 def test_each_kind_of_gpu_is_sized_by_itself_and_holds_the_largest_job():
     def asking(gpus, name):
         return job(0, HOUR, 0, gpu_types=(name,)) | {"requests": {"gpu": gpus * 1000}}
@@ -209,17 +225,17 @@ def test_it_says_when_no_hardware_would_do():
 
 
 def test_the_files_that_it_writes_give_the_figures_that_it_reports(tmp_path):
-    today, later, html = tmp_path / "today", tmp_path / "later.csv", tmp_path / "advice.html"
+    today, earlier, html = tmp_path / "today", tmp_path / "earlier.csv", tmp_path / "advice.html"
     today.mkdir()
     for name, source in (("1.yaml", CLUSTER), ("2.yaml", ROOT / "examples/no-borrowing.yaml")):
         (today / name).write_bytes(source.read_bytes())
     header, *rows = WEEK.read_text().splitlines(keepends=True)
-    later.write_text("".join([header, *rows[60:]]))
+    earlier.write_text("".join([header, *rows[:60]]))
     found = report("advise", WEEK, "-p", today, "--vary", "borrowing", "--out", tmp_path / "out", "--html", html)
     assert found["suggestions"]
     for each in found["suggestions"]:
         path = tmp_path / "out" / f"{each['name']}.yaml"
-        assert report("simulate", later, "-p", path)["runs"][0]["wait_s"]["mean"] == each["later"]["mean_wait_s"]
+        assert report("simulate", earlier, "-p", path)["runs"][0]["wait_s"]["mean"] == each["earlier"]["mean_wait_s"]
         assert "rejected" not in run("replay", path).stdout
     dots = Page(html).all("circle")
     assert len(dots) == 2 * len(found["tried"])

@@ -114,6 +114,22 @@ def test_a_job_waits_for_its_type_of_gpu(configuration):
     assert [each.first for each in study.report.runs[0].left_out] == ["line 5: a10"]
 
 
+@pytest.mark.parametrize(
+    ("wished", "flavor", "runs"),
+    [
+        ("nvidia_h100_80gb_hbm3", "h100", True),
+        ("h100_80gb", "NVIDIA-H100-SXM5-80GB", True),
+        ("h100_80gb", "h100-94gb", False),
+        ("nvidia_h100", "nvidia", False),
+    ],
+)
+def test_a_type_that_is_spelt_otherwise_is_found_by_its_model_and_its_memory(wished, flavor, runs):
+    given = policy(*with_flavors({"name": "t4"}, {"name": "new", "node_labels": {"product": flavor}}))
+    study = study_trace(typed((wished,), (wished,), ("t4",)), [given])
+    assert waits_s(study.outcomes[0]) == ([0, 10, 0] if runs else [None, None, 0])
+    assert study.report.runs[0].notes == [f"The GPU type {wished} is taken to be {flavor}."] * runs
+
+
 def test_a_policy_that_names_no_type_of_gpu_runs_them_all_and_says_so():
     study = study_trace(typed(("h100",), ("t4",)), [Policy("none")], capacity={"gpu": 4000})
     assert waits_s(study.outcomes[0]) == [0, 0]
@@ -130,6 +146,7 @@ def test_each_team_has_its_hours_and_their_cost_by_flavor(tmp_path):
     assert [(team["hours"], team["cost"]) for team in found["teams"]] == [({"gpu": 4}, 11), ({"gpu": 2}, 3)]
     assert "u1 4.0 11.00" in lines_of(run("simulate", jobs, "-p", given, "--price", "gpu=1.5,h100:gpu=4"))
     assert "price of h10:gpu is not used" in run("simulate", jobs, "-p", given, "--price", "h10:gpu=4").stdout
+    assert "a100:gpu costs nothing here" in run("simulate", jobs, "-p", given, "--price", "h100:gpu=4").stdout
 
 
 def test_the_hours_of_history_are_those_that_usage_bills(tmp_path):

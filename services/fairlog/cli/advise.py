@@ -111,7 +111,7 @@ def advise(
 
 
 def _text(advice: Advice) -> str:
-    figures = study_tables.figures(advice.later)
+    figures = study_tables.figures(advice.later, of_own_jobs=advice.wait_p95_s is not None)
     parts = [printable(tables.headline(advice)), titled(tables.hardware(advice), most=sys.maxsize)]
     parts += [titled(tables.trade_offs(advice)), table(["LATER PART", *figures.headers[1:]], figures.rows)]
     return sections(*parts, *map(_changes, advice.suggestions), omissions_text(advice.later), advice.conclusion)

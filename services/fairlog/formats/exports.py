@@ -1,11 +1,13 @@
 """The work in a picture of a cluster, which lists one job in several forms and is sorted by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes.jobs import is_running
 from fairlog.formats.kubernetes.metadata import metadata, moment_ms, namespace_of
 from fairlog.formats.kueue import workloads
+from fairlog.formats.statements import Statement
 
 _Identity = tuple[str, str, str]  # namespace, kind, name
 
@@ -24,7 +26,29 @@ def distinct_work(items: list[Fields], is_queued: Callable[[Fields], bool]) -> l
             item.warn("", f"skipped: the export's {'Workloads' if has_workloads else 'Jobs'} stand for it")
         else:
             kept.append(item)
-    return sorted(kept, key=_place)
+    return sorted(kept, key=turn_of)
+
+
+class HeldWork:
+    """Exports that follow each other, as of one namespace each, are one picture, whose work is put in order."""
+
+    def __init__(self) -> None:
+        self._held: list[tuple[tuple[bool, int], Statement]] = []
+
+    def passing(self, statements: Iterable[Statement]) -> Iterator[Statement]:
+        """Those of one file, less its exported work and what follows that. Any other file releases what is held."""
+        if not (isinstance(statements, list) and any(each.turn for each in statements)):
+            yield from self.released()
+        turn = None
+        for statement in statements:
+            if turn := statement.turn or turn:
+                self._held.append((turn, statement))
+            else:
+                yield statement
+
+    def released(self) -> list[Statement]:
+        held, self._held = self._held, []
+        return [statement for _, statement in sorted(held, key=itemgetter(0))]
 
 
 def _identity(item: Fields) -> _Identity:
@@ -38,7 +62,7 @@ def _owners(item: Fields) -> list[_Identity]:
     return [(namespace_of(item), *owner) for owner in owners]
 
 
-def _place(work: Fields) -> tuple[bool, int]:
+def turn_of(work: Fields) -> tuple[bool, int]:
     """What runs goes first and by its admission, since the latest is the first to be preempted. What waits, by age."""
     is_workload = work.text("kind") == "Workload"
     runs = workloads.is_admitted(work) if is_workload else is_running(work)

@@ -19,6 +19,7 @@ from fairlog.errors import InputError
 from fairlog.formats.amendments import Queues
 from fairlog.formats.dispatch import read_documents
 from fairlog.formats.documents import read_json, read_yaml
+from fairlog.formats.exports import HeldWork
 from fairlog.formats.fields import Warn
 from fairlog.formats.kubernetes.surroundings import Surroundings
 from fairlog.formats.lines import is_event_line, read_lines
@@ -90,13 +91,14 @@ def read_statements(
     def name_after(prefix: str) -> str:
         return f"{prefix[:_LONGEST_PREFIX]}{next(suffixes)}"
 
-    around = Surroundings(name_after, live=live)
+    around, exported = Surroundings(name_after, live=live), HeldWork()
     problems, weighted, sharing = Problems(), dict[str, Statement](), set[str]()
     for path in map(str, paths):
         if problems and path == "-":  # it may never end
             continue
         with problems.noted(), explained(path), ExitStack() as stack:
-            for statement in read_stream(open_file(path, stack), name_of_file(path), pool, warn, around, advance):
+            statements = read_stream(open_file(path, stack), name_of_file(path), pool, warn, around, advance)
+            for statement in exported.passing(statements):
                 if statement.has_weight:
                     weighted.setdefault(statement.record.pool, statement)
                 elif _turns_on_fair_sharing(statement.record):
@@ -104,6 +106,7 @@ def read_statements(
                 if not problems:
                     yield statement
     problems.raise_any()
+    yield from exported.released()
     for name, statement in weighted.items():
         if name not in sharing and not (settings_of(name) or PoolSet()).fair_sharing:
             warn(f"{statement.place}: a weight counts only if pool {name} has fair_sharing: true in its pool.set")

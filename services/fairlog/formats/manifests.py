@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fairlog.formats.amendments import NOT_IN_KUEUE
-from fairlog.formats.exports import distinct_work
+from fairlog.formats.exports import distinct_work, turn_of
 from fairlog.formats.fields import Fields
 from fairlog.formats.kubernetes import cluster, jobs, trainer, work
 from fairlog.formats.kubernetes.adapter import Kind
@@ -77,9 +77,7 @@ class ManifestReader:
                         self._around.note_manifest(item)
         steps: list[Callable[[], Iterator[Statement]]] = [partial(self._read_one, item) for item in others]
         with self._problems.noted():
-            steps += [
-                partial(self._read_one, item, is_exported=True) for item in distinct_work(exported, self._is_queued)
-            ]
+            steps += [partial(self._read_exported, item) for item in distinct_work(exported, self._is_queued)]
         statements: list[Statement] = []
         for step in (*steps, self._read_pod_groups):
             with self._problems.noted():
@@ -95,6 +93,9 @@ class ManifestReader:
 
     def _is_queued(self, manifest: Fields) -> bool:
         return (kind := self._kind_of(manifest)) is not None and work.is_queued(manifest, kind)
+
+    def _read_exported(self, manifest: Fields) -> Iterator[Statement]:
+        return (replace(each, turn=turn_of(manifest)) for each in self._read_one(manifest, is_exported=True))
 
     def _read_one(self, manifest: Fields, *, is_exported: bool = False) -> Iterator[Statement]:
         name = manifest.text("kind")

@@ -20,7 +20,7 @@ class Statement(Struct, frozen=True):
     `has_weight` marks a manifest that counts on fair sharing, which no manifest can switch on. Its queues keep the
     fields in `keeps`, which their format cannot express. An amendment has only the fields in `amends` of its own.
     `under_rules_1` says as much of it as a pool can take that is not upgraded. A pods' PriorityClass `gives_way` to
-    a class of its name that the pool has.
+    a class of its name that the pool has. Exported work has the `turn` that it had in its cluster.
     """
 
     record: Record
@@ -32,6 +32,7 @@ class Statement(Struct, frozen=True):
     under_rules_1: Record | None = None
     has_weight: bool = False
     gives_way: bool = False
+    turn: tuple[bool, int] | None = None
 
     @property
     def place(self) -> str:

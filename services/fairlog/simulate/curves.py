@@ -38,6 +38,12 @@ class Curve:
             lowered.set(time_ms, (self._values[step] if step >= 0 else 0) - bisect_right(moments, time_ms))
         return lowered
 
+    def since(self, start_ms: int) -> "Curve":
+        later = Curve()
+        for step in range(max(0, bisect_right(self._times_ms, start_ms) - 1), len(self._values)):
+            later.set(max(start_ms, self._times_ms[step]), self._values[step])
+        return later
+
     def peak(self) -> float:
         return max(self._values, default=0)
 

@@ -138,6 +138,7 @@ class Fit:
     def _gpu_types_of(self, trace: Trace) -> GpuTypes:
         types = sorted({name for job in trace.jobs for name in job.gpu_types}) if "gpu" in self._names else []
         found = GpuTypes(self.setup, self._names.get("gpu", ""), types)
+        self.notes += found.notes
         if types and not found.are_told_apart:
             self.notes.append(f"Any GPU serves any job, since no flavor or node is named or labelled {some(types)}.")
         return found

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from fairlog.formats.traces.jobs import RowError
 from fairlog.simulate.setup import HOSTNAME, Setup
+from fairlog.simulate.wording import some
 from fairlog_schemas import events as ev
 from fairlog_schemas.parts import AffinityTerm, Requirement
 
 _FLAVOR_LABEL = "flavor"
+_MODEL, _MEMORY = re.compile(r"[a-z]+\d\w*|\d{3,}\w*"), re.compile(r"(\d+)g[bi]?")
 _Labels = frozenset[tuple[str, str]]
 
 
@@ -33,6 +35,13 @@ class GpuTypes:
         for name, place in names:
             for gpu_type in _types_in(name, types):
                 self._places.setdefault(gpu_type, set()).add(place)
+        self.notes: list[str] = []
+        for gpu_type in sorted(set(types) - self._places.keys()):
+            if alike := [(name, place) for name, place in names if _is_of_its_model(name, gpu_type)]:
+                self._places[gpu_type] = {place for _, place in alike}
+                self.notes.append(
+                    f"The GPU type {gpu_type} is taken to be {some(sorted({name for name, _ in alike}))}."
+                )
 
     @property
     def are_told_apart(self) -> bool:
@@ -65,6 +74,16 @@ def _types_in(name: str, types: Collection[str]) -> list[str]:
     runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
     found = {each: spelled for each in types if (spelled := "".join(_words(each))) in runs}
     return [each for each, spelled in found.items() if len(spelled) == max(map(len, found.values()))]
+
+
+def _is_of_its_model(name: str, gpu_type: str) -> bool:
+    """`nvidia_h100_80gb_hbm3` is an `h100` and an `H100-SXM5-80GB`, but no `h100-94gb`."""
+    words, its_words = _words(name), _words(gpu_type)
+    sizes, its_sizes = (
+        {found[1] for word in each if (found := _MEMORY.fullmatch(word))} for each in (words, its_words)
+    )
+    model = next((word for word in its_words if _MODEL.fullmatch(word) and not _MEMORY.fullmatch(word)), None)
+    return model in words and (sizes == its_sizes or not (sizes and its_sizes))
 
 
 def _words(name: str) -> list[str]:

@@ -16,10 +16,15 @@ def price_of(cell: Cell, prices: Prices) -> float:
     return next((prices[name] for name in _names_of(cell) if name in prices), 0) / unit_of(cell[1])[1]
 
 
-def unused_prices(prices: Prices, cells: set[Cell]) -> list[str]:
-    """A note for each, since a misspelt name makes its hours free."""
+def notes_on(prices: Prices, cells: set[Cell]) -> list[str]:
+    """A misspelt name, or a flavor that was forgotten, makes its hours free."""
     unused, held = prices.keys() - {name for cell in cells for name in _names_of(cell)}, sorted(map(_written, cells))
-    return [f"The price of {_written(cell)} is not used: the jobs held {', '.join(held)}." for cell in sorted(unused)]
+    priced = {cell for cell in cells if not prices.keys().isdisjoint(_names_of(cell))}
+    forgotten = sorted(cell for cell in cells - priced if any(cell[1] == resource for _, resource in priced))
+    return [
+        *(f"The price of {_written(cell)} is not used: the jobs held {', '.join(held)}." for cell in sorted(unused)),
+        *(f"{_written(cell)} costs nothing here; give it a --price too." for cell in forgotten),
+    ]
 
 
 def _names_of(cell: Cell) -> list[Cell]:

@@ -127,11 +127,8 @@ class Recorder:
         live.last_run_ms, live.since_ms = now_ms - live.since_ms, now_ms
         if release.reason not in _OWN_DOING:
             live.failures += release.reason in FAILURES
-            self.outcomes.evictions[release.reason] += 1
-            self.outcomes.evictions_of[live.job] += 1
             has_ended = any(type(each) is dc.Ended and each.uid == live.uid for each in decisions)  # in its grace
-            for _, name, amount in () if has_ended or live.holding is None else live.holding.cells:
-                self.outcomes.lost_ms[name] += amount * live.last_run_ms
+            self.outcomes.note_eviction(live.job, release.reason, None if has_ended else live.holding, live.last_run_ms)
         self._hold(live, None, now_ms)
 
     def _end(self, live: Live, now_ms: int) -> None:

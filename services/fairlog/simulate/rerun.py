@@ -116,9 +116,11 @@ class Rerun:
             return tuple(chain.from_iterable(apart))
         if isinstance(event := events[0], ev.WorkloadEvent):
             self._take_over(job_named(event.name))
-        if not isinstance(event, ev.WorkloadReport):
-            omissions = self._recorder.outcomes.left_out if isinstance(event, ev.WorkloadArrival) else self._refusals
-            omissions.add(f"the policy refuses a {ev.type_of(event)} ({refusal.reason})", place)
+        cause = f"the policy refuses a {ev.type_of(event)} ({refusal.reason})"
+        if isinstance(event, ev.WorkloadArrival):
+            self._recorder.outcomes.leave_out(job_named(event.name), cause, place)
+        elif not isinstance(event, ev.WorkloadReport):
+            self._refusals.add(cause, place)
         return ()
 
     def _compare(self, decisions: Decisions, recorded: Turns) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fairlog.simulate.live import Holding
 from fairlog.simulate.outcomes import Outcomes
-from fairlog.simulate.prices import MILLI_MS_PER_HOUR, Cell, Prices, price_of, unused_prices
+from fairlog.simulate.prices import MILLI_MS_PER_HOUR, Cell, Prices, notes_on, price_of
 from fairlog.simulate.report import Change, Figures, JobChange, Run, Team, TeamChange, Waits
 from fairlog_schemas.times import LATEST_MS, format_time
 
@@ -54,7 +54,7 @@ class Summary:
         runs = [run for _, run in named]
         compared = [run for run in runs if not all(map(isnan, run.wait_ms))]
         held = [self.held_by_team(run) for run in runs]
-        notes = unused_prices(self._prices, {cell for teams in held for cells in teams.values() for cell in cells})
+        notes = notes_on(self._prices, {cell for teams in held for cells in teams.values() for cell in cells})
         found = (
             self._run(policy, run, runs[0] if index else None, compared, held[index], place_of)
             for index, (policy, run) in enumerate(named)

@@ -21,10 +21,10 @@ def headline(report: Report) -> str:
     return f"{report.source}: {counted(report.jobs, 'job')}" + (f", and {left_out:,} left out" if left_out else "")
 
 
-def figures(report: Report) -> Table:
-    """A column for each run. A row that none of them has is dropped."""
+def figures(report: Report, *, of_own_jobs: bool = False) -> Table:
+    """A column for each run, over the jobs that they all ran or else its own. A row that none has is dropped."""
     runs = report.runs
-    same = [run.same_jobs for run in runs]
+    same = [run if of_own_jobs else run.same_jobs for run in runs]
     listed: list[Row] = [["Jobs", *(f"{report.jobs:,}" for _ in runs)]]
     if any(run.cannot_run for run in runs):
         listed.append(["Cannot run", *(f"{run.cannot_run:,}" for run in runs)])

@@ -32,7 +32,7 @@ def run_trace(trace: Trace, fit: Fit, advance: Advance = lambda _: None, watch: 
             if type(refusal) is Rejected:
                 raise RowError(f"the policy refuses it ({refusal.reason})", refusal.message)
         except RowError as error:
-            outcomes.left_out.add(error.cause, trace.place(job.line) + (f": {error.value}" if error.value else ""))
+            outcomes.leave_out(number, error.cause, trace.place(job.line) + (f": {error.value}" if error.value else ""))
         advance(1)
     # Jobs start over when they are evicted, so a policy can keep some from ever ending.
     patience_ms = _DAY_MS + 2 * max(lengths_ms)
@@ -45,7 +45,7 @@ def run_trace(trace: Trace, fit: Fit, advance: Advance = lambda _: None, watch: 
             if live.attempt
             else "it is behind a job that cannot start"
         )
-        outcomes.left_out.add(cause, trace.place(jobs[live.job].line))
+        outcomes.leave_out(live.job, cause, trace.place(jobs[live.job].line))
     outcomes.notes += fit.notes
     return outcomes
 

@@ -144,7 +144,14 @@ def test_sacct_requests_are_totals(read, memory, trackable, expected):
 def test_sacct_gives_the_gpus_of_a_job_on_two_nodes_and_their_types(read, titles, cells, gpus, types):
     trace = read(f"{HEADER.replace('AllocTRES', titles)}\n{ROW}{cells}")
     assert (trace.jobs[0].requests.get("gpu", 0), trace.jobs[0].gpu_types) == (gpus * 1000, types)
-    assert ["GRES" in note for note in trace.notes] == [True] * ("mic" in cells)
+    expected = ["GRES"] * ("mic" in cells) + ["several types", "MIG"] * (len(types) > 1)
+    assert [words in note for words, note in zip(expected, trace.notes, strict=True)] == [True] * len(expected)
+
+
+def test_without_job_ids_a_step_is_told_by_its_empty_user_or_else_there_is_a_note(read):
+    rows = [f"{user}|2026-01-05T09:00:00|01:00|4" for user in ("u1", "", "")]
+    assert causes(read("\n".join(["User|Submit|Elapsed|NCPUS", *rows]))) == {"it is a step of a job, not a job": 2}
+    assert "--allocations" in read("\n".join(["JobName|Submit|Elapsed|NCPUS", *rows])).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -195,6 +202,8 @@ def test_sacct_in_columns_gives_the_same_job_and_reads_no_cell_that_is_cut_short
         "AllocTRES is cut short",
     ]
     assert "Names that end in + are cut short" in trace.notes[0]
+    cut = ROW.replace("Unknown|1-00:00:30", "2026-01-17T09:01:00|12-00:00:+")
+    assert read(in_columns(cut)).jobs[0].run_ms == 12 * 86_400_000
 
 
 @pytest.mark.parametrize(
@@ -210,6 +219,8 @@ def test_sacct_as_json_gives_the_same_job_in_older_and_newer_releases(read, stat
     trace = read(json.dumps({"meta": {}, "jobs": [job, job | {"time": times | {"start": 0}}]}, indent=indent))
     assert jobs_of(trace) == [SLURM_JOB]
     assert [(each.cause, each.first) for each in trace.left_out.listed()] == [("it never started", "entry 2")]
+    joined = [json.dumps({"jobs": [job | {"job_id": number}]}, indent=indent) for number in (7, 8)]
+    assert [each.name for each in read("".join(f"sacct: warning: x\n{each}\n" for each in joined)).jobs] == ["7", "8"]
 
 
 def test_every_sacct_row_that_is_no_job_is_counted_with_its_cause(read):

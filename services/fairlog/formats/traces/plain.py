@@ -9,7 +9,7 @@ from fairlog.formats.traces.jobs import Job, RowError, Trace
 # Names are compared in lower case, by their letters and digits.
 _SPELLINGS: dict[str, tuple[str, ...]] = {
     "name": ("id", "job", "jobid", "jobname"),
-    "submit": ("submitted", "submittime", "submits", "arrival", "arrivaltime", "creationtime"),
+    "submit": ("submitted", "submittime", "submittedtime", "submits", "arrival", "arrivaltime", "creationtime"),
     "runtime": ("runtimes", "duration", "durations", "elapsed"),
     "start": ("started", "starttime", "scheduledtime"),
     "end": ("ended", "endtime", "deletiontime"),

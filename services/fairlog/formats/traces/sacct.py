@@ -22,6 +22,7 @@ _EARLIEST_MS = 10**11  # a smaller number is a spreadsheet's count of days
 _NOT_ENDED = ("PENDING", "RUNNING", "SUSPENDED")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGTP]?)([nc]?)\??", re.ASCII)
 _GRES = re.compile(r"(?:PER_(?P<per>[A-Z]+):)?(?:gres[:/])?(?P<name>[^=]+?)(?:[:=](?P<count>[\d.]+[KMGT]?))?")
+_MIG_PROFILE = re.compile(r"\dg\.\d+gb")
 _GPU_AS_A_NUMBER = "7696487"  # some releases of Slurm print this in place of the name
 _MEASURES = ("gpumem", "gpuutil")  # listed among the generic resources, but no job is given them
 _NOT_SACCTS = {"gpu", "gpus", "ngpus", "numgpu", "numgpus", "gpunum", "memory", "mem", "runtime", "duration"}
@@ -59,10 +60,18 @@ class Records:
         return job
 
 
+def marks_of_a_job(row: dict[str, str]) -> list[str]:
+    """They are empty in a step."""
+    return [row[column] for column in ("user", "partition", "timelimit") if column in row]
+
+
 def _job(row: dict[str, str], line: int, trace: Trace) -> Job:
     name = row.get("jobid") or row.get("jobidraw") or f"line-{line}"
-    if "." in name:
+    has_id = bool(row.get("jobid") or row.get("jobidraw"))
+    if "." in name or (not has_id and marks_of_a_job(row) and not any(marks_of_a_job(row))):
         raise RowError("it is a step of a job, not a job")
+    if not (has_id or marks_of_a_job(row)):
+        trace.note("Without JobID or User, the steps of a job count as jobs. sacct --allocations leaves them out.")
     if row.get("state", "").upper().startswith(_NOT_ENDED):
         raise RowError("it had not ended")
     submit_ms, eligible_ms, start_ms, end_ms = (
@@ -144,6 +153,10 @@ def _gpus(row: dict[str, str], nodes: int, trace: Trace) -> tuple[int, tuple[str
     given = _generic(row, "AllocTRES", 1, trace) or _generic(row, "AllocGRES", 1, trace)
     asked = _generic(row, "ReqTRES", 1, trace) or _generic(row, "ReqGRES", nodes, trace)
     types = () if "" in (asked or given) else sorted(asked or given)
+    if len(types) > 1:
+        trace.note("Some jobs had GPUs of several types at once. Here any one of those types serves the whole job.")
+    if any(_MIG_PROFILE.search(name) for name in types):
+        trace.note("Each MIG slice of a GPU counts as a whole gpu, of a type of its own.")
     return (given or asked).total(), tuple(values.label("a GPU's type", name) for name in types)
 
 

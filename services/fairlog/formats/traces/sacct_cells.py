@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from fairlog.formats.traces.jobs import RowError, Trace
-from fairlog.formats.traces.sacct import EXPORT
+from fairlog.formats.traces.sacct import EXPORT, marks_of_a_job
 
 _FREE_TEXT = {
     *("constraints", "jobname", "submitline", "workdir", "comment", "admincomment", "systemcomment", "extra"),
@@ -77,10 +77,9 @@ def _fits(columns: Sequence[str], cells: Sequence[str]) -> bool:
 
 def uncut(row: dict[str, str], trace: Trace) -> dict[str, str]:
     """A cell that ends in + was too long for its column."""
-    if (name := row.get("jobid") or row.get("jobidraw", "")).endswith("+") and "." not in name:
-        marks_of_a_job = [row[column] for column in ("user", "partition", "timelimit") if column in row]
-        if not any(marks_of_a_job):  # they are empty in a step
-            raise RowError(f"JobID is cut short, so it may be a step of a job; export it with {EXPORT}", name)
+    name = row.get("jobid") or row.get("jobidraw", "")
+    if name.endswith("+") and "." not in name and not any(marks_of_a_job(row)):
+        raise RowError(f"JobID is cut short, so it may be a step of a job; export it with {EXPORT}", name)
     for column, title in _AMOUNTS.items() if "." not in name else ():
         if row.get(column, "").endswith("+"):
             raise RowError(f"{title} is cut short; export it with {EXPORT}", row[column])
@@ -88,4 +87,8 @@ def uncut(row: dict[str, str], trace: Trace) -> dict[str, str]:
         trace.note(f"Names that end in + are cut short, and may stand for several. {EXPORT} gives them whole.")
     # The title TimelimitRaw is itself cut short, and a limit is whole minutes.
     titled = {"timelimitraw" if column == "timelimitr" else column: cell for column, cell in row.items()}
-    return titled | {"timelimit": _CUT_SECONDS.sub(r"\1:00", row.get("timelimit", ""))}
+    if "timelimit" in row:
+        titled["timelimit"] = _CUT_SECONDS.sub(r"\1:00", row["timelimit"])
+    if row.get("elapsed", "").endswith("+") and {"start", "end"} <= row.keys():
+        del titled["elapsed"]
+    return titled

@@ -9,7 +9,8 @@ from fairlog.errors import InputError
 from fairlog.formats.traces import sacct
 from fairlog.formats.traces.jobs import RowError, Trace
 
-START = re.compile(r'\s*\{\s*"(meta|jobs|errors|warnings)"')
+START = re.compile(r'(sacct: .*\n)*\s*\{\s*"(meta|jobs|errors|warnings)"')
+_REMARK = re.compile(r"^sacct: .*", re.MULTILINE)
 
 
 class _Optional(Struct):
@@ -65,13 +66,14 @@ class _Output(Struct):
 
 
 def read_sacct_json(text: str, trace: Trace) -> None:
+    """Several outputs may follow each other."""
     try:
-        jobs = msgspec.json.decode(text.encode(errors="replace"), type=_Output).jobs
+        outputs = msgspec.json.Decoder(_Output).decode_lines(_REMARK.sub("", text).encode(errors="replace"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{trace.name} is not what sacct --json prints ({error}); export it again") from None
     trace.row_word = "entry"
     records = sacct.Records(trace)
-    for number, job in enumerate(jobs, 1):
+    for number, job in enumerate((job for output in outputs for job in output.jobs), 1):
         try:
             trace.jobs.append(records.read(_row(job), number))
         except RowError as error:

@@ -27,8 +27,18 @@ def helm_values_in(document: Fields) -> Fields | None:
     older = document.values.get(_OLDER_KEY)
     if _SETTINGS in document.values or (isinstance(older, str) and "partitions:" in older):
         return document
-    below = (helm_values_in(document.child(key)) for key in document if isinstance(document.values[key], dict))
+    below = (helm_values_in(each) for key in document for each in _mappings_at(document, key))
     return next((found for found in below if found is not None), None)
+
+
+def _mappings_at(owner: Fields, key: str) -> list[Fields]:
+    """Argo CD has a list of sources, and takes values as text too."""
+    value = owner.values[key]
+    if key == "values" and isinstance(value, str) and (_SETTINGS in value or "partitions:" in value):
+        return [_parsed(owner, key, "of Helm values")]
+    if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        return owner.children(key)
+    return [owner.child(key)] if isinstance(value, dict) else []
 
 
 def read_helm_values(values: Fields, pool: str | None) -> Iterator[Statement]:
@@ -54,7 +64,11 @@ def _read_settings(settings: Fields, pool: str | None) -> Iterator[Statement]:
 def _read_file(owner: Fields, key: str, pool: str | None) -> Iterator[Statement]:
     if isinstance(owner.values[key], dict):
         return read_partitions(owner.child(key).about(""), pool)
+    return read_partitions(_parsed(owner, key, "with the key partitions").about(""), pool)
+
+
+def _parsed(owner: Fields, key: str, what: str) -> Fields:
     documents = read_yaml(owner.text(key), owner.file, first_line=owner.line_of(key) + 1)
     if len(documents) != 1 or not isinstance(documents[0].value, dict):
-        raise owner.error(key, "write one YAML document with the key partitions")
-    return read_partitions(replace(owner, values=documents[0].value, line=documents[0].line).about(""), pool)
+        raise owner.error(key, f"write one YAML document {what}")
+    return replace(owner, values=documents[0].value, line=documents[0].line)

@@ -25,6 +25,7 @@ from fairlog_schemas.events import ConfigEvent
 TODAY = "today"
 _LEAST_JOBS = 3
 _OUT_OF_TIME = "The time was up before anything better was found; a larger --budget may do better."
+_SHARES_STAY = "The queues keep their shares and limits, so one of them may set the size. Other quotas may need less."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +61,7 @@ def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = 
         )
     cut = jobs * 2 // 3
     earlier, later = subject.part(range(cut)), subject.part(range(cut, jobs))
-    with hired(earlier, later, wishes.by, wishes.workers, wishes.budget_s, on_wait) as workers:
+    with hired(earlier, subject, wishes.by, wishes.workers, wishes.budget_s, on_wait) as workers:
         today = workers.first_trial(subject.today)
         if not today.score.held_by_queue:
             raise InputError("none of the earlier jobs can run today; `fairlog simulate` with these files says why")
@@ -78,6 +79,8 @@ def advise(subject: Subject, wishes: Wishes, on_wait: Callable[[int], object] = 
         _suggestion(pick, score_of(run, summary, ignored), before, subject, wishes)
         for pick, run in zip(found.picks, outcomes[1:], strict=True)
     ]
+    if wishes.wait_p95_s is not None and len(today.score.held_by_queue) > 1:
+        study.report.notes.append(_SHARES_STAY)
     names = {id(trial): name for name, trial in reversed(named.items())}
     advice = Advice(
         source=study.report.source,
@@ -127,6 +130,9 @@ def _suggestion(pick: _Pick, later: Score, today: Score, subject: Subject, wishe
         verdict = _gains_and_losses(later.measures, today.measures)
     if lost := len(later.cannot_run - today.cannot_run):
         holds, verdict = False, f"{counted(lost, 'job')} can no longer run; {verdict}"
+    elif pick.measure is None and later.cannot_run:  # if some earlier jobs cannot either, no hardware may help these
+        holds &= bool(pick.trial.score.cannot_run)
+        verdict = f"{counted(len(later.cannot_run), 'job')} cannot run; of the others, {verdict}"
     events = subject.to_apply(pick.trial.configuration)
     changes = {key: event for key, event in events.items() if event != subject.today.get(key)}
     removed = [f"{key}: removed" for key in subject.today if key not in pick.trial.configuration]
@@ -165,6 +171,8 @@ def _conclusion(suggestions: list[Suggestion], wishes: Wishes, ran_out_of_time: 
             return f"With none of the hardware that was tried do {goal}. A cap or a limit may be what holds them."
         if not holding:
             return f"With this hardware {goal} in the earlier part, but it is not enough for the later part."
+        if unrun := suggestions[0].earlier.cannot_run + suggestions[0].later.cannot_run:
+            return f"With this hardware {goal}, in the later part too. That leaves out {unrun:,} that cannot run."
         return f"With this hardware {goal}, in the later part too."
     if not suggestions:
         return "Nothing beats today."

@@ -38,6 +38,8 @@ class Subject(Protocol):
     def part(self, numbers: range) -> Self:
         """Only these jobs, numbered from 0."""
 
+    def arrival_ms(self, job: int) -> int: ...
+
     def run(self, configuration: Objects, advance: Advance) -> Outcomes:
         """Raise InputError if the configuration is not valid."""
 
@@ -70,6 +72,9 @@ class TraceSubject:
 
     def part(self, numbers: range) -> Self:
         return changed(self, trace=changed(self.trace, jobs=self.trace.jobs[numbers.start : numbers.stop]))
+
+    def arrival_ms(self, job: int) -> int:
+        return self.trace.jobs[job].submit_ms
 
     def run(self, configuration: Objects, advance: Advance) -> Outcomes:
         fit = self._fit(configuration)
@@ -133,6 +138,10 @@ class HistorySubject:
         ]
         jobs = self.history.jobs[numbers.start : numbers.stop]
         return changed(self, history=self.history._replace(steps=steps, jobs=jobs))
+
+    def arrival_ms(self, job: int) -> int:
+        history = self.history
+        return history.steps[max(0, history.jobs[job].seq - history.seqs_skipped - 1)].time_ms
 
     def run(self, configuration: Objects, advance: Advance) -> Outcomes:
         policy = self.policy.of(configuration.values())

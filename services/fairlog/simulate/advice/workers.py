@@ -35,7 +35,7 @@ class Trial(NamedTuple):
 
 class _Desk(NamedTuple):
     earlier: Subject
-    later: Subject
+    whole: Subject
     summary: Summary
 
 
@@ -83,12 +83,12 @@ class Workers:
 
 @contextmanager
 def hired(
-    earlier: Subject, later: Subject, by: str, count: int, budget_s: float, on_wait: Callable[[int], object]
+    earlier: Subject, whole: Subject, by: str, count: int, budget_s: float, on_wait: Callable[[int], object]
 ) -> Iterator[Workers]:
     context = multiprocessing.get_context("spawn")
     dismissal = context.Event()
     try:
-        with ProcessPoolExecutor(count, context, _begin, (earlier, later, by, dismissal)) as pool:
+        with ProcessPoolExecutor(count, context, _begin, (earlier, whole, by, dismissal)) as pool:
             try:
                 yield Workers(pool, count, budget_s, on_wait)
             except BaseException:
@@ -98,9 +98,9 @@ def hired(
         raise FairlogError("a worker was killed; if memory ran out, give fewer --workers") from None
 
 
-def _begin(earlier: Subject, later: Subject, by: str, dismissal: Event) -> None:
+def _begin(earlier: Subject, whole: Subject, by: str, dismissal: Event) -> None:
     global _desk
-    _desk = _Desk(earlier, later, Summary(earlier.jobs, by))
+    _desk = _Desk(earlier, whole, Summary(earlier.jobs, by))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too
     threading.Thread(target=_leave_with_the_parent, args=(dismissal,), daemon=True).start()
 
@@ -121,4 +121,6 @@ def _score(configuration: Objects, ignored: frozenset[int], deadline_s: float) -
 
 
 def _run_later(configuration: Objects) -> Outcomes:
-    return _desk.later.run(configuration, lambda _: None)
+    """The earlier jobs run too, since the later ones may have to wait for them."""
+    first = len(_desk.earlier.jobs)
+    return _desk.whole.run(configuration, lambda _: None).from_job(first, _desk.whole.arrival_ms(first))
