@@ -153,6 +153,9 @@ def test_changes_name_whose_limit_mark_rejections_and_are_filtered(api, tab):
     expect(entries.nth(1)).to_contain_text(re.compile(r"limits\[user u2\]\S* 16 → 32"))
     page.get_by_label("Kind").select_option("Limits")
     expect(entries).to_have_count(2)
+    api.send("changes", {"type": "budget.set", "name": "grant", "user": "u2", "hours": {"gpu": 1}})
+    page.get_by_label("Kind").select_option("Budget")
+    expect(entries).to_contain_text(["budget.set grant"])
     page.get_by_label("Kind").select_option("Any kind")
     page.get_by_label("Queue", exact=True).fill("speech")
     expect(entries).to_contain_text(["rejected", "by dave"])
@@ -191,7 +194,8 @@ def test_a_malformed_change_is_listed_as_rejected_under_every_filter_that_it_fit
 def test_people_shows_who_is_held_by_what_and_who_is_over_a_limit(api, tab):
     page, others = tab.page, [gpus_for("users", "bob", 2), gpus_for("groups", "staff", 1)]
     work = [job("a", 3, user="ann"), job("b", 3, user="bob"), job("c", 1, user="cat", groups=["staff"])]
-    api.send("held", *one_queue(gpus=99), limits(*others), *work, job("d", 1, user="cat", groups=["staff"]))
+    unfit = [job(f"x{n}", 1, user="bob") | {"pod_sets": [{"requests": {"tpu": n}}]} for n in range(1, 9)]  # at no limit
+    api.send("held", *one_queue(gpus=99), limits(*others), *unfit, *work, job("d", 1, user="cat", groups=["staff"]))
     api.send("held", limits(gpus_for("users", "ann", 2), *others))
     tab.open("people", pool="held")
     expect(tab.row("ann")).to_contain_text("over the limit")

@@ -1,8 +1,9 @@
-"""The numbers that docs/quota.md gives in prose and in tables, in the page's order."""
+"""The numbers that docs/quota.md gives in prose and in tables."""
 
 import pytest
 
 from tests.docs.worked import Example, gpus
+from tests.engine.driver import time_at
 
 HOUR_S = 3600
 EVICTS_OWN = {"within_queue": "LowerPriority"}
@@ -205,3 +206,85 @@ def test_a_lowered_quota_evicts_nothing():
     pool.job("old", 6)
     pool.queue(quotas=gpus(4))
     assert (pool.running, pool.most_for("a")) == (["old"], 0)
+
+
+def test_backfill_on_nodes_may_delay_the_first_until_it_has_reserved():
+    for submitted_s, passes in ((0, True), (61, False)):
+        pool = Example(nodes=True)
+        pool.gpu_nodes(n1=8)
+        pool.queue(strategy="Backfill")
+        pool.job("old", 6, max_runtime_s=2 * HOUR_S)
+        pool.job("big", 7)
+        pool.tick(submitted_s)
+        assert ("admitted" in pool.job("long", 2, max_runtime_s=5 * HOUR_S)) == passes
+
+
+def test_a_cohort_is_guaranteed_what_its_children_are():
+    pool = Example(nodes=True)
+    pool.do("cohort.set", "lab", guaranteed={"gpu": 4})
+    for name in "ab":
+        pool.queue(name, cohort="lab", guaranteed={"gpu": 3})
+    assert [each.total for each in pool.pool.state.queues["cohort", "lab"].accounts.values()] == [6000]
+
+
+def test_older_work_evicts_its_newer_equal():
+    pool = Example(eviction_grace_s=0)
+    pool.queue(quotas=gpus(8), preemption={"within_queue": "LowerOrNewerEqualPriority"})
+    for name, size in (("first", 4), ("big", 8), ("later", 4)):
+        pool.job(name, size)
+    assert pool.running == ["first", "later"]
+    pool.do("workload.finished", "first")
+    assert pool.running == ["big"]
+
+
+@pytest.mark.parametrize(("priority", "evicts"), [(5, True), (6, False)])
+def test_the_highest_priority_that_a_borrower_evicts(priority, evicts):
+    pool, preemption = Example(), {**RECLAIMS, "borrow": "LowerPriority", "borrow_max_priority": 5}
+    for name in ("idle", "speech", "vision"):
+        pool.queue(name, cohort="lab", quotas=gpus(8), preemption=preemption)
+    pool.job("guest", 16, queue="speech", priority=priority)
+    pool.job("own", 8, queue="vision")
+    assert ("evicted" in pool.job("further", 4, queue="vision", priority=10)) == evicts
+
+
+def test_five_preemptions_begin_a_cooldown_until_an_hour_after_the_first():
+    pool = Example(eviction_grace_s=0)
+    pool.queue(quotas=gpus(1), preemption=EVICTS_OWN)
+    pool.job("victim", 1)
+    for minutes in range(0, 50, 10):
+        evicted = pool.job("urgent", 1, priority=1, at=60 * minutes)["evicted"]
+        pool.do("workload.finished", "urgent")
+    assert evicted["cooldown_until"] == time_at(HOUR_S)
+
+
+@pytest.mark.parametrize(
+    ("preemption", "starts"), [(RECLAIMS | EVICTS_OWN, True), (RECLAIMS, False), (EVICTS_OWN, False)]
+)
+def test_the_try_without_borrowing_takes_from_both_queues(preemption, starts):
+    pool = Example(eviction_grace_s=0)
+    pool.queue("vision", cohort="lab", quotas=gpus(8), preemption=preemption)
+    pool.queue("speech", cohort="lab", quotas=gpus(8))
+    for name, size, queue in (("own", 4, "vision"), ("theirs", 8, "speech"), ("borrowed", 4, "speech")):
+        pool.job(name, size, queue=queue)
+    pool.job("urgent", 8, queue="vision", priority=1)
+    assert pool.running == (["theirs", "urgent"] if starts else ["borrowed", "own", "theirs"])
+
+
+def test_a_rival_takes_held_room():
+    pool = Example()
+    pool.queue(quotas=gpus(8), preemption=EVICTS_OWN)
+    for name, priority in (("victim", 0), ("preemptor", 5), ("rival", 9)):
+        pool.job(name, 8, priority=priority)
+    pool.do("workload.released", "victim")
+    assert pool.running == ["rival"]
+
+
+def test_the_lower_share_with_the_request_goes_first():
+    pool = fair_pool()
+    for name, size, queue in (("a5", 5, "a"), ("b3", 3, "b"), ("rest", 4, "a"), ("next-b", 1, "b"), ("next-a", 1, "a")):
+        pool.job(name, size, queue=queue)
+    decisions = pool.send({"type": "workload.finished", "name": "rest"})
+    assert [each["workload"] for each in decisions if each["type"] == "admitted"] == [
+        "default/next-a",
+        "default/next-b",
+    ]

@@ -158,3 +158,96 @@ def test_a_cap_counts_pods():
     for name, pods in (("gang", 8), ("three", 3), ("two", 2)):
         pool.job(name, 1, pods)
     assert pool.running == ["gang", "two"]
+
+
+@pytest.mark.parametrize(("listed", "most"), [("users", 10), ("groups", 4)])
+def test_every_user_has_the_allowance_of_the_star_and_groups_share_it(listed, most):
+    pool = Example()
+    pool.queue()
+    pool.do("limits.set", cluster_queue="a", limits=[{listed: ["*"], "max_resources": {"gpu": 10}}])
+    pool.job("w", 6, user="u1", groups=["bio"])
+    assert pool.most_for("a", user="u2", groups=["cs"]) == most
+
+
+@pytest.mark.parametrize(("owner", "most"), [({"users": ["u1"]}, 2), ({"groups": ["bio"]}, 8)])
+def test_a_new_limit_counts_a_users_running_work_but_not_a_groups(owner, most):
+    pool = Example()
+    pool.queue()
+    pool.job("w", 6, user="u1", groups=["bio"])
+    pool.do("limits.set", cluster_queue="a", limits=[owner | {"max_resources": {"gpu": 8}}])
+    assert pool.most_for("a", user="u1", groups=["bio"]) == most
+
+
+def test_the_node_that_is_empty_soonest_is_reserved():
+    pool = Example(nodes=True)
+    pool.gpu_nodes(n1=4, n2=4)
+    pool.queue()
+    for name, hours in (("longer", 2), ("shorter", 1)):
+        pool.job(name, 3, max_runtime_s=hours * HOUR_S)
+    pool.job("whole", 4)
+    assert pool.tick(60)["reserved"]["nodes"] == ["n2"]
+
+
+def test_a_reservation_gives_way_to_higher_priority():
+    pool = Example(nodes=True)
+    pool.gpu_nodes(n1=4)
+    pool.queue()
+    pool.job("old", 3)
+    for name, priority, at in (("low", 0, 0), ("high", 5, 60)):
+        pool.job(name, 4, priority=priority)
+        pool.tick(at + 60)
+        assert pool.reserved == {"n1": f"default/{name}"}
+
+
+@pytest.mark.parametrize(("asked_s", "given_s"), [(10, 30), (600, 600), (2 * HOUR_S, HOUR_S)])
+def test_a_workloads_own_grace(asked_s, given_s):
+    pool = Example()
+    pool.queue()
+    pool.job("w", 1, eviction_grace_s=asked_s)
+    pool.do("workload.cancelled", "w")
+    assert ["released" in pool.tick(at) for at in (given_s - 1, given_s)] == [False, True]
+
+
+def test_work_that_never_starts_is_evicted_and_backs_off():
+    pool = Example(start_timeout_s=300, eviction_grace_s=0)
+    pool.queue()
+    pool.job("w", 1)
+    assert "evicted" not in pool.tick(300)
+    assert pool.tick(301)["evicted"]["reason"] == "start_timeout"
+    assert ["admitted" in pool.tick(at) for at in (310, 311)] == [False, True]
+
+
+def test_a_third_may_not_wait_where_two_may():
+    pool = Example()
+    pool.queue(quotas=gpus(1), max_waiting=2)
+    for name in ("running", "first", "second"):
+        pool.job(name, 1)
+    assert "2" in pool.rejection("workload.submitted", "third", queue="a", pod_sets=[{"requests": {"gpu": 1}}])[1]
+
+
+@pytest.mark.parametrize(("borrower", "evicts"), [("speech", True), ("outside", False)])
+def test_a_fence_keeps_preemption_within_its_cohort(borrower, evicts):
+    pool = Example()
+    pool.do("cohort.set", "lab", parent="company", preemption_fence=True)
+    pool.queue("vision", cohort="lab", quotas=gpus(8), preemption={"reclaim": "Any"})
+    pool.queue(borrower, cohort="lab" if borrower == "speech" else "company", quotas=gpus(0))
+    pool.job("borrowed", 8, queue=borrower)
+    assert ("evicted" in pool.job("own", 8, queue="vision")) == evicts
+
+
+def test_a_spent_budget_drains_work_without_a_time_limit():
+    pool = Example()
+    pool.queue()
+    pool.do("budget.set", "grant", cluster_queue="a", hours={"gpu": 8}, when_spent="Drain")
+    pool.job("w", 4)
+    assert ["evicted" in pool.tick(at) for at in (2 * HOUR_S - 1, 2 * HOUR_S)] == [False, True]
+
+
+@pytest.mark.parametrize(("group", "leader"), [("team", "n6"), (None, "n3")])
+def test_a_group_shares_one_rack(group, leader):
+    pool, topology = racks(), {"required": "rack", "group": group}
+    pool.job("train", 4, 2, topology={"required": "rack"})
+    sizes = {"leader": 1, "workers": 2}
+    pod_sets = [{"name": name, "count": n, "requests": {"gpu": 4}, "topology": topology} for name, n in sizes.items()]
+    admitted = pool.do("workload.submitted", "further", queue="a", pod_sets=pod_sets)["admitted"]
+    assert {node for each in admitted["pod_sets"] for node in each["nodes"]} == {"n4", "n5", leader}

@@ -22,10 +22,10 @@ class Example(Driver):
         admitted = self.admissions.get(f"default/{name}")
         return list(admitted["pod_sets"][0]["nodes"]) if admitted else []
 
-    def most_for(self, queue):
+    def most_for(self, queue, **fields):
         """The most GPUs with which a job would start now. One that is too large is left waiting."""
         most = 0
-        while "admitted" in self.job("probe", most + 1, queue=queue):
+        while "admitted" in self.job("probe", most + 1, queue=queue, **fields):
             self.do("workload.finished", "probe")
             most += 1
         return most

@@ -1,6 +1,5 @@
 """Questions about workloads for which the view has no index. A worker answers them from the pool's engine."""
 
-from collections import defaultdict
 from heapq import nsmallest
 
 from msgspec import Struct
@@ -18,8 +17,6 @@ from fairlog.readmodel.viewed import ViewedPool
 from fairlog.readmodel.views import QueueView, WorkloadView
 from fairlog_schemas.quantity import Resources
 from fairlog_schemas.times import format_time
-
-_MOST_TRIES_EACH = 5
 
 
 class HeldUser(Struct, frozen=True, kw_only=True):
@@ -107,18 +104,17 @@ async def longest_waits(engines: Engines, pool: str, at: Moment | None, user: st
 
 
 async def held_users(engines: Engines, pool: str, at: Moment | None) -> Page[HeldUser]:
-    """Of a user's workloads in each line, the first few that differ in what they ask for are put to the limits."""
+    """Of a user's workloads in each line, those that differ in what they ask for are put to the limits."""
     viewed = await engines.viewed(pool, at)
     state = viewed.pool.state
     held: dict[str, HeldUser] = {}
-    tried: defaultdict[object, set[object]] = defaultdict(set)
+    tried: set[object] = set()
     for workload in sorted(_waiting(state), key=lambda workload: (-workload.priority, workload.uid)):
         user, queue = workload.user, workload.queued_in
-        if not user or queue is None or user in held:
+        if not user or queue is None or not queue.limited_path or user in held:
             continue
-        requests, request = tried[user, queue.name], (workload.groups, *workload.shape.total.items())
-        if request not in requests and len(requests) < _MOST_TRIES_EACH:
-            requests.add(request)
+        if (request := (user, queue, workload.limited_groups, workload.application, workload.shape.key)) not in tried:
+            tried.add(request)
             if is_at_a_limit(state, workload, queue) and (reason := limit_reason(state, workload, queue)):
                 held[user] = HeldUser(user=user, workload=workload.key, reason=reason)
     return Page(items=[held[user] for user in sorted(held)], total=len(held), view=freshness_of(viewed))

@@ -4,7 +4,10 @@ import { capital, heading, words } from "../parts/blocks.js";
 import { choiceFilter, dateFilters, filters, textFilter } from "../parts/controls.js";
 import { story } from "../parts/story.js";
 
-const KINDS = ["cluster_queue", "cohort", "local_queue", "limits", "flavor", "node", "namespace", "placement", "priority_class", "pool"];
+const KINDS = [
+  "cluster_queue", "cohort", "local_queue", "limits", "budget", "window", "flavor", "node", "topology", "admission_check",
+  "namespace", "placement", "priority_class", "pool",
+];
 
 export function changesPage(context) {
   const { type, from, to } = context.route;
