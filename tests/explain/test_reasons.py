@@ -5,7 +5,9 @@ import json
 import pytest
 
 from fairlog.engine.pool import Effort, Pool
+from fairlog.explain import forecast
 from fairlog_schemas.quantity import Quantity
+from tests.engine.test_effort import calls_of
 from tests.explain.support import at, codes, job, node, pool_of, queue, record, starts_after, why
 from tests.support.commands import ROOT
 
@@ -275,3 +277,9 @@ def test_pod_sets_that_fit_only_one_at_a_time_never_start():
     pod_sets = [{"name": name, "requests": {"cpu": 4}} for name in ("main", "side")]
     found = why(pool_of(NODES, queue("a"), node("n", 6), job("w", 1, pod_sets=pod_sets)), "w")
     assert (found.outlook, found.reasons[0].pod_set, summaries(found)[0]) == ("never", "side", "add 1 node like n")
+
+
+def test_a_budget_that_is_renewed_for_ever_does_not_keep_the_forecast_going():
+    renewed = {"type": "budget.set", "name": "grant", "user": "u1", "hours": {"cpu": 99}, "period": "day"}
+    pool = pool_of(*queue("a", 1), renewed, job("endless", 1, user="u1"), job("waits", 1))
+    assert calls_of(forecast, "decide", lambda: why(pool, "waits")) == 500

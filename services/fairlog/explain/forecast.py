@@ -11,6 +11,7 @@ from fairlog_schemas.events import ClockTicked, SingleEvent, WorkloadFinished, W
 from fairlog_schemas.times import LATEST_MS
 
 MOST_STEPS = 10_000
+_MOST_IDLE_STEPS = 500  # budgets are renewed for ever, and a yearly one must have its turn beside a daily one
 _EVENTS_A_BATCH = 1000  # of the longest names, which keeps a batch within a record
 _Endings = list[tuple[int, int, Attempt]]
 
@@ -25,6 +26,7 @@ def estimate_start_ms(copy: Pool, uid: int, now_ms: int) -> int | None:
     if isinstance(workload.claim, Checking):
         return None
     endings: _Endings = []
+    idle_steps = 0
     fresh = [each for each in state.by_uid.values() if each.attempt is not None]
     for _ in range(MOST_STEPS):
         _start(copy, fresh, endings, now_ms)
@@ -38,6 +40,8 @@ def estimate_start_ms(copy: Pool, uid: int, now_ms: int) -> int | None:
         decisions = decide(copy, ready[:_EVENTS_A_BATCH] or _due(endings, now_ms), now_ms).decisions
         if workload.attempt is not None:
             return now_ms
+        if (idle_steps := 0 if decisions or endings else idle_steps + 1) == _MOST_IDLE_STEPS:
+            return None
         fresh = _admitted(state, [each.uid for each in decisions if isinstance(each, Admitted)])
     return None
 
