@@ -30,7 +30,8 @@ def update_for(live: WorkloadView, said: dict[str, Any], warn: Callable[[str], N
     fixed = _FIXED_AT_SUBMISSION + (() if live.state in ("waiting", "suspended") else _FIXED_AT_ADMISSION)
     subject = f"workload {live.namespace}/{live.name}"
     if stuck := [name for name in differing if name in fixed]:
-        warn(f"{subject} is {live.state} and keeps its {', '.join(stuck)}; to change that, end it and apply again")
+        cure = "run `fairlog update --max-runtime`" if stuck == ["max_runtime_s"] else "end it and apply again"
+        warn(f"{subject} is {live.state} and keeps its {', '.join(stuck)}; to change that, {cure}")
     if is_suspended and "active" not in said:
         warn(f"{subject} stays suspended; to resume it, send workload.updated with active: true")
     changed = {name: value for name, value in differing.items() if name not in fixed}
