@@ -68,6 +68,7 @@ class World:
         self.kafka_network = Network(chance, tally, "Kafka", KafkaConnectionError)
         self.redis_network = Network(chance, tally, "Redis", redis.ConnectionError)
         self.processes = []
+        self.health = {}  # by the process's name
         self.sent = defaultdict(list)  # ids, by pool and the partition that they were sent to
         self.junk = []  # partitions and offsets
         self._keep_ended_s = chance.choice([2, 3600])
@@ -80,12 +81,13 @@ class World:
         return [process for process in self.processes if process.name.startswith(role) and not process.is_ending]
 
     def start(self, role):
+        name = f"{role}-{next(self._numbers)}"
+        health = self.health[name] = Health()
         if role == "scheduler":
-            main = run_scheduler(self.settings, Health())
+            main = run_scheduler(self.settings, health)
         else:
-            main = run_projector(self.settings, Health(), self._keep_ended_s)
-        clock_error_s = self.chance.choice([0, 0, 0, -2, 2])
-        self.processes.append(Process(f"{role}-{next(self._numbers)}", main, clock_error_s))
+            main = run_projector(self.settings, health, self._keep_ended_s)
+        self.processes.append(Process(name, main, self.chance.choice([0, 0, 0, -2, 2])))
 
     async def produce(self, bursts):
         streams = {pool: pool_events(pool, self.chance) for pool in POOLS}
