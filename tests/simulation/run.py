@@ -118,8 +118,8 @@ class _Judge:
             if not (shown and shown.ready and shown.offset == end):
                 return f"the view of partition {number} is behind"
         # Last, with no wait after it: a new owner may rebuild a view that is current, and must not be killed midway.
-        problems = (world.health[process.name].problems for process in world.running("projector"))
-        return next((f"a projector is not ready: {each}" for each in problems if each), None)
+        problems = (world.health[process.name].problems for process in world.running(""))
+        return next((f"a service is not ready: {each}" for each in problems if each), None)
 
     def _check_processes(self):
         require(not self._world.logger.errors, f"a service logged an error: {self._world.logger.errors[:1]}")

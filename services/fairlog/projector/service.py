@@ -82,6 +82,13 @@ class _Projector:
                 await asyncio.sleep(PULSE_S)
                 await check_log()
 
+        async def stand_by() -> None:
+            """With no partition, nothing else would learn that Redis is back."""
+            while True:
+                await asyncio.sleep(PULSE_S)
+                if "Redis" in self._health.problems and not membership.partitions:
+                    await self._redis_outage.ride_out(lambda: self._store.position(0))
+
         shared = Shared(
             log=log,
             store=self._store,
@@ -92,7 +99,7 @@ class _Projector:
             health=self._health,
             metrics=self._metrics,
         )
-        await until_one_ends(watch(), membership.run(lambda partition: self._project_partition(shared, partition)))
+        await until_one_ends(watch(), stand_by(), membership.run(partial(self._project_partition, shared)))
 
     async def _topic_ids(self, kafka: Kafka) -> dict[str, str]:
         topics = await self._kafka_outage.ride_out(lambda: kafka.describe([kafka.names.events, kafka.names.ledger]))

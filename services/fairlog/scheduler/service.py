@@ -88,6 +88,8 @@ class _Scheduler:
                 await asyncio.sleep(_WATCH_S)
                 if await read_log(kafka) != self._log:
                     return
+                if not self._group.partitions:  # else a session says when it works again
+                    self._outage.over()
 
     async def _inspect_topics(self, topic_ids: dict[str, str]) -> None:
         """Scheduling goes on despite a problem, as stopping would save nothing that Kafka is about to delete."""
