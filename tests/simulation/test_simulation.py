@@ -19,7 +19,7 @@ from fairlog.scheduler.partition import Partition
 from tests.simulation.clock import CURRENT
 from tests.simulation.run import simulate
 
-SEEDS = [*range(200), 567, 1103]  # those two end with a projector that stands by, and with one that takes over
+SEEDS = [*range(200), 567, 916, 1103]  # those end just after a partition has moved, twice during an outage
 HARDSHIPS = [
     *("SIGKILL", "SIGSTOP", "SIGTERM", "rebalances", "writes fenced", "transactions aborted", "Kafka down"),
     *("Kafka commits lost before taking effect", "Kafka commits lost after taking effect"),

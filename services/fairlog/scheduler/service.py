@@ -88,7 +88,8 @@ class _Scheduler:
                 await asyncio.sleep(_WATCH_S)
                 if await read_log(kafka) != self._log:
                     return
-                if not self._group.partitions:  # else a session says when it works again
+                # A partition that waits will say when it works again, but the one that began the outage may have moved.
+                if not any(f"partition {each}" in self._health.problems for each in self._group.partitions):
                     self._outage.over()
 
     async def _inspect_topics(self, topic_ids: dict[str, str]) -> None:
@@ -121,6 +122,7 @@ class _Scheduler:
                 except FencedError:
                     logger.info("fenced by another scheduler; going on only if the partition is still ours")
                 except UnavailableError as error:
+                    self._health.problems.setdefault(subject, "restoring")
                     await self._outage.wait(error)
                 except _FATAL:
                     raise
