@@ -153,12 +153,14 @@ def test_an_approver_who_may_read_nothing_else_answers_checks(api, guarded, tab)
         {"type": "admission_check.set", "name": "approval"},
         queue("vision", 9, admission_checks=[{"name": "approval"}]),
     ]
-    api.send("approve", *one_queue(9), *checks, job("good", 1), job("bad", 1))
+    api.send("approve", *one_queue(9), *checks, job("good", 1), job("bad", 1), job("later", 1))
     tab.api = guarded
     tab.open(pool="approve")
     sign_in(tab, "approver")
     rows = tab.page.locator("tbody tr")
     assert "good would be admitted" in tab.act("Approve", "Approve", within=rows.filter(has_text="good"))
+    assert "later would wait" in tab.act("Put off", "Put off", within=rows.filter(has_text="later"))
+    api.send("approve", {"type": "workload.cancelled", "name": "later"})  # before its back-off ends
     assert "bad would end" in tab.act("Reject", "Reject", within=rows.filter(has_text="bad"), why="too large")
     expect(tab.page.locator("main")).to_contain_text("Nothing awaits an answer")
     assert api.last_event("approve").items() >= {"actor": "approver", "message": "too large"}.items()

@@ -22,6 +22,8 @@ def test_a_job_is_run_followed_and_cancelled_and_its_executor_is_listed(system, 
     page, title, go_on = tab.page, tab.page.get_by_role("heading", level=1), tmp_path / "go-on"
     payload = {"command": [sys.executable, "-S", "-c", TRAINING, str(go_on)]}
     api.send("executed", *one_queue(gpus=2), job("train", 1, executor="local", payload=payload))
+    tab.open("executors", pool="executed")
+    expect(tab.card("Work whose executor is not heard")).to_contain_text("train")
     executor = system.spawn("executor", "--pool", "executed")
     try:
         tab.open("workload", pool="executed", name="train")

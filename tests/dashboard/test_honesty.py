@@ -108,6 +108,22 @@ def test_a_long_wait_in_a_pool_of_6000_is_explained_in_two_tabs_and_holds_up_no_
     assert second.errors == []
 
 
+def test_a_waits_page_leads_with_a_flavor_that_could_help_and_links_to_what_its_timeline_left_out(api, tab):
+    def with_a_gap(route):
+        found = route.fetch().json()
+        route.fulfill(json=found | {"timeline": [spell | {"code": "left_out"} for spell in found["timeline"]]})
+
+    quotas = [{"flavor": name, "resources": {"gpu": {"nominal": gpus}}} for name, gpus in (("none", 0), ("a100", 1))]
+    flavors = [{"type": "flavor.set", "name": "none"}, queue("vision", 1) | {"quotas": quotas}]
+    api.send("gaps", *one_queue(gpus=1), *flavors, job("first", 1), job("train", 1))
+    tab.page.route(re.compile("brief=true"), with_a_gap)
+    tab.open("workload", pool="gaps", name="train")
+    expect(tab.card("Why it waits").locator("li").first).to_contain_text("of flavor a100")
+    (link := tab.page.get_by_role("link", name="Show all of it")).click()
+    expect(link).to_have_count(0)
+    expect(tab.card("Timeline")).to_contain_text("of flavor a100")
+
+
 def test_usage_covers_the_period_that_it_names_in_the_readers_zone(tab, old_pool):
     """One GPU has been held for 70 days. The tab is in India, which has no summer time."""
     start = datetime.now(UTC) - timedelta(days=70)

@@ -57,7 +57,7 @@ function holdings(context, show, trackers, stops) {
   const columns = [
     [show === "users" ? "User" : "Group", ({ name, index }) => index === 0 && [h("b", {}, link(name)), mark(name)]],
     ["In", ({ usage }) => queueLink(context, usage.queue, usage.kind)],
-    ["Running", ({ usage }) => count(usage.running), "number wide"],
+    ["Workloads", ({ usage }) => count(usage.running), "number wide"],
     ["Held of limit", ({ usage }) => limitMeters(usage), "tree-bars"],
   ];
   return table(columns, rows, ({ name, usage }) => JSON.stringify([name, usage.kind, usage.queue]));

@@ -12,8 +12,15 @@ export function outlook({ outlook: kind, estimated_start: start }) {
   return start && h("p", {}, "It would start at ", when(start), muted(", if nothing new arrives and all work runs to its time limit."));
 }
 
+/** A flavor that has none of what is needed, not even in use, says least. */
+function withUselessFlavorsLast(reasons) {
+  const useless = reasons.filter(({ code, free, holders }) => code === "quota" && number(free) === 0 && !holders).map(({ flavor }) => flavor);
+  const isUseless = ({ flavor }) => useless.includes(flavor);
+  return reasons.some((each) => each.flavor && !isUseless(each)) ? reasons.toSorted((a, b) => isUseless(a) - isUseless(b)) : reasons;
+}
+
 export function reasonList(context, reasons) {
-  return h("ol", { class: "points" }, reasons.map((reason) => h("li", {},
+  return h("ol", { class: "points" }, withUselessFlavorsLast(reasons).map((reason) => h("li", {},
     h("p", {}, sentence(reason.message), " ", reason.permanent && pill("permanent")),
     shortage(reason),
     reason.workloads && h("p", {}, listed(reason.workloads, (key) => workloadLink(context, key))),
