@@ -148,6 +148,13 @@ def test_sacct_gives_the_gpus_of_a_job_on_two_nodes_and_their_types(read, titles
     assert [words in note for words, note in zip(expected, trace.notes, strict=True)] == [True] * len(expected)
 
 
+@pytest.mark.parametrize("cell", ["", "0", "n/a", "NaN"])
+def test_a_slurm_job_without_cpus_is_not_read_in_silence(read, cell):
+    trace = read(f"JobID|Submit|Elapsed|NCPUS|AllocGRES\n7|2026-01-05T09:00:00|01:00|{cell}|gpu:2")
+    assert trace.jobs[0].requests == {"gpu": 2000}
+    assert ["no number of CPUs" in note for note in trace.notes] == [True]
+
+
 def test_without_job_ids_a_step_is_told_by_its_empty_user_or_else_there_is_a_note(read):
     rows = [f"{user}|2026-01-05T09:00:00|01:00|4" for user in ("u1", "", "")]
     assert causes(read("\n".join(["User|Submit|Elapsed|NCPUS", *rows]))) == {"it is a step of a job, not a job": 2}

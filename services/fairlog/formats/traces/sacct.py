@@ -96,7 +96,7 @@ def _job(row: dict[str, str], line: int, trace: Trace) -> Job:
         line=line,
         submit_ms=max(submit_ms, eligible_ms or 0),  # until then a hold or a dependency kept it, not the scheduler
         run_ms=values.run_time_ms(_elapsed_ms(row), start_ms, end_ms),
-        requests=values.requests_of(_requests(row, nodes) | {"gpu": gpus}),
+        requests=values.requests_of(_requests(row, nodes, trace) | {"gpu": gpus}),
         pods=nodes,
         start_ms=start_ms,
         limit_s=values.limit_s(_limit_ms(row)),
@@ -125,10 +125,12 @@ def _number(row: dict[str, str], *columns: str) -> int:
     return next(filter(None, numbers), 0)
 
 
-def _requests(row: dict[str, str], nodes: int) -> Amounts:
+def _requests(row: dict[str, str], nodes: int, trace: Trace) -> Amounts:
     """What it was given, where that is known, since whole cores or nodes may be more than it asked for."""
     amounts = _trackable("ReqTRES", row.get("reqtres", "")) | _trackable("AllocTRES", row.get("alloctres", ""))
     amounts["cpu"] = amounts.get("cpu") or 1000 * _number(row, *_CPUS)
+    if not amounts["cpu"] and not row.keys().isdisjoint(_CPUS):  # Slurm gives every job a CPU
+        trace.note("Some rows give no number of CPUs, so those jobs ask for none.")
     if "memory" not in amounts and (written := row.get("reqmem")):
         times = {"n": nodes, "c": amounts["cpu"] // 1000}.get(written[-1], 1)
         amounts["memory"] = times * _size_milli("ReqMem", written, "M")
