@@ -1,6 +1,7 @@
 """What `explain` says of topology, least counts and admission checks."""
 
-from tests.explain.support import at, codes, job, node, pool_of, queue, starts_after, why
+from fairlog.explain.dry_run import dry_run
+from tests.explain.support import at, codes, job, node, pool_of, queue, record, starts_after, why
 
 NET = {"type": "topology.set", "name": "net", "levels": ["rack", "host"]}
 RACKS = [
@@ -70,3 +71,11 @@ def test_it_names_the_check_that_is_awaited_or_missing():
     assert (reason.code, reason.checks, reason.until) == ("awaiting_checks", ("approval",), at(60))
     assert summaries(pool, "x") == ["answer admission check approval with ready"]
     assert [(each.workload, each.state) for each in why(pool, "y").reasons[0].holders] == [("default/x", "checking")]
+
+
+def test_a_dry_run_says_who_would_lose_the_quota_that_is_held_for_a_check():
+    guarded = queue("a", 2, admission_checks=[{"name": "approval"}])
+    pool = pool_of({"type": "admission_check.set", "name": "approval"}, guarded, job("x", 2))
+    put_off = record({"type": "workload.checked", "name": "x", "check": "approval", "state": "retry"})
+    (effect,) = dry_run(pool, [put_off]).effects
+    assert (effect.workload, effect.outcome) == ("default/x", "waiting")

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from fairlog.engine.pool import Pool
-from fairlog.engine.queries import State
+from fairlog.engine.queries import State, Workload
 from fairlog.explain.forecast import estimate_start_ms
 from fairlog.explain.reasons import first_reason
 from fairlog.explain.results import DryRun, Effect, Verdict
@@ -84,14 +84,14 @@ def _still_claims(after: State, decision: dc.Held | dc.Reserved | dc.QuotaReserv
 
 
 def _waits(before: State, after: State, decisions: list[dc.AnyDecision]) -> list[Effect]:
-    """Of new work, and of work that has changed lines or lost its line."""
+    """Of new work, and of work that has changed lines, lost its line or lost the quota that was held for it."""
     evicted = {decision.uid for decision in decisions if isinstance(decision, dc.Evicted)}
     effects: list[Effect] = []
     for uid, workload in after.by_uid.items():
         if workload.attempt or uid in evicted or workload.is_charged_to_its_owners:
             continue
         old = before.by_uid.get(uid)
-        if old and (old.queued_in and old.queued_in.name) == (workload.queued_in and workload.queued_in.name):
+        if old and not old.is_charged_to_its_owners and _line_of(old) == _line_of(workload):
             continue
         words = "would wait"
         if len(effects) < _MOST_WAITS_EXPLAINED:
@@ -99,3 +99,7 @@ def _waits(before: State, after: State, decisions: list[dc.AnyDecision]) -> list
             words = f"{'would never start' if reason.permanent else words}: {reason.message}"
         effects.append(Effect(workload=workload.key, outcome="waiting", message=f"{workload.key} {words}"))
     return effects
+
+
+def _line_of(workload: Workload) -> str | None:
+    return workload.queued_in.name if workload.queued_in else None
