@@ -29,6 +29,7 @@ from fairlog.log.deleting import delete_before
 from fairlog.log.ledger import read_ledger
 from fairlog.log.names import Names, home_partition
 from fairlog.log.reader import LostOffsetError, read_records, read_remaining
+from fairlog.log.salvage import salvage
 from fairlog.log.status import read_status
 from fairlog.log.topics import open_log
 from fairlog.log.writer import FencedError
@@ -278,6 +279,7 @@ def test_a_secret_is_erased_everywhere_and_the_system_goes_on_from_the_bucket(
     assert "taken them from Kafka already" in done("redact", "ended", env=env)
     for service in services:
         service.stop()
+    assert asyncio.run(salvage(settings, [], [].append, [].append)).damage == []
     for topic in (names.snapshots("scheduler"), names.snapshots("projector"), names.positions):
         delete_topics(env["FAIRLOG_KAFKA"], topic)
     with redis.Redis.from_url(settings.redis) as client:

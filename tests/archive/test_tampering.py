@@ -15,6 +15,8 @@ from fairlog.archive.files import DamagedArchiveError, pack_lines, path_of
 from fairlog.archive.payloads import next_bare, stand_in, without_payloads
 from fairlog.archive.statements import Signer, make_keys
 from fairlog.archive.store import Folder
+from fairlog.audit.archived.verifying import ArchiveCheck
+from fairlog.audit.auditor import Auditor
 from fairlog.audit.moments import Moment
 from fairlog.audit.source import Origin, view_at
 from fairlog.errors import InputError, UnavailableError
@@ -111,6 +113,26 @@ def test_an_erasure_that_only_counts_as_done_is_found(tmp_path):
     kept = {each: digest for each, digest in archive_in(part).catalog("default").rewritten.items() if each != path}
     archive_in(part).change_catalog("default", lambda now: replace(now, rewritten=kept))
     assert verified(part).difference.place == path
+
+
+def test_an_erasure_does_not_hide_a_damaged_checkpoint(tmp_path):
+    lines = redacted()[0]
+    archived(tmp_path, lines, lambda: 5, erases=False)
+    (tmp_path / (path := path_of("default", "checkpoints", 1))).write_bytes(b"junk")
+    with pytest.raises(DamagedArchiveError, match=path):
+        archived(tmp_path, lines, lambda: 5)
+    assert verified(tmp_path).difference.place == path
+
+
+def test_an_erasure_that_overtakes_the_check_is_not_said_to_have_left_a_payload(tmp_path):
+    lines = redacted()[0]
+    archived(tmp_path, lines[:-1], lambda: 5)
+    auditor, unchecked = Auditor(None, ()), []
+    check = ArchiveCheck(archive_in(tmp_path), auditor, unchecked, 1, lambda _: None)
+    check.check("default")
+    archived(tmp_path, lines, lambda: 5)
+    check.check("default")
+    assert (check.counts.entries, unchecked) == (len(lines), [])
 
 
 def test_an_erasure_by_another_release_leaves_an_archive_that_this_one_can_go_on_with(tmp_path, monkeypatch):

@@ -77,6 +77,21 @@ def test_an_export_may_be_in_several_files(tmp_path):
         assert decided("evicted", folder / "queues.jsonl", *order) == ["default/fresh"]
 
 
+@pytest.mark.parametrize("second", [lambda new, old: [{"kind": "List", "items": [new]}], lambda new, old: [new, old]])
+def test_new_work_goes_behind_that_of_an_earlier_export(tmp_path, second):
+    def waiting(name, **metadata):
+        metadata |= {"name": name, "labels": {"kueue.x-k8s.io/queue-name": "main"}}
+        pod = {"containers": [{"name": "c", "resources": {"requests": {"cpu": 1}}}]}
+        spec = {"suspend": True, "template": {"spec": pod}}
+        return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+
+    (export := tmp_path / "export.yaml").write_text(yaml.dump(waiting("a", creationTimestamp="2026-01-01T00:00:00Z")))
+    documents = second(waiting("b"), waiting("c", creationTimestamp="2026-01-02T00:00:00Z"))
+    (later := tmp_path / "later.yaml").write_text(yaml.dump_all(documents))
+    entries = map(json.loads, run("replay", export, later).stdout.splitlines())
+    assert [entry["event"]["name"] for entry in entries][:2] == ["a", "b"]
+
+
 def in_argo(**spec):
     return {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "spec": spec}
 

@@ -75,7 +75,8 @@ class Erasure:
         return pack_lines(lines) if has_changed else data
 
     def _without_payloads(self, segment: Segment, data: bytes) -> bytes:
-        if checkpoints.version_of(data) != checkpoints.VERSION:  # it cannot be read, so all of it must go
+        is_of_another_release = checkpoints.version_of(data) not in ("", checkpoints.VERSION)
+        if is_of_another_release or data == checkpoints.emptied(segment):  # it cannot be read, so all of it must go
             self._is_remembered = True
             self._emptied.add(segment.number)
             return checkpoints.emptied(segment)

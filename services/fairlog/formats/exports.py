@@ -8,6 +8,7 @@ from fairlog.formats.kubernetes.jobs import is_running
 from fairlog.formats.kubernetes.metadata import metadata, moment_ms, namespace_of
 from fairlog.formats.kueue import workloads
 from fairlog.formats.statements import Statement
+from fairlog_schemas.events import WorkloadSubmitted
 
 _Identity = tuple[str, str, str]  # namespace, kind, name
 
@@ -43,8 +44,10 @@ class HeldWork:
         for statement in statements:
             if turn := statement.turn or turn:
                 self._held.append((turn, statement))
-            else:
-                yield statement
+                continue
+            if isinstance(statement.record.event, WorkloadSubmitted):  # new work goes behind the earlier files'
+                yield from self.released()
+            yield statement
 
     def released(self) -> list[Statement]:
         held, self._held = self._held, []

@@ -95,7 +95,8 @@ class ManifestReader:
         return (kind := self._kind_of(manifest)) is not None and work.is_queued(manifest, kind)
 
     def _read_exported(self, manifest: Fields) -> Iterator[Statement]:
-        return (replace(each, turn=turn_of(manifest)) for each in self._read_one(manifest, is_exported=True))
+        turn = turn_of(manifest) if "creationTimestamp" in manifest.child("metadata") else None
+        return (replace(each, turn=turn) for each in self._read_one(manifest, is_exported=True))
 
     def _read_one(self, manifest: Fields, *, is_exported: bool = False) -> Iterator[Statement]:
         name = manifest.text("kind")

@@ -58,12 +58,13 @@ async def salvage(settings: Settings, backup: Iterable[bytes], write_entry: Writ
 
 
 async def _deleted_events(kafka: Kafka, log: Log) -> list[str]:
-    """A trim deletes only those whose entries the archive holds."""
+    """A trim deletes only those whose entries the archive holds, and those that were forwarded or unreadable."""
     topic, starts = kafka.names.events, await kafka.start_offsets(kafka.names.events, range(log.partitions))
+    marks = {partition: await read_marks(kafka, log.id, partition) for partition in starts}
     return [
         f"partition {partition} of {topic} has lost all before offset {start}; send again those that have no entry"
         for partition, start in sorted(starts.items())
-        if start > (await read_marks(kafka, log.id, partition)).archived.position
+        if start > max(marks[partition].archived.position, marks[partition].trimmed.position)
     ]
 
 

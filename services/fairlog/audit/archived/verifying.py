@@ -71,7 +71,7 @@ class ArchiveCheck:
             self._unchecked += (
                 f"the redaction at seq {seq} of pool {pool} left a payload in seq {whole}; run `fairlog redact` again"
                 for seq, whole in audited.vouchers.unerased.items()
-                if new and new[0].first <= seq <= catalog.erased_seq
+                if is_first and seq <= catalog.erased_seq  # a later erasure may have overtaken the reading
             )
             if check_unsealed_tables(self._archive, catalog) and not self.has_grown(pool):
                 unsealed = f"the tables of pool {pool} have rows after seq {catalog.end.last}"
