@@ -86,6 +86,8 @@ def test_a_late_patch_a_late_pod_an_absent_scheduler_and_a_second_bridge_start_n
     world.let_go("low")
     world.run("low")
     assert first.stop() == 0
+    eventually(lambda: any(each["attempt"] == 3 for each in world.events("workload.started", "low")))
+    world.settle()  # a submission would wait behind any event that has no verdict
 
     world.scheduler.pause()
     world.create("fleeting", queue="nowhere")
