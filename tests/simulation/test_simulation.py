@@ -128,5 +128,6 @@ def a_projector_writes_whatever_redis_holds(plant, write=Store.write):
 )
 def test_a_planted_fault_is_caught_and_its_seed_is_named(client, monkeypatch, fault, complaint):
     fault(monkeypatch.setattr)
-    failures = filter(None, (simulate(seed, client).failure for seed in SEEDS))
+    seeds = range(2000)  # the rarest fault shows in about one of 150, and the search ends there
+    failures = filter(None, (simulate(seed, client).failure for seed in seeds))
     assert any(re.match(rf"seed (\d+): .*({complaint}).* --seed \1 ", each, re.DOTALL) for each in failures)
