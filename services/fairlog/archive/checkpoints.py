@@ -48,6 +48,11 @@ def version_of(data: bytes) -> str:
     return ""
 
 
+def is_of_another_release(data: bytes) -> bool:
+    """A damaged one is not."""
+    return version_of(data) not in ("", VERSION)
+
+
 def parts_in(data: bytes, pool: str, segment: Segment, wanted: Iterable[Part]) -> Parts:
     path = path_of(pool, "checkpoints", segment.first)
     try:

@@ -75,9 +75,8 @@ class Erasure:
         return pack_lines(lines) if has_changed else data
 
     def _without_payloads(self, segment: Segment, data: bytes) -> bytes:
-        is_of_another_release = checkpoints.version_of(data) not in ("", checkpoints.VERSION)
-        if is_of_another_release or data == checkpoints.emptied(segment):  # it cannot be read, so all of it must go
-            self._is_remembered = True
+        if checkpoints.is_of_another_release(data) or data == checkpoints.emptied(segment):
+            self._is_remembered = True  # it cannot be read, so all of it must go
             self._emptied.add(segment.number)
             return checkpoints.emptied(segment)
         parts = checkpoints.parts_in(data, self._catalog.pool, segment, checkpoints.PARTS)

@@ -106,7 +106,7 @@ def _holds_the_same(data: bytes, kind: str, pool: str, derived: Derived) -> bool
     with suppress(DamagedArchiveError):
         if kind != "checkpoints":
             return bool(derived.tables[kind].equals(tables.table_in(data, pool, derived.segment, kind)))
-        if checkpoints.version_of(data) not in ("", checkpoints.VERSION):
+        if checkpoints.is_of_another_release(data):
             return True
         return checkpoints.parts_in(data, pool, derived.segment, checkpoints.PARTS) == derived.checkpoint
     return False

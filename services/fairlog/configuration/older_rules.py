@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from fairlog.formats.statements import Statement
 from fairlog_schemas import events as ev
+from fairlog_schemas.decisions import Rejected
 
 _PODS = "pods"
 
@@ -28,7 +29,7 @@ def losses_under_rules_1(statement: Statement) -> list[str]:
 
 def _bounds_pods(statement: Statement) -> bool:
     said = statement.record.event
-    for event in said.events if isinstance(said, ev.Batch) else (said,):
+    for event in () if isinstance(said, Rejected) else ev.events_in(said):
         if isinstance(event, ev.LimitsSet) and any(_PODS in limit.max_resources for limit in event.limits):
             return True
         if isinstance(event, ev.QueueSet):

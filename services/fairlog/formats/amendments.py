@@ -12,7 +12,16 @@ from fairlog.formats.statements import Statement, record_of
 from fairlog.formats.written_events import event_json
 from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.diagnosis import show
-from fairlog_schemas.events import Batch, ClusterQueueDeleted, ClusterQueueSet, CohortDeleted, CohortSet, Event, type_of
+from fairlog_schemas.events import (
+    Batch,
+    ClusterQueueDeleted,
+    ClusterQueueSet,
+    CohortDeleted,
+    CohortSet,
+    Event,
+    events_in,
+    type_of,
+)
 
 BOUNDS = ("default_runtime_s", "max_runtime_s", "max_priority", "max_waiting")
 NOT_IN_KUEUE = (*BOUNDS, "min_runtime_s", "preemption_fence", "order_by_usage")
@@ -43,7 +52,7 @@ class Queues:
         said = statement.record.event
         if not isinstance(said, _ABOUT_QUEUES):
             return statement
-        events = said.events if isinstance(said, Batch) else (said,)
+        events = events_in(said)
         if statement.amends or statement.keeps:
             whole = tuple(self._whole(each, statement) if isinstance(each, _Queue) else each for each in events)
             if whole != events:

@@ -26,8 +26,9 @@ from fairlog.formats.lines import is_event_line, read_lines
 from fairlog.formats.manifests import NODES_ON
 from fairlog.formats.problems import Problems
 from fairlog.formats.statements import Statement
+from fairlog_schemas.decisions import Rejected
 from fairlog_schemas.diagnosis import show
-from fairlog_schemas.events import Batch, PoolDeleted, PoolSet
+from fairlog_schemas.events import Batch, PoolDeleted, PoolSet, events_in
 from fairlog_schemas.parts import NAME_PATTERN
 from fairlog_schemas.records import Record
 
@@ -68,7 +69,7 @@ def read_files(
             record = statement.keeping(known or PoolSet())
             if known and known.nodes and statement.settings == NODES_ON:
                 continue
-        for event in record.event.events if isinstance(record.event, Batch) else (record.event,):
+        for event in () if isinstance(record.event, Rejected) else events_in(record.event):
             if isinstance(event, PoolSet | PoolDeleted):
                 settings[record.pool] = event if isinstance(event, PoolSet) else PoolSet()
         yield record

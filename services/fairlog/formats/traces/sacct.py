@@ -66,11 +66,10 @@ def marks_of_a_job(row: dict[str, str]) -> list[str]:
 
 
 def _job(row: dict[str, str], line: int, trace: Trace) -> Job:
-    name = row.get("jobid") or row.get("jobidraw") or f"line-{line}"
-    has_id = bool(row.get("jobid") or row.get("jobidraw"))
-    if "." in name or (not has_id and marks_of_a_job(row) and not any(marks_of_a_job(row))):
+    job_id, marks = row.get("jobid") or row.get("jobidraw", ""), marks_of_a_job(row)
+    if "." in job_id or (not job_id and marks and not any(marks)):
         raise RowError("it is a step of a job, not a job")
-    if not (has_id or marks_of_a_job(row)):
+    if not (job_id or marks):
         trace.note("Without JobID or User, the steps of a job count as jobs. sacct --allocations leaves them out.")
     if row.get("state", "").upper().startswith(_NOT_ENDED):
         raise RowError("it had not ended")
@@ -92,7 +91,7 @@ def _job(row: dict[str, str], line: int, trace: Trace) -> Job:
     groups = (values.label(column, row.get(column.lower(), "")) for column in ("Account", "Group"))
     gpus, gpu_types = _gpus(row, nodes, trace)
     return Job(
-        name=values.label("JobID", name),
+        name=values.label("JobID", job_id or f"line-{line}"),
         line=line,
         submit_ms=max(submit_ms, eligible_ms or 0),  # until then a hold or a dependency kept it, not the scheduler
         run_ms=values.run_time_ms(_elapsed_ms(row), start_ms, end_ms),
